@@ -59,7 +59,8 @@ void point_name_files(struct point *point, struct arena *arena)
             if (job->options.dir && earlier->options.dir && !job->options.file_name &&
                 !earlier->options.file_name && strcmp(job->options.dir, earlier->options.dir) == 0)
                 job->first_worker_number += (uint32_t)earlier->options.threads;
-        name_files(job, arena);
+        if (job->files.count == 0) /* a model or a trace brings its own */
+            name_files(job, arena);
     }
 }
 
@@ -91,6 +92,9 @@ const struct worker_plan *job_file_user(const struct job *job, size_t file)
 
 struct byte_range job_file_range(const struct job *job, size_t file)
 {
+    if (job->file_sizes)
+        return (struct byte_range){job->options.offset_bytes,
+                                   job->options.offset_bytes + job->file_sizes[file]};
     const struct worker_plan *last = job_file_user(job, file);
     return (struct byte_range){has_own_files(&job->options) ? last->offset_bytes
                                                             : job->options.offset_bytes,

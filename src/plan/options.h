@@ -11,6 +11,7 @@
 
 enum toggle { TOGGLE_AUTO, TOGGLE_OFF, TOGGLE_ON };
 enum rw { RW_READ, RW_WRITE, RW_RANDREAD, RW_RANDWRITE, RW_MIXED, RW_RANDMIXED };
+enum ranges { RANGES_CONTIGUOUS, RANGES_STRIDED };
 enum fill { FILL_ONCE, FILL_UNIQUE };
 enum arrival { ARRIVAL_FIXED, ARRIVAL_POISSON };
 enum data_format { DATA_GPUIO, DATA_GDSIO, DATA_GDSIO_BATCH };
@@ -42,6 +43,8 @@ struct options {
     const char *file, *dir, *file_name;
     uint64_t files, size_bytes, offset_bytes, offset_step_bytes;
     enum toggle split, direct;
+    enum ranges ranges;
+    bool shift;
     /* What */
     enum rw rw;
     uint64_t read_percent, block_bytes, align_bytes;
@@ -75,7 +78,8 @@ struct options {
     enum requirement require;
     struct text_list expect, fail_on;
     /* The same for the whole command */
-    const char *name, *json, *csv, *resume, *xml;
+    const char *name, *json, *csv, *resume, *xml, *trace, *nmon, *prometheus;
+    enum toggle telemetry;
     struct text_list label; /* KEY=VALUE */
     enum output_format format;
     bool dry_run, cleanup, tune, matrix;

@@ -35,6 +35,9 @@ struct job {
     struct text_list files;
     uint32_t first_worker_number; /* in file names; jobs that share a folder do not collide */
     struct text_list notes;       /* what gpuio chose, and why */
+    uint64_t *file_sizes;         /* the bytes to use of each file, where they differ; or NULL */
+    /* Under gpuio-mpi, each of `ranks` processes runs the job with `threads` workers. */
+    uint32_t rank, ranks;
     /* Set once the files have been looked at. */
     uint32_t direct_align_bytes; /* 0 without O_DIRECT */
     struct pattern *patterns;    /* of each file */

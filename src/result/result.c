@@ -28,6 +28,8 @@ const char *const warning_codes[] = {
     "remote-memory",
     "degraded",
     "gpu-broken",
+    "throttled",
+    "straggler",
     NULL,
 };
 

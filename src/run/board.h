@@ -50,10 +50,14 @@ struct file_orders {
     struct pattern pattern;
 };
 
+enum { SIZE_CLASSES = 32 };
+
 struct dir_counters {
-    counter_t ops, bytes;     /* completed inside the window */
-    struct histogram latency; /* and while draining */
-    struct histogram service; /* open loop only: without the wait for a turn */
+    counter_t ops, bytes; /* completed inside the window */
+    counter_t errors;
+    counter_t sizes[SIZE_CLASSES]; /* of `ops`: those of 2^i bytes up to twice that */
+    struct histogram latency;      /* and while draining */
+    struct histogram service;      /* open loop only: without the wait for a turn */
 };
 
 struct stage_counters {

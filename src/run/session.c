@@ -32,6 +32,7 @@ struct session {
     uint64_t inventory_patience_ns;
     struct placer *placer;
     bool placer_knows_gpus;
+    struct outlets *outlets;
     struct created created;
     json_t *trials, *notes_said;
     enum status status;
@@ -65,9 +66,13 @@ struct session *session_open(const struct options *command, const struct session
         error_set(error, STATUS_USAGE, "--xml plans for another machine, so it needs --dry-run");
         return NULL;
     }
+    struct outlets *outlets = outlets_open(command, error);
+    if (!outlets)
+        return NULL;
     struct session *session = xcalloc(1, sizeof *session);
     *session = (struct session){.command = command,
                                 .view = *view,
+                                .outlets = outlets,
                                 .result = result_new(),
                                 .store.path = json_path,
                                 .inventory_patience_ns = 3 * GPU_SETUP_PATIENCE_NS,
@@ -189,6 +194,7 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
     const double done = (double)campaign->runs_done, planned = (double)campaign->runs_planned;
     const struct watch_setting setting = {
         .inventory = session->inventory,
+        .outlets = session->outlets,
         .run_index = run_index,
         .label = session->view.quiet ? NULL
                  : planned > 1       ? label
@@ -352,6 +358,7 @@ bool session_close(struct session *session, struct error *error)
             (!command->csv || command->dry_run || csv_save(session->result, command->csv, error)) &&
             ok;
     }
+    ok = outlets_close(session->outlets, error) && ok;
     created_settle(&session->created, command->cleanup, session->view.quiet);
     if (session->placer)
         placer_close(session->placer);

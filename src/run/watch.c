@@ -206,7 +206,8 @@ static uint64_t tick(struct watch *watch)
     /* Time is summed tick by tick, so that a suspended gpuio does not wake up to a hang. */
     const uint64_t now_ns = clock_ns(), step_ns = MIN(now_ns - watch->tick_ns, 4 * TICK_NS);
     watch->tick_ns = now_ns;
-    if (interrupt_signal())
+    const struct watch_peers *peers = watch->setting->peers;
+    if (interrupt_signal() || (peers && !peers->tick(peers->context, watch->stage, watch->board)))
         watch->board->stop = true;
     if (board_stopping(watch->board))
         watch->stopping_ns += step_ns;
@@ -236,6 +237,11 @@ static void close_window(struct watch *watch)
 /* The runner waits meanwhile, with nothing in flight, so these readings are exact. */
 static void end_stage(struct watch *watch)
 {
+    const struct watch_peers *peers = watch->setting->peers;
+    if (watch->stage == STAGE_MEASURE)
+        close_window(watch);
+    if (peers && !peers->stage_ended(peers->context, watch->stage, watch->board))
+        watch->board->stop = true;
     if (watch->stage == STAGE_SETUP) {
         watch->route_at_start = route_read(watch->board);
         watch->first_io_ns = clock_ns();
@@ -243,8 +249,6 @@ static void end_stage(struct watch *watch)
         watch->route_before = route_read(watch->board);
         watch->meter = source_meter_start(watch->loads, watch->point->job_count);
         source_meter_follow(watch->meter, watch->child.pid);
-    } else if (watch->stage == STAGE_MEASURE) {
-        close_window(watch);
     }
     watch->stage++;
     child_continue(&watch->child);
@@ -307,6 +311,9 @@ static enum outcome find_outcome(const struct watch *watch, struct error *error)
     } else if (watch->stage < STAGE_OVER) {
         error_set(error, STATUS_FAILED, "the runner exited with status %d in the %s",
                   WEXITSTATUS(status), stage_names[watch->stage]);
+    } else if (board_stopping(board)) {
+        error_set(error, STATUS_OK, "stopped for another rank");
+        return OUTCOME_INTERRUPTED;
     } else {
         return OUTCOME_OK;
     }
