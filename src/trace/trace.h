@@ -61,6 +61,8 @@ struct trace {
     uint64_t filtered;  /* events left out as neither slow nor failed */
     const char **notes; /* what a reader of the figures must know, such as a cut-off file */
     size_t note_count;
+    bool incomplete;        /* an unknown number of events is missing */
+    uint64_t resolution_ns; /* of the times, where the format rounds them; else 0 */
 };
 
 /* Reads a trace of any format. The files of one traced command's processes and ranks are merged.

@@ -1,0 +1,43 @@
+#include "trace/trace.h"
+
+#include "trace/darshan.h"
+#include "trace/iolog.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_text(struct trace *trace, const char *path, const char *layer, struct error *error)
+{
+    struct scanner scanner;
+    if (!scanner_open(&scanner, trace, path, error))
+        return false;
+    const bool empty = !scanner.line;
+    const bool ok = !empty && iolog_recognise(scanner.line) ? iolog_read(&scanner, error)
+                                                            : darshan_read(&scanner, layer, error);
+    if (!scanner_close(&scanner, error) || !ok)
+        return false;
+    if (empty)
+        return fail(error, STATUS_USAGE, "%s is empty", path);
+    return trace->format ||
+           fail(error, STATUS_USAGE,
+                "%s is not a trace: expected a file of `gpuio trace`, or as UTF-8 text a fio iolog "
+                "or the output of darshan-dxt-parser. Unpack a compressed file first",
+                path);
+}
+
+bool trace_load(struct trace *trace, const char *path, const char *layer, struct error *error)
+{
+    *trace = (struct trace){0};
+    if (!read_text(trace, path, layer, error))
+        return false;
+    return !layer || strcmp(trace->format, "darshan-dxt") == 0 ||
+           fail(error, STATUS_USAGE, "--layer is for Darshan's text, which %s is not", path);
+}
+
+void trace_free(struct trace *trace)
+{
+    for (size_t i = 0; i < trace->thread_count; i++)
+        free(trace->threads[i].events);
+    arena_free(&trace->arena);
+    *trace = (struct trace){0};
+}
