@@ -1,0 +1,71 @@
+/*
+ * Recording a trace.
+ *
+ *   once:          trace_start(&ticket, path, &settings, error)
+ *   each process:  trace_sink_open(&sink, &ticket) ... trace_sink_close(&sink)
+ *   each thread:   struct trace_writer writer = {.sink = &sink};
+ *                  file = trace_writer_name(&writer, path);
+ *                  trace_writer_add(&writer, &event) ... trace_writer_close(&writer)
+ *
+ * Records go straight into a mapping of the file, so nothing is lost if a close is never reached.
+ * All but trace_start need libc alone, keep errno, and take no lock and no heap. A writer's next
+ * chunk costs a few system calls, at most once in 21,000 events after the first few.
+ */
+#pragma once
+
+#include "trace/format.h"
+
+#include <limits.h>
+
+#define TRACE_DEFAULT_LIMIT_BYTES (UINT64_C(4) << 30)
+
+/* Zeroed settings keep everything, up to the default limit. */
+struct trace_settings {
+    const char *const *command; /* its words, ended by NULL; or NULL */
+    uint64_t limit_bytes;       /* of each rank's file */
+    bool filters;               /* keep only failures, and what took `slow_ns` or longer */
+    uint64_t slow_ns;
+};
+
+/* Holds no pointer, so that it can cross to another process through shared memory. */
+struct trace_ticket {
+    uint64_t session;
+    char path[PATH_MAX];
+};
+
+/* Whether trace_start would take the path. Changes nothing. */
+bool trace_check(const char *path, struct error *error);
+/* Begins an empty trace in place of an earlier one; any other file is refused. Each rank of an MPI
+ * job calls it with the same path, and gets a file of its own in one trace. */
+bool trace_start(struct trace_ticket *ticket, const char *path,
+                 const struct trace_settings *settings, struct error *error);
+
+enum { TRACE_NAME_CACHE_SLOTS = 1 << 12 };
+
+struct trace_sink {
+    struct trace_header *header;
+    uint64_t inode;
+    char path[PATH_MAX];
+    _Atomic uint64_t recent_names[TRACE_NAME_CACHE_SLOTS];
+};
+
+/* The sink must be zeroed. On failure errno says why. */
+bool trace_sink_open(struct trace_sink *sink, const struct trace_ticket *ticket);
+void trace_sink_close(struct trace_sink *sink);
+/* Counts events that could not be recorded. */
+void trace_sink_drop(struct trace_sink *sink, uint64_t count);
+
+/* Belongs to the thread that uses it first. */
+struct trace_writer {
+    struct trace_sink *sink;
+    struct trace_chunk *chunk;
+    uint32_t chunk_bytes, record_count, capacity;
+    uint32_t tid;
+    uint32_t attempts_to_skip;
+};
+
+/* The number for an event's `file`, good for every writer of the sink; or TRACE_NO_FILE. */
+uint32_t trace_writer_name(struct trace_writer *writer, const char *path);
+/* `start_ns` is from clock_ns(). Events may come in any order. */
+void trace_writer_add(struct trace_writer *writer, const struct trace_event *event);
+void trace_writer_close(struct trace_writer *writer);
