@@ -1,15 +1,177 @@
+/* gpuio becomes the command, so its output, signals and exit status need no passing on. */
+#include "base/file.h"
+#include "base/units.h"
 #include "cli/command.h"
+#include "trace/place.h"
+#include "trace/writer.h"
 
-static enum status trace_main(const struct arguments *arguments, struct error *error)
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* As EMBED_FILE, but with a mark at the end: a library is not a string. */
+__asm__(".pushsection .rodata\nlibrary:\n.incbin \"" TRACE_PRELOAD "\"\nlibrary_end:\n.popsection");
+extern const char library[] __attribute__((visibility("hidden")));
+extern const char library_end[] __attribute__((visibility("hidden")));
+
+static bool read_settings(struct trace_settings *settings, const struct arguments *arguments,
+                          struct error *error)
 {
-    (void)arguments;
-    error_set(error, STATUS_USAGE, "this build cannot do that yet");
+    const char *slow = arguments_get(arguments, "slow");
+    const char *limit = arguments_get(arguments, "max-size");
+    settings->filters = slow || arguments_get(arguments, "failed");
+    settings->slow_ns = UINT64_MAX;
+    if (slow && !parse_duration(slow, &settings->slow_ns, error)) {
+        error_prefix(error, "--slow");
+        return false;
+    }
+    if (limit && !parse_size(limit, &settings->limit_bytes, error)) {
+        error_prefix(error, "--max-size");
+        return false;
+    }
+    return !limit || settings->limit_bytes >= 64 * KIB ||
+           fail(error, STATUS_USAGE, "--max-size must be 64k or more");
+}
+
+static bool is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Asked first, so that a mistyped command does not cost the earlier trace. */
+static bool check_program(struct arena *arena, const char *name, struct error *error)
+{
+    if (strchr(name, '/'))
+        return is_program(name) ||
+               fail(error, STATUS_USAGE, "cannot run %s: it is missing or not executable", name);
+    char *folders = arena_printf(arena, "%s", getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
+    for (const char *folder; (folder = strsep(&folders, ":"));)
+        if (is_program(arena_printf(arena, "%s/%s", *folder ? folder : ".", name)))
+            return true;
+    return fail(error, STATUS_USAGE, "cannot run '%s': it is not on the PATH", name);
+}
+
+/* Others may read it, for a program that changes its user, but only this user may write there. */
+static const char *library_folder(struct arena *arena, struct error *error)
+{
+    char parent[PATH_MAX];
+    const char *given = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *folder =
+        arena_printf(arena, "%s/gpuio-%u", realpath(given, parent) ? parent : given, geteuid());
+    struct stat status;
+    struct statvfs filesystem;
+    const char *obstacle = NULL;
+    if (strpbrk(folder, " :"))
+        obstacle = "LD_PRELOAD cannot hold a space or a colon";
+    else if ((mkdir(folder, 0755) != 0 && errno != EEXIST) || lstat(folder, &status) != 0 ||
+             statvfs(folder, &filesystem) != 0)
+        obstacle = strerror(errno);
+    else if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 022)
+        obstacle = "it is not a folder of yours alone";
+    else if (filesystem.f_flag & ST_NOEXEC)
+        obstacle = "it is mounted noexec";
+    if (obstacle)
+        error_set(error, STATUS_UNAVAILABLE,
+                  "cannot keep the tracing library in %s: %s; set TMPDIR to another folder", folder,
+                  obstacle);
+    return obstacle ? NULL : folder;
+}
+
+/* A file, named by its content, that stays: the command's children may start long after its end. */
+static const char *install_library(struct arena *arena, struct error *error)
+{
+    const char *folder = library_folder(arena, error);
+    if (!folder)
+        return NULL;
+    const size_t size_bytes = (uintptr_t)library_end - (uintptr_t)library;
+    const char *path = arena_printf(arena, "%s/trace-%016" PRIx64 ".so", folder,
+                                    trace_hash(0, library, size_bytes));
+    struct output output;
+    if (!output_open(&output, path, error))
+        return NULL;
+    fwrite(library, 1, size_bytes, output.stream);
+    return output_commit(&output, error) ? path : NULL;
+}
+
+static void prepend(struct arena *arena, const char *variable, const char *item)
+{
+    const char *rest = getenv(variable);
+    setenv(variable, rest && *rest ? arena_printf(arena, "%s:%s", item, rest) : item, true);
+}
+
+static bool trace_program(struct arguments *arguments, char **words, struct error *error)
+{
+    struct arena *arena = &arguments->arena;
+    struct trace_settings settings = {.command = (const char *const *)words};
+    struct trace_ticket ticket;
+    const char *path = arguments_get(arguments, "output");
+    if (!path || !words[0])
+        return fail(error, STATUS_USAGE, "missing %s; usage: gpuio trace -o FILE -- COMMAND",
+                    path ? "command" : "-o FILE");
+    if (!read_settings(&settings, arguments, error) || !check_program(arena, words[0], error) ||
+        !trace_check(path, error))
+        return false;
+    const char *library_path = install_library(arena, error);
+    if (!library_path || !trace_start(&ticket, path, &settings, error))
+        return false;
+    setenv(TRACE_TICKET_VARIABLE, arena_printf(arena, "%" PRIx64 "%s", ticket.session, ticket.path),
+           true);
+    prepend(arena, "LD_PRELOAD", library_path);
+    /* A program built with AddressSanitizer would refuse to start behind another library. */
+    prepend(arena, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    signal(SIGXFSZ, SIG_DFL);
+    execvp(words[0], words);
+    return fail(error, STATUS_USAGE, "cannot run %s: %s", words[0], strerror(errno));
+}
+
+extern const struct command trace_command;
+
+static enum status trace_main(int argc, char **argv, struct error *error)
+{
+    if (arguments_want_help(argc, argv)) {
+        command_print_help(&trace_command, stdout);
+        return STATUS_OK;
+    }
+    static char long_output[] = "--output";
+    int own_count = 0;
+    for (; own_count < argc && strcmp(argv[own_count], "--") != 0; own_count++)
+        if (strcmp(argv[own_count], "-o") == 0)
+            argv[own_count] = long_output;
+    struct arguments arguments = {0};
+    if (own_count == argc)
+        error_set(error, STATUS_USAGE,
+                  "the command goes after --; usage: gpuio trace -o FILE -- COMMAND");
+    else if (arguments_parse(&arguments, &trace_command, own_count, argv, error))
+        trace_program(&arguments, &argv[own_count + 1], error);
+    arena_free(&arguments.arena);
     return error->status;
 }
 
-const struct command trace_command = {.name = "trace",
-                                      .operands = "",
-                                      .summary = "Record another program's IO",
-                                      .details = "",
-                                      .flags = (const struct flag[]){{0}},
-                                      .run = trace_main};
+const struct command trace_command = {
+    .name = "trace",
+    .operands = "-o FILE [OPTIONS] -- COMMAND...",
+    .summary = "Record another program's IO",
+    .flags =
+        (const struct flag[]){
+            {"output", "FILE", "Or -o: the trace. Each MPI rank adds FILE.rankN"},
+            {"slow", "TIME", "Keep only what takes this long or longer, and what fails"},
+            {"failed", NULL, "Keep only what fails"},
+            {"max-size", "SIZE", "Of each file; later events are counted as dropped (4g)"},
+            {0},
+        },
+    .details =
+        "It records cuFile calls, and POSIX opens, reads, writes and syncs of files, in all\n"
+        "threads and child processes. The command's output and exit status are its own.\n"
+        "It cannot see io_uring, AIO, mmap, stdio or static programs.\n\n"
+        "Examples:\n"
+        "  gpuio trace -o train.trace -- python3 train.py\n"
+        "  mpirun -np 4 gpuio trace -o job.trace --slow 10ms -- ./solver\n"
+        "  gpuio analyze train.trace\n",
+    .run_raw = trace_main,
+};

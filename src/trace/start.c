@@ -5,6 +5,7 @@
 #include "trace/place.h"
 #include "trace/writer.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -75,14 +76,24 @@ static void describe_command(struct trace_header *header, const char *const *wor
     fclose(out);
 }
 
-/* By a new file, since processes of the earlier trace may still have the old one mapped. */
-static bool put_header(const char *path, const struct trace_header *header, struct error *error)
+/* By a new file, since processes of the earlier trace may still have the old one mapped. It is
+ * named by the rank too: on different hosts, ranks may have the same PID. */
+static bool put_header(const char *path, const struct trace_header *header, int32_t rank,
+                       struct error *error)
 {
-    struct output output;
-    if (!output_open(&output, path, error))
-        return false;
-    fwrite(header, sizeof *header, 1, output.stream);
-    return output_commit(&output, error);
+    char *temporary_path = xasprintf("%s.%d.%d.tmp", path, getpid(), rank + 1);
+    FILE *out = fopen(temporary_path, "wxe");
+    bool ok = out;
+    if (out) {
+        ok = fwrite(header, sizeof *header, 1, out) == 1;
+        ok = fclose(out) == 0 && ok && rename(temporary_path, path) == 0;
+    }
+    if (!ok)
+        error_set(error, STATUS_USAGE, "cannot write %s: %s", path, strerror(errno));
+    if (!ok && out)
+        unlink(temporary_path);
+    free(temporary_path);
+    return ok;
 }
 
 /* The file of a rank of this job is left to that rank, which may be replacing it just now. */
@@ -109,11 +120,11 @@ static bool start_rank(struct trace_ticket *ticket, const char *path, struct tra
     header->session = agree_on_session(path, ticket->path, header->job);
     const int32_t rank = header->rank;
     header->rank = -1;
-    if (!put_header(path, header, error))
+    if (!put_header(path, header, rank, error))
         return false;
     header->rank = rank;
     header->suffix_bytes = (uint32_t)(strlen(ticket->path) - strlen(path));
-    return put_header(ticket->path, header, error);
+    return put_header(ticket->path, header, rank, error);
 }
 
 bool trace_start(struct trace_ticket *ticket, const char *path,
@@ -137,7 +148,7 @@ bool trace_start(struct trace_ticket *ticket, const char *path,
     } else {
         snprintf(ticket->path, sizeof ticket->path, "%s", real_path);
         header.session = trace_hash((uint64_t)getpid(), &header, sizeof header);
-        ok = put_header(real_path, &header, error);
+        ok = put_header(real_path, &header, header.rank, error);
     }
     if (ok && header.rank <= 0)
         remove_earlier_parts(real_path, &header);

@@ -33,6 +33,9 @@ struct trace_ticket {
     char path[PATH_MAX];
 };
 
+/* Hands the ticket to the preloaded library: the session in hexadecimal, then the absolute path. */
+#define TRACE_TICKET_VARIABLE "GPUIO_TRACE_TICKET"
+
 /* Whether trace_start would take the path. Changes nothing. */
 bool trace_check(const char *path, struct error *error);
 /* Begins an empty trace in place of an earlier one; any other file is refused. Each rank of an MPI

@@ -1,0 +1,91 @@
+/* `io_loop CALL FILE` makes a million small reads, and prints the CPU time of one in nanoseconds. */
+#include "trace/preload/cufile.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ROUNDS = 1 << 13, DEPTH = 128, SIZE = 512 };
+
+static char buffer[SIZE];
+static struct cufile_description file = {.type = CUFILE_HANDLE_IS_FD};
+static void *handle, *batch;
+
+static bool round_of_pread(void)
+{
+    bool ok = true;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= pread(file.fd, buffer, SIZE, i * SIZE) == SIZE;
+    return ok;
+}
+
+static bool round_of_read(void)
+{
+    bool ok = lseek(file.fd, 0, SEEK_SET) == 0;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= read(file.fd, buffer, SIZE) == SIZE;
+    return ok;
+}
+
+static bool round_of_cufile(void)
+{
+    bool ok = true;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= cuFileRead(handle, buffer, SIZE, i * SIZE, 0) == SIZE;
+    return ok;
+}
+
+static bool round_of_stream(void)
+{
+    bool ok = true;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= !cuFileReadAsync(handle, buffer, &(size_t){SIZE}, &(off_t){i * SIZE}, &(off_t){0},
+                               &(ssize_t){0}, NULL)
+                   .code;
+    return ok;
+}
+
+static bool round_of_batch(void)
+{
+    static struct cufile_batch_entry entries[DEPTH];
+    static struct cufile_batch_outcome outcomes[DEPTH];
+    for (off_t i = 0; i < DEPTH; i++)
+        entries[i] = (struct cufile_batch_entry){1, buffer, i * SIZE, 0, SIZE, handle, 0, &entries[i]};
+    return !cuFileBatchIOSubmit(batch, DEPTH, entries, 0).code &&
+           !cuFileBatchIOGetStatus(batch, DEPTH, &(unsigned){DEPTH}, outcomes, NULL).code;
+}
+
+static uint64_t cpu_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return timespec_ns(now);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        bool (*round)(void);
+    } calls[] = {{"pread", round_of_pread},
+                 {"read", round_of_read},
+                 {"cuFileRead", round_of_cufile},
+                 {"cuFileReadAsync", round_of_stream},
+                 {"cuFileBatchIOSubmit", round_of_batch}};
+    for (size_t i = 0; argc == 3 && i < COUNT_OF(calls); i++) {
+        if (strcmp(argv[1], calls[i].name) != 0)
+            continue;
+        file.fd = open(argv[2], O_RDONLY);
+        cuFileHandleRegister(&handle, &file);
+        cuFileBufRegister(buffer, SIZE, 0);
+        cuFileBatchIOSetUp(&batch, DEPTH);
+        const uint64_t start_ns = cpu_ns();
+        for (int round = 0; round < ROUNDS; round++)
+            if (!calls[i].round())
+                return 1;
+        printf("%.0f\n", (double)(cpu_ns() - start_ns) / ROUNDS / DEPTH);
+        return 0;
+    }
+    return 2;
+}

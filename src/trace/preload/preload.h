@@ -1,0 +1,47 @@
+/* What the parts of the preloaded library share. Nothing on the path of a POSIX call may take a
+ * lock or use the heap: it can run in a signal handler, or between fork and exec. */
+#pragma once
+
+#include "base/clock.h"
+#include "trace/writer.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define CALLER __builtin_return_address(0)
+
+/* Whether a call from that address is the program's own, and not made for it by libcufile. */
+bool is_recorded(const void *caller);
+/* Calls from this thread are libcufile's until the matching leave. */
+void cufile_enter(void);
+void cufile_leave(void);
+/* So are those from this code, on any thread. */
+void cufile_occupies(uintptr_t start, size_t size_bytes);
+
+void record_event(const struct trace_event *event);
+uint32_t record_name(const char *path);
+void record_drop(uint64_t count);
+/* False in a child of vfork, which has its parent's memory but descriptors of its own. */
+bool owns_memory(void);
+
+static inline bool is_unaligned(const void *buffer)
+{
+    return (uintptr_t)buffer % 4096 != 0;
+}
+
+/* Whether the descriptor is of a regular file or a block device, and which. Keeps errno. */
+bool descriptor_file(int fd, uint32_t *file);
+/* The same, of one that is about to be closed: false if nothing was recorded of it. */
+bool descriptor_known_file(int fd, uint32_t *file);
+bool descriptor_appends(int fd);
+void descriptors_forget(unsigned first, unsigned last);
+/* The file that an open failed on; false if it is the kernel's, under /proc, /sys or /dev. */
+bool path_file(int folder_fd, const char *path, uint32_t *file);
+
+/* The function that the one of this name here stands in front of. */
+#define NEXT(name)                                                                                 \
+    __extension__({                                                                                \
+        static void *_Atomic next;                                                                 \
+        if (!next)                                                                                 \
+            next = find_next(#name);                                                               \
+        (__typeof__(&(name)))next;                                                                 \
+    })
+void *find_next(const char *name);
