@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "trace/order.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -43,38 +44,13 @@ void scanner_next(struct scanner *scanner)
     scanner->line = NULL;
 }
 
-/* Unlike qsort, this keeps the order of events that start together, as rounded times make many. */
-static void merge_sort(struct trace_event *events, size_t count, struct trace_event *spare)
-{
-    if (count < 2)
-        return;
-    const size_t half = count / 2;
-    merge_sort(events, half, spare);
-    merge_sort(events + half, count - half, spare);
-    if (events[half - 1].start_ns <= events[half].start_ns)
-        return;
-    memcpy(spare, events, half * sizeof *events);
-    for (size_t left = 0, right = half; left < half; events++) {
-        const struct trace_event *later = &events[half - left];
-        if (right < count && later->start_ns < spare[left].start_ns) {
-            *events = *later;
-            right++;
-        } else {
-            *events = spare[left++];
-        }
-    }
-}
-
 bool scanner_close(struct scanner *scanner, struct error *error)
 {
     const bool ok = !ferror(scanner->in) ||
                     fail(error, STATUS_USAGE, "cannot read %s: %s", scanner->path, strerror(errno));
-    for (size_t i = 0; i < scanner->trace->thread_count; i++) {
-        struct trace_thread *thread = &scanner->trace->threads[i];
-        struct trace_event *spare = xreallocarray(NULL, thread->event_count / 2, sizeof *spare);
-        merge_sort(thread->events, thread->event_count, spare);
-        free(spare);
-    }
+    const struct trace *trace = scanner->trace;
+    for (size_t i = 0; i < trace->thread_count; i++)
+        trace_order_events(trace->threads[i].events, trace->threads[i].event_count);
     fclose(scanner->in);
     free(scanner->buffer);
     json_decref(scanner->file_numbers);

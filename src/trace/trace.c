@@ -2,6 +2,7 @@
 
 #include "trace/darshan.h"
 #include "trace/iolog.h"
+#include "trace/native.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,8 @@ static bool read_text(struct trace *trace, const char *path, const char *layer, 
 bool trace_load(struct trace *trace, const char *path, const char *layer, struct error *error)
 {
     *trace = (struct trace){0};
-    if (!read_text(trace, path, layer, error))
+    if (trace_is_native(path) ? !trace_read_native(trace, path, error)
+                              : !read_text(trace, path, layer, error))
         return false;
     return !layer || strcmp(trace->format, "darshan-dxt") == 0 ||
            fail(error, STATUS_USAGE, "--layer is for Darshan's text, which %s is not", path);
