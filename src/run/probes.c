@@ -18,9 +18,10 @@ void probe_submit(const char *path, const struct io_request *io, int32_t gpu)
     STAP_PROBEV(gpuio, submit, path, REQUEST(io), (int64_t)gpu);
 }
 
+/* bpftrace 0.17 reaches only six arguments, so the sixth is the one that tells the most. */
 void probe_complete(const char *path, const struct io_request *io, int32_t gpu, uint64_t latency_ns)
 {
-    STAP_PROBEV(gpuio, complete, path, REQUEST(io), (int64_t)gpu, io->result, latency_ns);
+    STAP_PROBEV(gpuio, complete, path, REQUEST(io), (int64_t)gpu, latency_ns, io->result);
 }
 
 void probe_error(const char *path, const struct io_request *io, int32_t gpu, uint64_t latency_ns)
