@@ -28,6 +28,13 @@ static bool round_of_read(void)
     return ok;
 }
 
+static bool round_of_shared_read(void)
+{
+    static bool shared;
+    shared = shared || dup(file.fd) >= 0;
+    return round_of_read();
+}
+
 static bool round_of_cufile(void)
 {
     bool ok = true;
@@ -70,6 +77,7 @@ int main(int argc, char **argv)
         bool (*round)(void);
     } calls[] = {{"pread", round_of_pread},
                  {"read", round_of_read},
+{"read-after-dup", round_of_shared_read},
                  {"cuFileRead", round_of_cufile},
                  {"cuFileReadAsync", round_of_stream},
                  {"cuFileBatchIOSubmit", round_of_batch}};

@@ -9,7 +9,7 @@
  *
  * Records go straight into a mapping of the file, so nothing is lost if a close is never reached.
  * All but trace_start need libc alone, keep errno, and take no lock and no heap. A writer's next
- * chunk costs a few system calls, at most once in 21,000 events after the first few.
+ * chunk costs a few system calls, at most once in 2,700 events after the first few.
  */
 #pragma once
 

@@ -4,8 +4,6 @@
 
 #include "trace/preload/preload.h"
 
-#include <sys/types.h>
-
 struct cufile_status {
     int code, cuda_code;
 };

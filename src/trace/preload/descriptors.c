@@ -74,10 +74,7 @@ static __attribute__((noinline)) uint64_t ask_kernel(int fd)
                  (path_of(fd, path) ? record_name(path) : TRACE_NO_FILE);
     }
     if (flags >= 0 && fd < DESCRIPTOR_LIMIT && owns_memory()) {
-        unsigned highest = highest_known;
-        while (highest < (unsigned)fd &&
-               !atomic_compare_exchange_weak(&highest_known, &highest, (unsigned)fd))
-            continue;
+        raise_to(&highest_known, (unsigned)fd);
         entries[fd] = entry;
     }
     errno = saved_errno;
@@ -109,11 +106,12 @@ bool descriptor_known_file(int fd, uint32_t *file)
 
 bool descriptor_appends(int fd)
 {
-    return entry_of(fd) & APPENDS;
+    return known_entry(fd) & APPENDS;
 }
 
 void descriptors_forget(unsigned first, unsigned last)
 {
+    positions_distrust(first, last);
     for (unsigned fd = first; fd <= last && fd <= highest_known; fd++)
         if (entries[fd] && owns_memory())
             entries[fd] = 0;

@@ -27,27 +27,23 @@ static void end(struct trace_event *event, ssize_t result)
     event->result = result < 0 ? -errno : result;
 }
 
-/* The kernel is asked where the transfer ended, since other processes, stdio and O_APPEND move the
- * position unseen. Under O_APPEND, pwrite ignores its offset too. */
 static void place_and_record(struct trace_event *event, int fd, off_t offset, bool appends)
 {
-    const int saved_errno = errno;
-    const off_t moved_bytes = event->result > 0 ? event->result : 0;
+    if (appends) /* it leaves the position at the file's end */
+        positions_distrust((unsigned)fd, (unsigned)fd);
     struct stat status;
-    bool is_file = true;
     if (offset == AT_POSITION) {
-        offset = lseek(fd, 0, SEEK_CUR) - moved_bytes;
-        is_file = offset >= 0 || errno != ESPIPE;
-    } else if (event->op == TRACE_WRITE && (appends || descriptor_appends(fd)) &&
-               fstat(fd, &status) == 0) {
-        offset = status.st_size - moved_bytes;
+        offset = position_of_transfer(fd, event);
+        if (offset < 0) { /* closed by a bare system call, and now a pipe or a socket */
+            descriptors_forget((unsigned)fd, (unsigned)fd);
+            return;
+        }
+    } else if (event->op == TRACE_WRITE && event->result > 0 &&
+               (appends || descriptor_appends(fd)) && fstat(fd, &status) == 0) {
+        offset = status.st_size - event->result; /* pwrite then ignores its offset */
     }
     event->offset_bytes = offset > 0 ? (uint64_t)offset : 0;
-    if (is_file)
-        record_event(event);
-    else /* it was closed by a bare system call, and its number given to a pipe or a socket */
-        descriptors_forget((unsigned)fd, (unsigned)fd);
-    errno = saved_errno;
+    record_event(event);
 }
 
 static void end_plain(struct trace_event *event, ssize_t result, int fd, const void *buffer,

@@ -31,8 +31,11 @@ static void end_open(uint64_t start_ns, int fd, int folder_fd, const char *path,
     struct trace_event event = ended(TRACE_OPEN, start_ns, fd);
     if (fd < 0 && (errno == EFAULT || errno == EISDIR || flags & (O_DIRECTORY | O_PATH) || !path))
         return;
-    if (fd >= 0 ? descriptor_file(fd, &event.file) : path_file(folder_fd, path, &event.file))
-        record_event(&event);
+    if (fd >= 0 ? !descriptor_file(fd, &event.file) : !path_file(folder_fd, path, &event.file))
+        return;
+    if (fd >= 0 && !(flags & O_APPEND) && owns_memory())
+        position_begin(fd);
+    record_event(&event);
 }
 
 static bool has_mode(int flags)
@@ -143,6 +146,7 @@ EXPORTED int closedir(DIR *folder)
 EXPORTED int dup2(int from, int to)
 {
     const int result = NEXT(dup2)(from, to);
+    positions_distrust((unsigned)from, (unsigned)from);
     forget(to);
     return result;
 }
@@ -150,6 +154,7 @@ EXPORTED int dup2(int from, int to)
 EXPORTED int dup3(int from, int to, int flags)
 {
     const int result = NEXT(dup3)(from, to, flags);
+    positions_distrust((unsigned)from, (unsigned)from);
     forget(to);
     return result;
 }

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "trace/writer.h"
 
+#include <sys/types.h>
+
 #define EXPORTED __attribute__((visibility("default")))
 #define CALLER __builtin_return_address(0)
 
@@ -22,6 +24,13 @@ void record_drop(uint64_t count);
 /* False in a child of vfork, which has its parent's memory but descriptors of its own. */
 bool owns_memory(void);
 
+static inline void raise_to(_Atomic unsigned *highest, unsigned value)
+{
+    for (unsigned seen = *highest; seen < value;)
+        if (atomic_compare_exchange_weak(highest, &seen, value))
+            return;
+}
+
 static inline bool is_unaligned(const void *buffer)
 {
     return (uintptr_t)buffer % 4096 != 0;
@@ -35,6 +44,13 @@ bool descriptor_appends(int fd);
 void descriptors_forget(unsigned first, unsigned last);
 /* The file that an open failed on; false if it is the kernel's, under /proc, /sys or /dev. */
 bool path_file(int folder_fd, const char *path, uint32_t *file);
+
+/* Where a read or write at the descriptor's own position began; -1 if it has none. */
+off_t position_of_transfer(int fd, const struct trace_event *event);
+/* The descriptor was just opened, and nothing else moves its position. */
+void position_begin(int fd);
+/* From now on the kernel is asked for the positions of these. */
+void positions_distrust(unsigned first, unsigned last);
 
 /* The function that the one of this name here stands in front of. */
 #define NEXT(name)                                                                                 \

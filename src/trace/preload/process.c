@@ -49,6 +49,11 @@ static void end_thread(void *unused)
     release_writer();
 }
 
+static void before_fork(void)
+{
+    positions_distrust(0, UINT_MAX);
+}
+
 /* The chunk stays the parent's. */
 static void begin_child(void)
 {
@@ -68,7 +73,7 @@ static bool attach(void)
     strncpy(ticket.path, path, sizeof ticket.path - 1);
     own_pid = getpid();
     return trace_sink_open(&sink, &ticket) && pthread_key_create(&exit_key, end_thread) == 0 &&
-           pthread_atfork(NULL, NULL, begin_child) == 0;
+           pthread_atfork(before_fork, NULL, begin_child) == 0;
 }
 
 /* Also called by the first IO, since other libraries' constructors run before this one. */
