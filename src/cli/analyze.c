@@ -1,15 +1,170 @@
+#include "analyze/job_file.h"
+#include "analyze/perfetto.h"
+#include "analyze/text.h"
+#include "base/file.h"
+#include "base/terminal.h"
 #include "cli/command.h"
+#include "diagnose/cufile_text.h"
+#include "trace/native.h"
 
-static enum status analyze_main(const struct arguments *arguments, struct error *error)
+#include <stdlib.h>
+#include <string.h>
+
+enum product { PRODUCT_JSON, PRODUCT_PERFETTO, PRODUCT_JOB_FILE, PRODUCTS };
+static const char *const product_flags[PRODUCTS] = {"json", "perfetto", "job-file"};
+
+struct order {
+    const char *input, *layer;
+    const char *paths[PRODUCTS];
+    bool prints_text;
+    uint64_t top, perfetto_limit;
+};
+
+static bool read_count(const struct arguments *arguments, const char *flag, uint64_t *count,
+                       struct error *error)
 {
-    (void)arguments;
-    error_set(error, STATUS_USAGE, "this build cannot do that yet");
-    return error->status;
+    const char *text = arguments_get(arguments, flag);
+    if (!text || (parse_count(text, count, error) &&
+                  (*count || fail(error, STATUS_USAGE, "it must be at least 1"))))
+        return true;
+    error_prefix(error, "--%s", flag);
+    return false;
 }
 
-const struct command analyze_command = {.name = "analyze",
-                                        .operands = "",
-                                        .summary = "Profile a trace",
-                                        .details = "",
-                                        .flags = (const struct flag[]){{0}},
-                                        .run = analyze_main};
+static bool check_product(const struct order *order, enum product product, struct error *error)
+{
+    const char *path = order->paths[product], *flag = product_flags[product];
+    const char *input = strcmp(order->input, "-") == 0 ? "/dev/stdin" : order->input;
+    for (enum product other = 0; other < product; other++)
+        if (order->paths[other] && file_is_same(path, order->paths[other]))
+            return fail(error, STATUS_USAGE, "--%s and --%s both name %s; give each its own",
+                        product_flags[other], flag, path);
+    if (!output_check(path, error) || !output_check_apart(flag, path, input, error))
+        return false;
+    return !trace_is_native(path) ||
+           fail(error, STATUS_USAGE, "--%s %s would replace a trace; name another file", flag,
+                path);
+}
+
+static bool read_order(struct order *order, const struct arguments *arguments, struct error *error)
+{
+    *order = (struct order){.input = arguments->operands[0],
+                            .layer = arguments_get(arguments, "layer"),
+                            .prints_text = true,
+                            .top = 8,
+                            .perfetto_limit = 200000};
+    for (enum product product = 0; product < PRODUCTS; product++) {
+        const char *path = order->paths[product] = arguments_get(arguments, product_flags[product]);
+        if (path && !check_product(order, product, error))
+            return false;
+        order->prints_text &= !path || strcmp(path, "-") != 0;
+    }
+    return read_count(arguments, "top", &order->top, error) &&
+           read_count(arguments, "perfetto-limit", &order->perfetto_limit, error);
+}
+
+static bool write_product(const struct order *order, enum product product,
+                          const struct analysis *analysis, const json_t *document,
+                          struct error *error)
+{
+    struct output output;
+    if (!output_open(&output, order->paths[product], error))
+        return false;
+    char *omission = NULL;
+    if (product == PRODUCT_JSON)
+        describe_write(analysis, document, output.stream);
+    else if (product == PRODUCT_JOB_FILE)
+        job_file_write(analysis, output.stream);
+    else
+        omission = perfetto_write(analysis, order->perfetto_limit, output.stream);
+    if (omission)
+        terminal_say(STYLE_DIM, "note", "%s; --perfetto-limit allows more", omission);
+    free(omission);
+    return output_commit(&output, error);
+}
+
+static bool report(const struct order *order, const struct analysis *analysis, struct error *error)
+{
+    if (order->paths[PRODUCT_PERFETTO] && !analysis->clocked)
+        return fail(error, STATUS_USAGE,
+                    "--perfetto: a version 2 iolog has no times; fio 3.31 and later record them");
+    if (order->paths[PRODUCT_JOB_FILE] && !job_file_check(analysis, error))
+        return false;
+    json_t *document = describe_analysis(analysis);
+    if (order->prints_text)
+        analysis_print(analysis, document, order->top, stdout);
+    fflush(stdout);
+    bool ok = true;
+    for (enum product product = 0; ok && product < PRODUCTS; product++)
+        ok = !order->paths[product] || write_product(order, product, analysis, document, error);
+    json_decref(document);
+    return ok;
+}
+
+static bool analyze_trace(const struct order *order, struct error *error)
+{
+    struct trace trace;
+    bool ok = trace_load(&trace, order->input, order->layer, error);
+    if (ok) {
+        struct analysis analysis;
+        analysis_make(&analysis, &trace);
+        ok = report(order, &analysis, error);
+        analysis_free(&analysis);
+    }
+    trace_free(&trace);
+    return ok;
+}
+
+static bool analyze_cufile_text(const struct order *order, struct error *error)
+{
+    if (order->paths[PRODUCT_PERFETTO] || order->paths[PRODUCT_JOB_FILE] || order->layer)
+        return fail(error, STATUS_USAGE,
+                    "%s is cuFile's own text, and --perfetto, --job-file and --layer need a trace; "
+                    "record one with `gpuio trace`",
+                    order->input);
+    json_t *document = cufile_text_read(order->input, error);
+    if (!document)
+        return false;
+    if (order->prints_text)
+        cufile_text_print(document, stdout);
+    const char *json_path = order->paths[PRODUCT_JSON];
+    const bool ok = !json_path || json_save(document, json_path, error);
+    json_decref(document);
+    return ok;
+}
+
+static enum status run_analyze(const struct arguments *arguments, struct error *error)
+{
+    struct order order;
+    if (!read_order(&order, arguments, error))
+        return error->status;
+    const bool cufile_text = !trace_is_native(order.input) && cufile_text_recognise(order.input);
+    const bool ok = cufile_text ? analyze_cufile_text(&order, error) : analyze_trace(&order, error);
+    return ok ? STATUS_OK : error->status;
+}
+
+const struct command analyze_command = {
+    .name = "analyze",
+    .operands = "TRACE",
+    .summary = "Profile a trace, or explain a cufile.log",
+    .flags =
+        (const struct flag[]){
+            {"json", "FILE", "Write it as JSON, with every file and thread; - is stdout"},
+            {"perfetto", "FILE", "Write a timeline for ui.perfetto.dev"},
+            {"perfetto-limit", "N", "The most calls that the timeline draws: 200k"},
+            {"job-file", "FILE", "Write a job file that approximates the load"},
+            {"layer", "POSIX|MPIIO", "The layer of Darshan's text to read: POSIX"},
+            {"top", "N", "Show this many of the busiest phases, files, threads and GPUs: 8"},
+            {0},
+        },
+    .details =
+        "TRACE is a file of `gpuio trace` or `gpuio run --trace`, a fio iolog, the output of\n"
+        "darshan-dxt-parser, a cufile.log or the output of gds_stats. An iolog or Darshan's\n"
+        "text may come from stdin, as -.\n\n"
+        "Examples:\n"
+        "  gpuio analyze train.trace --perfetto timeline.json --job-file train.ini\n"
+        "  darshan-dxt-parser job.darshan | gpuio analyze - --layer MPIIO\n",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_analyze,
+};
