@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MEMBERSHIPS = GROUPS + 2, TOLERATED_DROPS_PERCENT = 1, LOOK_AHEAD = 16 };
+enum { MEMBERSHIPS = GROUPS + 2, TOLERATED_DROPS_PERCENT = 1, LOOK_AHEAD = 8 };
 
 static void count_failure(struct analysis *analysis, json_t *numbers,
                           const struct trace_event *event)
@@ -111,15 +111,24 @@ static void land(struct analysis *analysis, size_t index, struct phase *current)
         profiles[i]->in_flight--;
 }
 
-/* Among many files, a request would otherwise wait for memory several times. */
-static void prefetch(const struct analysis *analysis, size_t index)
+/* Among many files, a request would otherwise wait for its event, then its file's profile, then
+ * that profile's samples. Inlined, or the compiler drops it as a call with no effect. */
+static inline __attribute__((always_inline)) void prefetch(const struct analysis *analysis,
+                                                           size_t index)
 {
-    if (index + 2 * LOOK_AHEAD >= analysis->request_count)
+    if (index + 3 * LOOK_AHEAD >= analysis->request_count)
         return;
-    __builtin_prefetch(analysis->requests[index + 2 * LOOK_AHEAD].event);
-    const uint32_t file = analysis->requests[index + LOOK_AHEAD].event->file;
-    for (size_t at = 0; file != TRACE_NO_FILE && at < sizeof(struct profile); at += 64)
-        __builtin_prefetch((const char *)&analysis->profiles[GROUP_FILES][file] + at);
+    const struct request *requests = &analysis->requests[index];
+    const struct profile *files = analysis->profiles[GROUP_FILES];
+    __builtin_prefetch(requests[3 * LOOK_AHEAD].event);
+    const struct trace_event *later = requests[2 * LOOK_AHEAD].event;
+    for (size_t at = 0; later->file != TRACE_NO_FILE && at < sizeof *files; at += 64)
+        __builtin_prefetch((const char *)&files[later->file] + at);
+    const struct trace_event *soon = requests[LOOK_AHEAD].event;
+    const struct tally *tally =
+        soon->file == TRACE_NO_FILE ? NULL : &files[soon->file].tallies[soon->op];
+    if (tally && tally->samples)
+        __builtin_prefetch(tally->samples + tally->ops);
 }
 
 static void sweep_phase(struct analysis *analysis, struct phase *phase, struct heap *in_flight)
@@ -131,9 +140,7 @@ static void sweep_phase(struct analysis *analysis, struct phase *phase, struct h
         for (; in_flight->count && in_flight->entries[0].ns <= event->start_ns; heap_pop(in_flight))
             land(analysis, in_flight->entries[0].index, phase);
         struct profile *profiles[MEMBERSHIPS];
-        const size_t count = find_profiles(analysis, request, phase, profiles);
-        for (size_t k = 0; k < count; k++)
-            profile_add(profiles[k], request);
+        profiles_add(profiles, find_profiles(analysis, request, phase, profiles), request);
         if (event->result >= 0 && event_time_ns(event))
             heap_push(in_flight, (struct heap_entry){event_end_ns(event), i});
         phase->end_ns = MAX(phase->end_ns, event_end_ns(event));

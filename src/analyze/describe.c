@@ -125,13 +125,13 @@ static json_t *describe_sizes(const struct tally *tally, const struct spread *sp
     if (!tally->bytes)
         return json_null();
     json_t *histogram = json_array();
-    for (uint32_t i = size_octave(spread->min_bytes); i <= size_octave(spread->max_bytes); i++)
+    for (uint32_t i = size_octave(tally->min_bytes); i <= size_octave(tally->max_bytes); i++)
         if (spread->sizes[i])
             json_array_append_new(histogram, json_pack("[oo]", json_count(UINT64_C(1) << i),
                                                        json_count(spread->sizes[i])));
-    return json_pack("{so so so so}", "min", json_count(spread->min_bytes), "mean",
+    return json_pack("{so so so so}", "min", json_count(tally->min_bytes), "mean",
                      ratio_if(true, (double)tally->bytes, tally->ops - tally->empty), "max",
-                     json_count(spread->max_bytes), "histogram", histogram);
+                     json_count(tally->max_bytes), "histogram", histogram);
 }
 
 static json_t *describe_tally(const struct analysis *analysis, const struct profile *profile,
@@ -143,18 +143,20 @@ static json_t *describe_tally(const struct analysis *analysis, const struct prof
     struct spread scratch;
     const struct spread *spread = tally_spread(tally, &scratch);
     const uint64_t span_ns = tally->last_ns - tally->first_ns;
+    const uint64_t sequential = tally->successions[SUCCESSION_SEQUENTIAL];
     const bool paced = analysis->clocked && analysis->whole &&
                        span_ns >= RATE_TICKS * analysis->trace->resolution_ns &&
                        (!profile->untimed || tally->ops >= RATE_REQUESTS);
-    return json_pack(
-        "{so so so so so so so so so}", "ops", json_count(tally->ops), "bytes",
-        json_count(tally->bytes), "failed", count_if(analysis->native, tally->failed),
-        "bytes_per_second", ratio_if(paced, (double)tally->bytes * 1e9, span_ns), "iops",
-        ratio_if(paced, (double)tally->ops * 1e9, span_ns), "size_bytes",
-        describe_sizes(tally, spread), "unaligned_share",
-        ratio_if(true, (double)tally->unaligned, tally->ops - tally->empty), "sequential_share",
-        ratio_if(analysis->whole, (double)tally->sequential, tally->sequential + tally->jumps),
-        "latency_ns", describe_latency(analysis, &spread->latency));
+    return json_pack("{so so so so so so so so so}", "ops", json_count(tally->ops), "bytes",
+                     json_count(tally->bytes), "failed", count_if(analysis->native, tally->failed),
+                     "bytes_per_second", ratio_if(paced, (double)tally->bytes * 1e9, span_ns),
+                     "iops", ratio_if(paced, (double)tally->ops * 1e9, span_ns), "size_bytes",
+                     describe_sizes(tally, spread), "unaligned_share",
+                     ratio_if(true, (double)tally->unaligned, tally->ops - tally->empty),
+                     "sequential_share",
+                     ratio_if(analysis->whole, (double)sequential,
+                              sequential + tally->successions[SUCCESSION_JUMP]),
+                     "latency_ns", describe_latency(analysis, &spread->latency));
 }
 
 static json_t *describe_slowest(const struct analysis *analysis, const struct profile *profile)
@@ -358,8 +360,9 @@ static void write_group(const struct analysis *analysis, enum group group, FILE 
         if (profile_is_empty(&analysis->profiles[group][i]))
             continue;
         json_t *member = describe_member(analysis, group, i);
-        fprintf(out, "%s\n  ", separator);
-        json_dumpf(member, out, JSON_STYLE | JSON_COMPACT);
+        char *text = json_dumps(member, JSON_STYLE | JSON_COMPACT);
+        fprintf(out, "%s\n  %s", separator, text);
+        free(text);
         json_decref(member);
         separator = ",";
     }

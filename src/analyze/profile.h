@@ -8,17 +8,17 @@ enum { SLOWEST_COUNT = 5, SIZE_OCTAVES = 64 };
 
 struct spread {
     struct histogram latency;
-    uint64_t min_bytes, max_bytes;
     uint64_t sizes[SIZE_OCTAVES]; /* requests, by size_octave of what they moved */
 };
 
 struct tally {
     uint64_t ops, bytes; /* that succeeded */
     uint64_t empty;      /* of those ops: moved nothing, as at the end of a file */
-    uint64_t failed, unaligned, sequential, jumps;
+    uint64_t failed, unaligned, successions[SUCCESSIONS];
+    uint64_t min_bytes, max_bytes;
     uint64_t first_ns, last_ns;
-    /* A spread takes 20 KiB, too much for each of a million files, so few requests are listed. */
-    const struct trace_event **listed;
+    /* A spread takes 20 KiB, too much for each of a million files, so a few samples are kept. */
+    uint64_t *samples;
     struct spread *spread;
 };
 
@@ -36,7 +36,7 @@ struct profile {
 
 /* Requests must come in the order of their start. One that succeeds and takes time is counted in
  * flight, until the caller lowers `in_flight`. */
-void profile_add(struct profile *profile, const struct request *request);
+void profiles_add(struct profile *const *profiles, size_t count, const struct request *request);
 void profile_free(struct profile *profile);
 
 /* The result may be `scratch`. */

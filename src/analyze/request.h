@@ -11,6 +11,7 @@ enum succession {
     SUCCESSION_UNKNOWN, /* it moved nothing, or is a file's first and not at its start */
     SUCCESSION_SEQUENTIAL,
     SUCCESSION_JUMP,
+    SUCCESSIONS,
 };
 
 struct request {
