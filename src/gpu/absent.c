@@ -1,6 +1,7 @@
 /* Takes the place of gpu/cuda in a build without the CUDA Toolkit. */
 #include "gpu/gds.h"
 #include "gpu/gpu.h"
+#include "gpu/sensors.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter): the prototypes are shared */
@@ -39,6 +40,10 @@ bool gds_start(bool keep_counters, struct error *error) { return gpu_start(error
 bool gds_count_paths(uint64_t counts[PATH_COUNTS], struct error *error) { return gpu_start(error); }
 char *gds_settings(void) { return NULL; }
 void gds_stop(void) {}
+bool sensors_start(struct error *error) { return gpu_start(error); }
+bool sensors_list(struct gpu_inventory *inventory) { return false; }
+struct sensor_reading sensors_read(struct pci_address gpu) { return (struct sensor_reading){0}; }
+double sensors_joules(struct pci_address gpu) { return 0; }
 /* clang-format on */
 
 /* NOLINTEND(misc-unused-parameters,readability-non-const-parameter) */

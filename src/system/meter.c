@@ -5,6 +5,7 @@
 #include "system/filesystem.h"
 #include "topo/sysfs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -166,7 +167,8 @@ struct source_meter *source_meter_start(const struct source_load *loads, size_t 
             loads[i].storage ? add_target(meter, loads[i].storage) : SIZE_MAX;
     meter->started_ns = clock_ns();
     for (size_t i = 0; i < meter->gauge_count; i++)
-        meter->gauges[i]->before = gauge_read(meter->gauges[i]->kind, meter->gauges[i]->name);
+        meter->gauges[i]->before = meter->gauges[i]->sampled =
+            gauge_read(meter->gauges[i]->kind, meter->gauges[i]->name);
     return meter;
 }
 
@@ -189,6 +191,35 @@ void source_meter_stop(struct source_meter *meter)
     for (size_t i = 0; i < meter->gauge_count; i++)
         stop_gauge(meter->gauges[i]);
     meter->elapsed_ns = clock_ns() - meter->started_ns;
+}
+
+static json_t *rate(bool known, uint64_t amount, double seconds)
+{
+    return known ? json_count((uint64_t)round((double)amount / seconds)) : json_null();
+}
+
+json_t *source_meter_sample(struct source_meter *meter, double seconds)
+{
+    json_t *devices = json_array();
+    for (size_t i = 0; i < meter->gauge_count; i++) {
+        struct gauge *gauge = meter->gauges[i];
+        const struct traffic now = gauge_read(gauge->kind, gauge->name);
+        const struct traffic moved = traffic_between(&gauge->sampled, &now);
+        gauge->sampled = now;
+        const double busy = moved.known && gauge->kind == GAUGE_BLOCK
+                                ? fmin(round((double)moved.busy_ms / seconds) / 1000, 1)
+                                : NAN;
+        json_array_append_new(
+            devices, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(gauge->name),
+                               "read_bytes_per_second",
+                               rate(moved.known, moved.bytes[TRAFFIC_READ], seconds),
+                               "write_bytes_per_second",
+                               rate(moved.known, moved.bytes[TRAFFIC_WRITE], seconds), "read_iops",
+                               rate(moved.has_ops, moved.ops[TRAFFIC_READ], seconds), "write_iops",
+                               rate(moved.has_ops, moved.ops[TRAFFIC_WRITE], seconds), "busy",
+                               json_measure(busy)));
+    }
+    return devices;
 }
 
 uint64_t source_meter_activity(const struct source_meter *meter)

@@ -8,6 +8,7 @@ struct gauge {
     enum gauge_kind kind;
     const char *name;
     struct traffic before, moved;
+    struct traffic sampled; /* at the last sample */
 };
 
 /* Gauges that together see each byte once. */
@@ -38,3 +39,6 @@ struct source_meter {
     size_t *target_of_load; /* SIZE_MAX for a load with no storage */
     uint64_t started_ns, elapsed_ns;
 };
+
+/* The rates of each device in the `seconds` since the start or the last call. */
+json_t *source_meter_sample(struct source_meter *meter, double seconds);

@@ -1,6 +1,8 @@
 /* libnvidia-ml.so.1. Like the real one, it counts in PCI order and ignores CUDA_VISIBLE_DEVICES. */
 #include "machine.h"
 
+#include "base/clock.h"
+
 #include <nvml.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -40,6 +42,8 @@ nvmlReturn_t nvmlInit_v2(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_gpus);
+    if (setting("NVML_HANG_AT_INIT", 0))
+        hang("nvmlInit");
     const nvmlReturn_t result = (nvmlReturn_t)setting("NVML_ERROR", NVML_SUCCESS);
     users += result == NVML_SUCCESS;
     return result;
@@ -111,4 +115,92 @@ nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device, nvmlBAR1Memory_t *
     const uint64_t size_bytes = fake_gpu_bar1_bytes();
     *bar1Memory = (nvmlBAR1Memory_t){.bar1Total = size_bytes, .bar1Free = size_bytes};
     return check_open();
+}
+
+const char *nvmlErrorString(nvmlReturn_t result)
+{
+    return result == NVML_ERROR_DRIVER_NOT_LOADED ? "Driver Not Loaded" : "Unknown Error";
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pciBusId, nvmlDevice_t *device)
+{
+    struct pci_address pci;
+    for (unsigned i = 0; i < gpu_count && pci_parse(pciBusId, &pci); i++)
+        if (pci_compare(gpus[i].pci, pci) == 0)
+            return nvmlDeviceGetHandleByIndex_v2(i, device);
+    return NVML_ERROR_NOT_FOUND;
+}
+
+static unsigned index_of(nvmlDevice_t device)
+{
+    return (unsigned)(gpu_of(device) - gpus);
+}
+
+static nvmlReturn_t check_sensor(void)
+{
+    return setting("NVML_UNSUPPORTED", 0) ? NVML_ERROR_NOT_SUPPORTED : check_open();
+}
+
+static unsigned watts_of(nvmlDevice_t device)
+{
+    return 100 * (index_of(device) + 1);
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
+{
+    *utilization = (nvmlUtilization_t){.gpu = 30 + index_of(device), .memory = 20};
+    return check_sensor();
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
+{
+    if (memory->version != nvmlMemory_v2)
+        breach("nvmlDeviceGetMemoryInfo_v2 needs the version of its struct");
+    memory->used = (index_of(device) + 1) * GIB;
+    return check_sensor();
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensorType,
+                                      unsigned *temp)
+{
+    *temp = 40 + index_of(device);
+    return sensorType == NVML_TEMPERATURE_GPU ? check_sensor() : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *power)
+{
+    *power = watts_of(device) * 1000;
+    return check_sensor();
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy)
+{
+    *energy = clock_ns() / (20 * NS_PER_MS) * 20 * watts_of(device);
+    return check_sensor();
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *clock)
+{
+    (void)device;
+    *clock = type == NVML_CLOCK_MEM ? 2600 : 1900;
+    return check_sensor();
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long *clocksEventReasons)
+{
+    *clocksEventReasons =
+        index_of(device) == setting("NVML_THROTTLED_GPU", 0) ? setting("NVML_CLOCK_REASONS", 0) : 0;
+    return check_sensor();
+}
+
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t counter,
+                                         unsigned *value)
+{
+    (void)device;
+    if (setting("NVML_HANG", 0))
+        hang("nvmlDeviceGetPcieThroughput");
+    sleep_us(20000);
+    *value = counter == NVML_PCIE_UTIL_RX_BYTES ? 2048 : 1024;
+    return check_sensor();
 }

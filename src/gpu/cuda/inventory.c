@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "gpu/cuda/cufile_library.h"
 #include "gpu/gpu.h"
+#include "gpu/sensors.h"
 
 #include <dlfcn.h>
 #include <nvml.h>
@@ -41,7 +42,7 @@ static bool describe_by_nvml(uint32_t index, struct gpu_info *gpu)
     return true;
 }
 
-static bool list_by_nvml(struct gpu_inventory *inventory)
+bool sensors_list(struct gpu_inventory *inventory)
 {
 #define SYMBOL(name) LIBRARY_SYMBOL(nvml, name)
     const struct library_symbol symbols[] = {NVML_FUNCTIONS(SYMBOL)};
@@ -107,7 +108,7 @@ static void list_by_cuda(struct gpu_inventory *inventory)
 
 void gpu_inventory_take(struct gpu_inventory *inventory)
 {
-    const bool has_nvml = list_by_nvml(inventory);
+    const bool has_nvml = sensors_list(inventory);
     list_by_cuda(inventory);
     if (has_nvml)
         nvml.nvmlShutdown();

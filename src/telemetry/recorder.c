@@ -1,0 +1,159 @@
+#include "telemetry/recorder.h"
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/memory_text.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "telemetry/nmon.h"
+#include "telemetry/prometheus.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct recorder {
+    struct recorder_paths paths;
+    struct nmon nmon;
+    FILE *nmon_file;
+    struct error failure; /* the thread's, until it is joined */
+
+    pthread_t thread;
+    pthread_mutex_t lock; /* of all that follows */
+    pthread_cond_t changed;
+    char *nmon_text, *prometheus_text; /* yet to be written, or NULL */
+    bool closing;
+};
+
+static bool check_file(const char *flag, const char *path, const char *signature,
+                       struct error *error)
+{
+    if (!path)
+        return true;
+    if (output_is_stream(path))
+        return fail(error, STATUS_USAGE, "--%s needs a regular file, and %s is none", flag, path);
+    if (!output_check(path, error))
+        return false;
+    char line[32];
+    return !file_read_line(line, sizeof line, "%s", path) || starts_with(line, signature) ||
+           fail(error, STATUS_USAGE,
+                "--%s %s would replace a file of another kind; remove it, or name another", flag,
+                path);
+}
+
+bool recorder_check(struct recorder_paths paths, const char *const *other_outputs, size_t count,
+                    struct error *error)
+{
+    const char *const own[] = {paths.nmon, paths.prometheus};
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        bool taken = i > 0 && own[0] && own[i] && file_is_same(own[0], own[i]);
+        for (size_t j = 0; own[i] && j < count; j++)
+            taken |= other_outputs[j] && file_is_same(other_outputs[j], own[i]);
+        if (taken)
+            return fail(error, STATUS_USAGE, "two options name %s; give each a file of its own",
+                        own[i]);
+    }
+    return check_file("nmon", paths.nmon, NMON_SIGNATURE, error) &&
+           check_file("prometheus", paths.prometheus, PROMETHEUS_SIGNATURE, error);
+}
+
+static void write_texts(struct recorder *recorder, const char *nmon, const char *prometheus)
+{
+    if (nmon && (fputs(nmon, recorder->nmon_file) < 0 || fflush(recorder->nmon_file) != 0))
+        error_set(&recorder->failure, STATUS_FAILED, "cannot write %s: %s", recorder->paths.nmon,
+                  strerror(errno));
+    struct output output;
+    if (prometheus && output_open(&output, recorder->paths.prometheus, &recorder->failure)) {
+        fputs(prometheus, output.stream);
+        output_commit(&output, &recorder->failure);
+    }
+}
+
+static void *write_files(void *argument)
+{
+    struct recorder *recorder = argument;
+    for (bool last = false; !last;) {
+        pthread_mutex_lock(&recorder->lock);
+        while (!recorder->nmon_text && !recorder->prometheus_text && !recorder->closing)
+            pthread_cond_wait(&recorder->changed, &recorder->lock);
+        char *nmon = recorder->nmon_text, *prometheus = recorder->prometheus_text;
+        recorder->nmon_text = recorder->prometheus_text = NULL;
+        last = recorder->closing;
+        pthread_mutex_unlock(&recorder->lock);
+        write_texts(recorder, nmon, prometheus);
+        free(nmon);
+        free(prometheus);
+    }
+    return NULL;
+}
+
+static void recorder_free(struct recorder *recorder)
+{
+    if (recorder->nmon_file)
+        fclose(recorder->nmon_file);
+    nmon_free(&recorder->nmon);
+    free(recorder);
+}
+
+struct recorder *recorder_open(struct recorder_paths paths, const struct gpu_inventory *inventory,
+                               uint64_t step_ns, struct error *error)
+{
+    struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    recorder->paths = paths;
+    pthread_mutex_init(&recorder->lock, NULL);
+    pthread_cond_init(&recorder->changed, NULL);
+    nmon_init(&recorder->nmon, inventory, step_ns);
+    if (paths.nmon && !(recorder->nmon_file = fopen(paths.nmon, "we")))
+        error_set(error, STATUS_USAGE, "cannot write %s: %s", paths.nmon, strerror(errno));
+    else if (thread_start(&recorder->thread, write_files, recorder, error))
+        return recorder;
+    recorder_free(recorder);
+    return NULL;
+}
+
+void recorder_add(struct recorder *recorder, const json_t *sample)
+{
+    if (!recorder->paths.nmon)
+        return;
+    struct memory_text text;
+    nmon_write(&recorder->nmon, sample, time(NULL), memory_text_open(&text));
+    char *added = memory_text_close(&text);
+    pthread_mutex_lock(&recorder->lock);
+    char *owed = recorder->nmon_text;
+    recorder->nmon_text = xasprintf("%s%s", owed ? owed : "", added);
+    pthread_cond_signal(&recorder->changed);
+    pthread_mutex_unlock(&recorder->lock);
+    free(owed);
+    free(added);
+}
+
+static void show(struct recorder *recorder, bool running, const json_t *sample, const json_t *frame)
+{
+    char *shown = NULL;
+    if (recorder->paths.prometheus) {
+        struct memory_text text;
+        prometheus_write(running, sample, frame, memory_text_open(&text));
+        shown = memory_text_close(&text);
+    }
+    pthread_mutex_lock(&recorder->lock);
+    free(recorder->prometheus_text);
+    recorder->prometheus_text = shown;
+    recorder->closing = !running;
+    pthread_cond_signal(&recorder->changed);
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+void recorder_show(struct recorder *recorder, const json_t *sample, const json_t *frame)
+{
+    show(recorder, true, sample, frame);
+}
+
+bool recorder_close(struct recorder *recorder, struct error *error)
+{
+    show(recorder, false, NULL, NULL);
+    pthread_join(recorder->thread, NULL);
+    const bool ok = recorder->failure.status == STATUS_OK;
+    if (!ok)
+        error_set(error, STATUS_FAILED, "%s", recorder->failure.text);
+    recorder_free(recorder);
+    return ok;
+}

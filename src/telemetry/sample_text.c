@@ -1,0 +1,61 @@
+#include "telemetry/sample_text.h"
+
+#include "base/units.h"
+
+#include <ctype.h>
+#include <math.h>
+
+static struct short_text whole(double value, const char *unit)
+{
+    struct short_text text = {"-"};
+    if (!isnan(value))
+        snprintf(text.text, sizeof text.text, "%.0f%s", value, unit);
+    return text;
+}
+
+static struct short_text percent(const json_t *part, const char *key)
+{
+    return whole(json_number_at(part, key) * 100, "%");
+}
+
+static void put_word(const char *word, FILE *out)
+{
+    for (; word && *word; word++)
+        fputc(iscntrl((unsigned char)*word) ? '?' : *word, out);
+}
+
+void sample_print_cpu(const json_t *cpu, FILE *out)
+{
+    fprintf(out, "CPU  user %4s  system %4s  iowait %4s  idle %4s\n", percent(cpu, "user").text,
+            percent(cpu, "system").text, percent(cpu, "iowait").text, percent(cpu, "idle").text);
+}
+
+/* What matters most comes first, since a narrow terminal cuts the line. */
+void sample_print_gpu(const json_t *gpu, FILE *out)
+{
+    fprintf(out, "GPU %.0f", json_number_at(gpu, "index"));
+    size_t i = 0;
+    const json_t *reason = NULL;
+    json_array_foreach(json_at(gpu, "throttled"), i, reason) {
+        fputs(i ? "," : "  throttled: ", out);
+        put_word(json_string_value(reason), out);
+    }
+    fprintf(out, "  busy %4s  %5s  %4s  %8s  PCIe in %10s out %10s", percent(gpu, "busy").text,
+            whole(json_number_at(gpu, "watts"), " W").text,
+            whole(json_number_at(gpu, "celsius"), " C").text,
+            whole(json_number_at(gpu, "sm_mhz"), " MHz").text,
+            format_rate(json_number_at(gpu, "pcie_rx_bytes_per_second")).text,
+            format_rate(json_number_at(gpu, "pcie_tx_bytes_per_second")).text);
+    fprintf(out, "  memory %s  BAR1 %s\n", format_bytes(json_number_at(gpu, "memory_bytes")).text,
+            format_bytes(json_number_at(gpu, "bar1_bytes")).text);
+}
+
+void sample_print_device(const json_t *device, FILE *out)
+{
+    put_word(json_text_at(device, "name"), out);
+    fprintf(out, "  read %10s %5s IOPS  write %10s %5s IOPS  busy %4s\n",
+            format_rate(json_number_at(device, "read_bytes_per_second")).text,
+            format_count(json_number_at(device, "read_iops")).text,
+            format_rate(json_number_at(device, "write_bytes_per_second")).text,
+            format_count(json_number_at(device, "write_iops")).text, percent(device, "busy").text);
+}
