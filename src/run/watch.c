@@ -7,7 +7,9 @@
 #include "run/cufile_setup.h"
 #include "run/guards.h"
 #include "run/interrupt.h"
+#include "run/progress.h"
 #include "run/route.h"
+#include "run/series.h"
 #include "run/summary.h"
 #include "system/doctor.h"
 #include "system/source.h"
@@ -28,8 +30,6 @@
 #define EXIT_GRACE_NS (5 * NS_PER_SECOND)
 /* --require p2p waits this long for counters to move before it takes `unknown` as the answer. */
 #define UNKNOWN_PATIENCE_NS (600 * NS_PER_MS)
-
-static const char *const stage_names[] = {"set-up", "warm-up", "measurement", "fsync", "read-back"};
 
 /* How long a number has stood still. */
 struct pulse {
@@ -52,6 +52,7 @@ struct watch {
     bool hung, wrong_route;
 
     struct series series;
+    struct progress progress;
     struct route_reading route_at_start, route_before, route_after;
     struct source_load *loads;
     struct source_meter *meter;
@@ -77,12 +78,18 @@ static json_t *judge_route(const struct watch *watch, const struct route_reading
 }
 
 /* Over the warm-up too, so that the answer comes in the first second however long that is. */
-static void enforce_route(struct watch *watch, uint64_t now_ns)
+static json_t *route_so_far(const struct watch *watch, uint64_t *bytes)
 {
     /* The bytes first: the counters that are read after them have then seen them all. */
-    const uint64_t bytes = cufile_bytes(watch->board, STAGE_WARMUP, STAGE_MEASURE);
+    *bytes = cufile_bytes(watch->board, STAGE_WARMUP, STAGE_MEASURE);
     const struct route_reading now = route_read(watch->board);
-    json_t *path = judge_route(watch, &watch->route_at_start, &now, bytes);
+    return judge_route(watch, &watch->route_at_start, &now, *bytes);
+}
+
+static void enforce_route(struct watch *watch, uint64_t now_ns)
+{
+    uint64_t bytes = 0;
+    json_t *path = route_so_far(watch, &bytes);
     const char *route = json_text_at(path, "route");
     const bool too_early = strcmp(route, "unknown") == 0 &&
                            (bytes == 0 || now_ns - watch->first_io_ns < UNKNOWN_PATIENCE_NS);
@@ -137,67 +144,13 @@ static uint64_t patience_ns(const struct watch *watch)
                                                                          : 0);
 }
 
-/* The longest runtime, if a time ends every job; else 0. */
-static uint64_t planned_ns(const struct watch *watch)
+static void show_progress(struct watch *watch)
 {
-    uint64_t longest_ns = 0;
-    for (size_t i = 0; i < watch->point->job_count; i++) {
-        if (!watch->point->jobs[i].options.runtime_ns)
-            return 0;
-        longest_ns = MAX(longest_ns, watch->point->jobs[i].options.runtime_ns);
-    }
-    return longest_ns;
-}
-
-static double pass_bytes(const struct board *board)
-{
-    double bytes = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        const struct worker_orders *orders = board_orders(board, i);
-        bytes += orders->ops ? (double)orders->ops * orders->load.block_bytes
-                             : (double)orders->load.size_bytes * orders->load.file_count *
-                                   (double)MAX(orders->passes, 1) / orders->load.parts;
-    }
-    return bytes;
-}
-
-static void draw_progress(const struct watch *watch, uint64_t elapsed_ns)
-{
-    const struct watch_setting *setting = watch->setting;
-    if (watch->stage != STAGE_MEASURE || elapsed_ns == 0) {
-        progress_show(setting->done_share + (watch->stage > STAGE_MEASURE) * setting->run_share,
-                      "%s: %s", setting->label, stage_names[watch->stage]);
-        return;
-    }
-    const double bytes =
-        (double)totals_amount(watch->board, all_workers(watch->board), STAGE_MEASURE).bytes;
-    const double share = fmin(planned_ns(watch) ? (double)elapsed_ns / (double)planned_ns(watch)
-                                                : bytes / pass_bytes(watch->board),
-                              1);
-    const double run_seconds = share > 0 ? to_seconds(elapsed_ns) / share : 0;
-    const double later_runs = (1 - setting->done_share) / setting->run_share - 1;
-    const unsigned left = (unsigned)fmin(
-        run_seconds * (1 - share) +
-            (setting->seconds_after > 0 ? setting->seconds_after : run_seconds * later_runs) + 0.5,
-        1e9);
-    progress_show(setting->done_share + share * setting->run_share, "%u:%02u left  %s  %s",
-                  left / 60, left % 60, format_rate(bytes / to_seconds(elapsed_ns)).text,
-                  setting->label);
-}
-
-/* Returns how long until it wants to look again. */
-static uint64_t sample(struct watch *watch, uint64_t elapsed_ns)
-{
-    const uint64_t interval_ns = watch->options->interval_ns, end_ns = planned_ns(watch);
-    uint64_t due_ns = (watch->series.last_ns / interval_ns + 1) * interval_ns;
-    series_add_mark(&watch->series, elapsed_ns);
-    if (end_ns && due_ns + interval_ns / 10 >= end_ns)
-        return TICK_NS; /* the last entry is made when the window closes */
-    if (elapsed_ns >= due_ns) {
-        series_add_entry(&watch->series, elapsed_ns);
-        due_ns = (elapsed_ns / interval_ns + 1) * interval_ns;
-    }
-    return MIN(due_ns - elapsed_ns, TICK_NS);
+    uint64_t bytes = 0;
+    json_t *path = watch->stage > STAGE_SETUP ? route_so_far(watch, &bytes) : NULL;
+    progress_show_frame(&watch->progress, watch->stage, path,
+                        watch->stage == STAGE_MEASURE ? watch->series.sample : NULL);
+    json_decref(path);
 }
 
 /* Returns how long until the next tick, or 0 to give up on the runner. */
@@ -219,19 +172,22 @@ static uint64_t tick(struct watch *watch)
         return 0;
 
     const uint64_t start_ns = counter_get(&watch->board->start_ns[STAGE_MEASURE]);
-    const uint64_t elapsed_ns = start_ns && now_ns > start_ns ? now_ns - start_ns : 0;
-    if (watch->setting->label)
-        draw_progress(watch, elapsed_ns);
-    return watch->stage == STAGE_MEASURE ? sample(watch, elapsed_ns)
-                                         : MIN(TICK_NS, watch->options->interval_ns);
+    const uint64_t sampled_ns = clock_ns();
+    const uint64_t until_due_ns =
+        watch->stage == STAGE_MEASURE
+            ? series_advance(&watch->series, start_ns ? sampled_ns - start_ns : 0)
+            : watch->options->interval_ns;
+    if (progress_is_due(&watch->progress, watch->stage))
+        show_progress(watch);
+    return MAX(ns_until(sampled_ns + MIN(until_due_ns, TICK_NS)), 1);
 }
 
 static void close_window(struct watch *watch)
 {
     source_meter_stop(watch->meter);
     watch->route_after = route_read(watch->board);
-    series_add_entry(&watch->series, summary_window_ns(watch->board, all_workers(watch->board),
-                                                       STAGE_MEASURE, clock_ns()));
+    series_close_window(&watch->series, summary_window_ns(watch->board, all_workers(watch->board),
+                                                          STAGE_MEASURE, clock_ns()));
 }
 
 /* The runner waits meanwhile, with nothing in flight, so these readings are exact. */
@@ -249,8 +205,9 @@ static void end_stage(struct watch *watch)
         watch->route_before = route_read(watch->board);
         watch->meter = source_meter_start(watch->loads, watch->point->job_count);
         source_meter_follow(watch->meter, watch->child.pid);
+        series_open_window(&watch->series, watch->meter, watch->child.pid);
     }
-    watch->stage++;
+    progress_begin_stage(&watch->progress, ++watch->stage);
     child_continue(&watch->child);
 }
 
@@ -347,7 +304,7 @@ static void sum_up(json_t *run, struct watch *watch)
     if (outcome != OUTCOME_OK)
         json_object_set_new(run, "error", json_text(error.text));
     summary_add_figures(run, watch->point, watch->board, watch->cut_ns);
-    json_object_set(run, "series", watch->series.entries);
+    series_report(&watch->series, run);
 
     const bool measured = json_is_number(json_at(run, "seconds")) && !watch->wrong_route;
     const struct route_reading last = measured ? watch->route_after : route_read(watch->board);
@@ -394,7 +351,10 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
     if (!board_create(&watch.shared, point, setting->run_index, &error))
         return watch_failed_run(&error);
     watch.board = watch.shared.board;
-    series_init(&watch.series, point, watch.board);
+    if (setting->outlets)
+        outlets_begin_run(setting->outlets, setting->inventory, watch.options->interval_ns);
+    series_init(&watch.series, point, watch.board, setting->outlets);
+    progress_init(&watch.progress, point, watch.board, setting);
     watch.worker_pulses = xcalloc(watch.board->worker_count, sizeof *watch.worker_pulses);
     watch.loads = xcalloc(point->job_count, sizeof *watch.loads);
     for (size_t i = 0; i < point->job_count; i++)
@@ -408,6 +368,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
         run = summary_new_run();
         supervise(&watch);
         sum_up(run, &watch);
+        progress_show_frame(&watch.progress, STAGE_OVER, json_at(run, "path"), NULL);
     }
     if (watch.board->uses_cufile) {
         close(watch.board->cufile_config_fd);
@@ -418,6 +379,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
     json_decref(watch.cufile_config);
     free(watch.loads);
     free(watch.worker_pulses);
+    progress_free(&watch.progress);
     series_free(&watch.series);
     board_destroy(&watch.shared);
     return run ? run : watch_failed_run(&error);

@@ -21,7 +21,7 @@ struct watch_setting {
     struct outlets *outlets;               /* NULL for a trial */
     const struct gpu_inventory *inventory; /* NULL when no GPU was looked at */
     uint32_t run_index;
-    /* For the progress line, which is drawn only with a label. */
+    /* For the live view, which is drawn only with a label. */
     const char *label;
     double done_share, run_share; /* of the whole plan */
     double seconds_after;         /* that the later runs are expected to take */

@@ -1,0 +1,32 @@
+#include "run/efficiency.h"
+
+#include "base/units.h"
+
+#include <math.h>
+
+void efficiency_add(json_t *run, double gpu_joules)
+{
+    const bool read_later = json_is_true(json_at(run, "read/readback"));
+    const double gib = ((read_later ? 0 : fmax(json_number_at(run, "read/bytes"), 0)) +
+                        fmax(json_number_at(run, "write/bytes"), 0)) /
+                       (double)GIB;
+    const double cpu_seconds =
+        json_number_at(run, "cpu/user_seconds") + json_number_at(run, "cpu/system_seconds");
+    json_object_set_new(run, "efficiency",
+                        json_pack("{s:o, s:o, s:o}", "gib_per_cpu_second",
+                                  json_measure(gib / cpu_seconds), "gpu_joules",
+                                  json_measure(gpu_joules), "gib_per_joule",
+                                  json_measure(gib / gpu_joules)));
+}
+
+static void print_figure(double value, const char *unit, FILE *out)
+{
+    if (value > 0) /* three digits, and never an exponent */
+        fprintf(out, "  %.*f %s", (int)fmax(2 - floor(log10(value)), 0), value, unit);
+}
+
+void efficiency_print(const json_t *run, FILE *out)
+{
+    print_figure(json_number_at(run, "efficiency/gib_per_cpu_second"), "GiB/cpu-s", out);
+    print_figure(json_number_at(run, "efficiency/gib_per_joule"), "GiB/J", out);
+}
