@@ -151,6 +151,33 @@ function percentileSection() {
 const directionLines = (...keys) => () => ["read", "write"].flatMap(direction => keys.map(key => [
   keys.length > 1 ? `${direction} ${key.replace("_ns", "")}` : direction, entry => entry[direction]?.[key]]));
 
+const samplesOf = point => list(point.series).filter(entry => entry.telemetry);
+
+// A line for each GPU or device and each [name, key, factor].
+const partLines = (kind, id, prefix, ...figures) => point =>
+  distinct(samplesOf(point).flatMap(entry => list(entry.telemetry[kind]).map(part => text(part[id])))).flatMap(name =>
+    figures.map(([figure, key, factor = 1]) => [`${prefix}${name} ${figure}`.trim(),
+      entry => scaled(list(entry.telemetry[kind]).find(part => text(part[id]) === name)?.[key], factor)]));
+const scaled = (value, factor) => (finite(value) ? value * factor : null);
+const gpuLines = (...figures) => partLines("gpus", "index", "GPU ", ...figures);
+const fixedUnit = name => makeUnit(1000, [name]);
+
+const TELEMETRY_PANELS = [
+  ["Devices", "Throughput", UNITS.rate,
+    partLines("devices", "name", "", ["read", "read_bytes_per_second"], ["write", "write_bytes_per_second"])],
+  ["All CPUs", "Time", fixedUnit("%"),
+    () => ["user", "system", "iowait"].map(key => [key, entry => scaled(entry.telemetry.cpu?.[key], 100)])],
+  ["PCIe of each GPU", "Traffic", UNITS.rate, gpuLines(["in", "pcie_rx_bytes_per_second"], ["out", "pcie_tx_bytes_per_second"])],
+  ["GPU use", "Busy", fixedUnit("%"), gpuLines(["kernels", "busy", 100], ["memory", "memory_busy", 100])],
+  ["GPU memory", "In use", UNITS.bytes, gpuLines(["memory", "memory_bytes"], ["BAR1", "bar1_bytes"])],
+  ["GPU power", "Power", fixedUnit("W"), gpuLines(["", "watts"])],
+  ["GPU temperature", "Temperature", fixedUnit("°C"), gpuLines(["", "celsius"])],
+  ["GPU clock", "SM clock", fixedUnit("MHz"), gpuLines(["", "sm_mhz"])],
+].map(([title, axis, unit, lines]) => ({title, y: {title: axis, unit}, lines, entries: samplesOf}));
+
+const throttlingOf = point => samplesOf(point).flatMap(entry => list(entry.telemetry.gpus).filter(gpu => list(gpu.throttled).length)
+  .map(gpu => ({x: entry.seconds, tip: () => [`GPU ${text(gpu.index)} was throttled: ${listed(list(gpu.throttled))}`]})));
+
 // A row for each chart of the time series. `lines` gives [name, read an entry] pairs for a point;
 // a chart of which the series holds nothing is left out.
 const TIME_PANELS = [
@@ -158,12 +185,14 @@ const TIME_PANELS = [
   {title: "Latency", y: {title: "Latency", unit: UNITS.ns, kind: "log"}, lines: directionLines("p50_ns", "p99_ns")},
   {title: "Throughput of each GPU", y: {title: "Throughput", unit: UNITS.rate},
     lines: point => point.series_gpus.map((index, i) => [`GPU ${index ?? i}`, entry => entry.gpus?.[i]])},
+  ...TELEMETRY_PANELS,
 ];
 
 function timeCharts(point) {
-  return charts(TIME_PANELS.map(({title, y, lines}) => ({
+  return charts(TIME_PANELS.map(({title, y, lines, entries = one => list(one.series)}) => ({
     title: `${title}: ${point.label}`, x: {title: "Time", unit: UNITS.seconds}, y,
-    series: lines(point).map(([name, read]) => ({name, values: list(point.series).map(entry => ({
+    events: title === "GPU clock" ? throttlingOf(point) : [],
+    series: lines(point).map(([name, read]) => ({name, values: entries(point).map(entry => ({
       x: entry.seconds, y: read(entry), tip: () => [name, y.unit.format(read(entry)), `at ${UNITS.seconds.short(entry.seconds)}`],
     }))})).filter(one => one.values.some(value => value.y > 0)).map((one, i) => ({...one, style: seriesStyle(i)})),
   }))) ?? "";
