@@ -27,7 +27,7 @@ struct cufile_status cuFileDriverClose_v2(void)
 static struct trace_event ended(enum trace_op op, uint64_t start_ns, struct cufile_status status)
 {
     return (struct trace_event){.start_ns = start_ns,
-                                .duration_ns = clock_ns() - start_ns,
+                                .duration_ns = time_ns() - start_ns,
                                 .result = -status.code,
                                 .file = TRACE_NO_FILE,
                                 .gpu = TRACE_NO_GPU,
@@ -38,7 +38,7 @@ static struct trace_event ended(enum trace_op op, uint64_t start_ns, struct cufi
 /* Only a failure is an event: the file's open is one already. */
 struct cufile_status cuFileHandleRegister(void **handle, struct cufile_description *description)
 {
-    const uint64_t start_ns = clock_ns();
+    const uint64_t start_ns = time_ns();
     const struct cufile_status status = CUFILE_CALL(cuFileHandleRegister, handle, description);
     if (!is_recorded(CALLER))
         return status;
@@ -66,7 +66,7 @@ static int8_t registered_gpu(uint64_t buffer)
 
 struct cufile_status cuFileBufRegister(const void *base, size_t size, int flags)
 {
-    const uint64_t start_ns = clock_ns();
+    const uint64_t start_ns = time_ns();
     const struct cufile_status status = CUFILE_CALL(cuFileBufRegister, base, size, flags);
     if (!is_recorded(CALLER))
         return status;
@@ -84,7 +84,7 @@ struct cufile_status cuFileBufDeregister(const void *base)
 {
     const uint64_t buffer = registry_get(&buffers, base, 0);
     registry_remove(&buffers, base);
-    const uint64_t start_ns = clock_ns();
+    const uint64_t start_ns = time_ns();
     const struct cufile_status status = CUFILE_CALL(cuFileBufDeregister, base);
     if (!is_recorded(CALLER))
         return status;
@@ -119,9 +119,9 @@ struct trace_event cufile_transfer(enum trace_op op, enum trace_api api, const v
             return CUFILE_CALL(name, handle, base, size, file_offset, buffer_offset);              \
         struct trace_event event =                                                                 \
             cufile_transfer(op, TRACE_CUFILE, handle, base, size, file_offset, buffer_offset);     \
-        event.start_ns = clock_ns();                                                               \
+        event.start_ns = time_ns();                                                               \
         const ssize_t result = CUFILE_CALL(name, handle, base, size, file_offset, buffer_offset);  \
-        event.duration_ns = clock_ns() - event.start_ns;                                           \
+        event.duration_ns = time_ns() - event.start_ns;                                           \
         event.result = result == -1 && errno ? -errno : result;                                    \
         record_event(&event);                                                                      \
         return result;                                                                             \
@@ -141,7 +141,7 @@ SYNCHRONOUS(cuFileWrite, TRACE_WRITE)
                                stream);                                                            \
         struct trace_event event = cufile_transfer(op, TRACE_CUFILE_STREAM, handle, base, *size,   \
                                                    *file_offset, *buffer_offset);                  \
-        event.start_ns = clock_ns();                                                               \
+        event.start_ns = time_ns();                                                               \
         const struct cufile_status status =                                                        \
             CUFILE_CALL(name, handle, base, size, file_offset, buffer_offset, result, stream);     \
         event.duration_ns = TRACE_UNTIMED;                                                         \

@@ -70,7 +70,7 @@ static void add(struct batch *batch, const struct cufile_batch_entry *entry, uin
 static void finish(struct batch *batch, size_t at, int64_t result, uint64_t end_ns)
 {
     struct trace_event *event = &batch->events[at];
-    event->duration_ns = end_ns - event->start_ns;
+    event->duration_ns = end_ns > event->start_ns ? end_ns - event->start_ns : 0;
     event->result = result;
     record_event(event);
     *event = batch->events[batch->first];
@@ -87,7 +87,7 @@ struct cufile_status cuFileBatchIOSubmit(void *handle, unsigned count,
         record_drop(count);
         return CUFILE_CALL(cuFileBatchIOSubmit, handle, count, entries, flags);
     }
-    const uint64_t start_ns = clock_ns();
+    const uint64_t start_ns = time_ns();
     pthread_mutex_lock(&batch->lock);
     for (unsigned i = 0; i < count; i++)
         add(batch, &entries[i], start_ns);
@@ -99,7 +99,7 @@ struct cufile_status cuFileBatchIOSubmit(void *handle, unsigned count,
     pthread_mutex_lock(&batch->lock);
     for (size_t at = batch->first; at < batch->end; at++)
         if (batch->events[at].start_ns == start_ns)
-            finish(batch, at, -status.code, clock_ns());
+            finish(batch, at, -status.code, time_ns());
     pthread_mutex_unlock(&batch->lock);
     return status;
 }
@@ -139,7 +139,7 @@ struct cufile_status cuFileBatchIOGetStatus(void *handle, unsigned least, unsign
     if (status.code || !batch || !count || !*count || !outcomes || !is_recorded(CALLER))
         return status;
     pthread_mutex_lock(&batch->lock);
-    const uint64_t end_ns = clock_ns();
+    const uint64_t end_ns = time_ns();
     for (const struct cufile_batch_outcome *each = outcomes; each < outcomes + *count; each++) {
         const size_t at = match(batch, each);
         if (at < batch->end && each->status != CUFILE_ENTRY_WAITING &&
@@ -158,7 +158,7 @@ struct cufile_status cuFileBatchIOCancel(void *handle)
         return status;
     pthread_mutex_lock(&batch->lock);
     while (batch->first < batch->end)
-        finish(batch, batch->first, -ECANCELED, clock_ns());
+        finish(batch, batch->first, -ECANCELED, time_ns());
     pthread_mutex_unlock(&batch->lock);
     return status;
 }

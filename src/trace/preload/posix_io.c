@@ -17,13 +17,13 @@ static bool begin(struct trace_event *event, enum trace_op op, int fd, const voi
     *event = (struct trace_event){.op = (uint8_t)op, .api = TRACE_POSIX, .gpu = TRACE_NO_GPU};
     if (!is_recorded(caller) || !descriptor_file(fd, &event->file))
         return false;
-    event->start_ns = clock_ns();
+    event->start_ns = time_ns();
     return true;
 }
 
 static void end(struct trace_event *event, ssize_t result)
 {
-    event->duration_ns = clock_ns() - event->start_ns;
+    event->duration_ns = time_ns() - event->start_ns;
     event->result = result < 0 ? -errno : result;
 }
 

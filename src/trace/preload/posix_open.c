@@ -19,7 +19,7 @@ static struct trace_event ended(enum trace_op op, uint64_t start_ns, int result)
 {
     const int64_t outcome = result < 0 ? -errno : 0;
     return (struct trace_event){.start_ns = start_ns,
-                                .duration_ns = clock_ns() - start_ns,
+                                .duration_ns = time_ns() - start_ns,
                                 .result = outcome,
                                 .gpu = TRACE_NO_GPU,
                                 .op = (uint8_t)op,
@@ -57,7 +57,7 @@ static bool has_mode(int flags)
     {                                                                                              \
         const __auto_type next_function = NEXT(name);                                              \
         const bool recorded = is_recorded(CALLER);                                                 \
-        const uint64_t start_ns = clock_ns();                                                      \
+        const uint64_t start_ns = time_ns();                                                      \
         const int fd = next_function arguments;                                                    \
         forget(fd);                                                                                \
         if (recorded)                                                                              \
@@ -94,7 +94,7 @@ EXPORTED int close(int fd)
     uint32_t file;
     const bool recorded = is_recorded(CALLER) && descriptor_known_file(fd, &file) && owns_memory();
     forget(fd);
-    const uint64_t start_ns = clock_ns();
+    const uint64_t start_ns = time_ns();
     const int result = next_function(fd);
     if (recorded) {
         struct trace_event event = ended(TRACE_CLOSE, start_ns, result);

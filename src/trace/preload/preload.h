@@ -18,6 +18,10 @@ void cufile_leave(void);
 /* So are those from this code, on any thread. */
 void cufile_occupies(uintptr_t start, size_t size_bytes);
 
+void time_start(void);
+/* clock_ns() to within a microsecond, and never earlier than this thread's last. */
+uint64_t time_ns(void);
+
 void record_event(const struct trace_event *event);
 uint32_t record_name(const char *path);
 void record_drop(uint64_t count);

@@ -67,6 +67,7 @@ static bool attach(void)
     const char *text = getenv(TRACE_TICKET_VARIABLE);
     if (!text)
         return false;
+    time_start();
     static struct trace_ticket ticket;
     char *path;
     ticket.session = strtoull(text, &path, 16);
