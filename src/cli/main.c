@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "run/runner.h"
+#include "team/team.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,6 +43,12 @@ static void print_help(FILE *out)
 static enum status start_command(const struct command *command, int argc, char **argv,
                                  struct error *error)
 {
+    if (!team_is_alone() && strcmp(command->name, "run") != 0 &&
+        strcmp(command->name, "replay") != 0) {
+        error_set(error, STATUS_USAGE, "`%s` does not use several ranks; run `gpuio %s`",
+                  command->name, command->name);
+        return error->status;
+    }
     if (command->run_raw)
         return command->run_raw(argc, argv, error);
     if (arguments_want_help(argc, argv)) {
@@ -59,7 +66,7 @@ static enum status start_command(const struct command *command, int argc, char *
 static enum status dispatch(int argc, char **argv, struct error *error)
 {
     if (argc == 0) {
-        print_help(stderr);
+        print_help(team_leads() ? stderr : stdout);
         return STATUS_USAGE;
     }
     const char *name = basename(argv[0]);
@@ -93,6 +100,13 @@ static void occupy_standard_streams(void)
             (void)open("/dev/null", O_RDONLY);
 }
 
+static void silence_stdout(void)
+{
+    const int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    dup2(sink, STDOUT_FILENO);
+    close(sink);
+}
+
 int main(int argc, char **argv)
 {
     if (strcmp(argv[0], RUNNER_NAME) == 0)
@@ -102,14 +116,17 @@ int main(int argc, char **argv)
 
     struct error error = {0};
     const int skipped = strcmp(basename(argv[0]), "gdsio") == 0 ? 0 : 1;
-    enum status status = dispatch(argc - skipped, argv + skipped, &error);
+    const bool joined = team_join(&error);
+    if (!team_leads())
+        silence_stdout();
+    enum status status = joined ? dispatch(argc - skipped, argv + skipped, &error) : error.status;
     const int cause = fflush(stdout) != 0 ? errno : 0; /* an earlier failure's errno is gone */
     if (ferror(stdout) && status == STATUS_OK) {
         error_set(&error, STATUS_FAILED, "cannot write to stdout: %s",
                   cause ? strerror(cause) : "it is closed, or its disk is full");
         status = STATUS_FAILED;
     }
-    if (status != STATUS_OK && error.text[0])
+    if (status != STATUS_OK && error.text[0] && team_leads())
         terminal_say(STYLE_BAD, "gpuio", "%s", error.text);
-    return (int)status;
+    return (int)team_leave(status, &error);
 }

@@ -10,10 +10,15 @@
 #include "report/fio_output.h"
 #include "report/matrix_text.h"
 #include "report/plan_text.h"
+#include "report/ranks_text.h"
 #include "report/run_text.h"
 #include "report/sweep_text.h"
 #include "result/pairs.h"
 #include "run/session.h"
+#include "team/consensus.h"
+#include "team/launcher.h"
+#include "team/team.h"
+#include "team/wire.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -26,7 +31,8 @@ static bool is_stdout(const char *path)
 /* Where the lines for people go: nowhere, if a machine-readable output has stdout. */
 static FILE *text_stream(const struct options *command)
 {
-    return is_stdout(command->json) || is_stdout(command->csv) || command->format != FORMAT_TEXT
+    return !team_leads() || is_stdout(command->json) || is_stdout(command->csv) ||
+                   command->format != FORMAT_TEXT
                ? NULL
                : stdout;
 }
@@ -67,12 +73,14 @@ static enum status run_plan(struct plan *plan, struct error *error)
         error_set(error, STATUS_USAGE, "--format takes stdout; give --json and --csv a file");
         return error->status;
     }
+    if ((team_is_alone() && !launcher_check_alone(error)) || !consensus_check_plan(plan, error))
+        return error->status;
     const struct text_list idle = plan_idle_options(plan);
-    for (size_t i = 0; i < idle.count; i++)
+    for (size_t i = 0; team_leads() && i < idle.count; i++)
         terminal_say(STYLE_WARNING, "warning", "%s", idle.items[i]);
     struct run_text text = {.out = text_stream(command), .name_columns = name_columns(plan)};
     const struct session_view view = {
-        .run_finished = run_text_print, .point_skipped = run_text_skipped, .context = &text};
+        .run_finished = ranks_text_print, .point_skipped = run_text_skipped, .context = &text};
     struct session *session = session_open(command, &view, error);
     if (!session)
         return error->status;
@@ -84,7 +92,8 @@ static enum status run_plan(struct plan *plan, struct error *error)
         (command->dry_run  ? plan_text_print
          : command->matrix ? matrix_text_print
                            : sweep_text_print)(result, text.out);
-    if (command->format == FORMAT_FIO_JSON && json_array_size(json_at(result, "points")))
+    if (team_leads() && command->format == FORMAT_FIO_JSON &&
+        json_array_size(json_at(result, "points")))
         print_fio_json(result);
     if (!session_close(session, error) && status < STATUS_SIGNAL)
         status = error->status;
@@ -116,9 +125,13 @@ static enum status run_main(int argc, char **argv, struct error *error)
     struct plan plan = {0};
     const char *job_file = NULL;
     const bool planned =
-        run_flags_parse(&recipe, &job_file, argc, argv, error) &&
-        (!job_file || jobfile_load(&recipe, job_file, error)) && make_plan(&plan, &recipe, error) &&
-        spares(&plan.command, job_file, error) && spares(&plan.command, plan.command.xml, error);
+        (!team_leads() || (run_flags_parse(&recipe, &job_file, argc, argv, error) &&
+                           (!job_file || jobfile_load(&recipe, job_file, error)))) &&
+        wire_share_recipe(&recipe, error) &&
+        team_agree("plan",
+                   make_plan(&plan, &recipe, error) && spares(&plan.command, job_file, error) &&
+                       spares(&plan.command, plan.command.xml, error),
+                   error);
     for (size_t i = 0; planned && i < recipe.notes.count; i++)
         terminal_say(STYLE_DIM, "note", "%s", recipe.notes.items[i]);
     enum status status = planned ? STATUS_OK : error->status;

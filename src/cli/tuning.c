@@ -7,6 +7,7 @@
 #include "result/result.h"
 #include "run/resolve.h"
 #include "run/tune.h"
+#include "team/team.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -23,11 +24,10 @@ static bool find_gpu(struct session *session, const struct plan *plan, bool *has
     struct placer *placer =
         placer_open(command->xml, may_need && !command->xml ? session_inventory(session) : NULL,
                     command->dry_run, error);
-    if (!placer)
-        return false;
-    *has_gpu = placer_has_gpu(placer);
+    const bool opened = placer != NULL;
+    *has_gpu = team_least("has gpu", opened && placer_has_gpu(placer)) == 1;
     placer_close(placer);
-    return true;
+    return team_agree("machine", opened, error);
 }
 
 static void say_space(const struct searches *searches, bool dry_run)
@@ -40,7 +40,7 @@ static void say_space(const struct searches *searches, bool dry_run)
     for (size_t i = 0; i < COUNT_OF(ladders); i++)
         if (ladders[i])
             error_append(&space, "%s%s", space.text[0] ? "; " : "", ladders[i]);
-    if (search->grid_count)
+    if (search->grid_count && team_leads())
         terminal_say(STYLE_DIM, "note", "tuning %s%s", space.text,
                      dry_run ? ". The search starts from these points" : "");
 }

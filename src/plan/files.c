@@ -13,13 +13,19 @@ static const char *name_template(const struct options *options)
                                 : "gpuio.{worker}";
 }
 
-static const char *file_path(const struct options *options, uint32_t worker, uint32_t file,
+/* The rank is part of the worker's name, so a file stays with its rank whatever --threads is. */
+static const char *file_path(const struct job *job, uint32_t rank, size_t index,
                              struct arena *arena)
 {
+    const struct options *options = &job->options;
+    const uint32_t worker = job->first_worker_number + (uint32_t)(index / options->files),
+                   file = (uint32_t)(index % options->files);
     char name[PATH_MAX] = "";
     size_t used = 0;
-    for (const char *at = name_template(options); *at && used + 16 < sizeof name; at++) {
+    for (const char *at = name_template(options); *at && used + 32 < sizeof name; at++) {
         const bool is_worker = starts_with(at, "{worker}");
+        if (is_worker && job->ranks > 1)
+            used += (size_t)snprintf(name + used, 16, "r%u.", rank);
         if (is_worker || starts_with(at, "{file}")) {
             used += (size_t)snprintf(name + used, 16, "%u", is_worker ? worker : file);
             at += strcspn(at, "}");
@@ -46,8 +52,7 @@ static void name_files(struct job *job, struct arena *arena)
         job->workers[i].file_count = each;
         for (uint32_t file = 0; job_target(job) && (own || i == 0) && file < each; file++)
             *ARENA_PUSH(arena, job->files.items, job->files.count) =
-                options->dir ? file_path(options, job->first_worker_number + i, file, arena)
-                             : options->file;
+                options->dir ? file_path(job, job->rank, i * each + file, arena) : options->file;
     }
 }
 
@@ -64,24 +69,81 @@ void point_name_files(struct point *point, struct arena *arena)
     }
 }
 
-void job_assign_ranges(struct job *job, struct arena *arena)
+bool job_has_rank_files(const struct job *job)
+{
+    if (job->ranks <= 1 || !has_own_files(&job->options) || job->files.count == 0)
+        return false;
+    struct arena arena = {0};
+    const bool named_here = strcmp(job->files.items[0], file_path(job, job->rank, 0, &arena)) == 0;
+    arena_free(&arena);
+    return named_here;
+}
+
+const char *job_file_of_rank(const struct job *job, size_t file, uint32_t rank, struct arena *arena)
+{
+    return job_has_rank_files(job) ? file_path(job, rank, file, arena) : job->files.items[file];
+}
+
+static bool splits(const struct job *job)
 {
     const struct options *options = &job->options;
-    const bool split = job_target(job) && !has_own_files(options) && options->split == TOGGLE_ON &&
-                       options->offset_step_bytes == 0;
-    for (uint32_t i = 0; i < options->threads; i++) {
-        struct worker_plan *worker = &job->workers[i];
+    return job_target(job) && !has_own_files(options) && options->split == TOGGLE_ON &&
+           options->offset_step_bytes == 0;
+}
+
+bool job_shifts(const struct job *job)
+{
+    const struct options *options = &job->options;
+    return options->shift && options_read_percent(options) == 100 && job_target(job) &&
+           (has_own_files(options) || options->offset_step_bytes ||
+            (splits(job) && !rw_is_random(options->rw)));
+}
+
+/* Whether the workers of all ranks count as those of one job. */
+static bool spans_ranks(const struct job *job)
+{
+    return job->ranks > 1 && job_target(job) && !has_own_files(&job->options) && !job->file_sizes;
+}
+
+static void assign_ranges(struct job *job, uint32_t rank, uint32_t ranks, struct arena *arena)
+{
+    const struct options *options = &job->options;
+    const bool split = splits(job);
+    const uint32_t threads = (uint32_t)options->threads;
+    for (uint32_t i = rank * threads; i < (rank + 1) * threads; i++) {
+        struct worker_plan *worker = &job->workers[i % threads];
         worker->offset_bytes = options->offset_bytes + i * options->offset_step_bytes;
         worker->size_bytes = options->size_bytes;
         worker->part = split ? i : 0;
-        worker->parts = split ? (uint32_t)options->threads : 1;
+        worker->parts = split ? ranks * threads : 1;
     }
     const uint64_t blocks = howmany(options->size_bytes, options_block_bytes(options, true)) *
                             job->workers[0].file_count;
-    if (split && blocks < options->threads)
+    if (split && blocks < (uint64_t)ranks * threads)
         job_note(job, arena,
                  "only %u of %u threads have work: the range has no more blocks than that",
-                 (unsigned)blocks, (unsigned)options->threads);
+                 (unsigned)blocks, ranks * threads);
+}
+
+void job_assign_ranges(struct job *job, struct arena *arena)
+{
+    assign_ranges(job, 0, 1, arena);
+}
+
+void job_assign_rank_ranges(struct job *job, struct arena *arena)
+{
+    if (spans_ranks(job))
+        assign_ranges(job, job->rank, job->ranks, arena);
+    else
+        job_assign_ranges(job, arena);
+}
+
+uint64_t job_last_offset(const struct job *job, size_t file)
+{
+    const struct options *options = &job->options;
+    const uint64_t worker = spans_ranks(job) ? job->ranks * options->threads - 1
+                                             : (uint64_t)(job_file_user(job, file) - job->workers);
+    return options->offset_bytes + worker * options->offset_step_bytes;
 }
 
 const struct worker_plan *job_file_user(const struct job *job, size_t file)
@@ -96,6 +158,9 @@ struct byte_range job_file_range(const struct job *job, size_t file)
         return (struct byte_range){job->options.offset_bytes,
                                    job->options.offset_bytes + job->file_sizes[file]};
     const struct worker_plan *last = job_file_user(job, file);
+    if (spans_ranks(job))
+        return (struct byte_range){job->options.offset_bytes,
+                                   job_last_offset(job, file) + last->size_bytes};
     return (struct byte_range){has_own_files(&job->options) ? last->offset_bytes
                                                             : job->options.offset_bytes,
                                last->offset_bytes + last->size_bytes};

@@ -7,7 +7,19 @@
 void point_name_files(struct point *point, struct arena *arena);
 /* Once options.size_bytes is known. */
 void job_assign_ranges(struct job *job, struct arena *arena);
+/* The same, but the workers of all ranks split a range that they share. */
+void job_assign_rank_ranges(struct job *job, struct arena *arena);
 
+/* Whether each of several ranks has files of its own for the job. */
+bool job_has_rank_files(const struct job *job);
+/* What that rank has in place of the file: the same one, unless it has its own. */
+const char *job_file_of_rank(const struct job *job, size_t file, uint32_t rank,
+                             struct arena *arena);
+/* Whether --shift is given, and another rank's job would read other data. */
+bool job_shifts(const struct job *job);
+
+/* Where the farthest range in the file starts, among the workers of all ranks. */
+uint64_t job_last_offset(const struct job *job, size_t file);
 /* The last worker that uses the file: its range lies farthest into it. */
 const struct worker_plan *job_file_user(const struct job *job, size_t file);
 /* The bytes of the file that the job's ranges lie in. */

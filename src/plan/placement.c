@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A sweep asks for the same few targets at every point. */
 struct known_site {
@@ -47,6 +48,7 @@ void placer_close(struct placer *placer)
     if (!placer)
         return;
     topology_free(placer->topology);
+    json_decref(placer->mates);
     arena_free(&placer->arena);
     free(placer);
 }
@@ -157,15 +159,21 @@ static void find_link(struct placing *placing, struct point *point)
 
 static bool seat_jobs(struct placing *placing, struct point *point, struct error *error)
 {
-    placing->seats = arena_alloc(&placing->scratch, point->job_count, sizeof *placing->seats);
-    for (; placing->seat_count < point->job_count; placing->seat_count++) {
-        struct job *job = &point->jobs[placing->seat_count];
+    const size_t count = point->job_count * MAX(json_array_size(placing->placer->mates), 1);
+    placing->seats = arena_alloc(&placing->scratch, count, sizeof *placing->seats);
+    for (; placing->seat_count < count; placing->seat_count++) {
+        const size_t mate = placing->seat_count / point->job_count;
+        struct job *job = &point->jobs[placing->seat_count % point->job_count];
+        if (mate != placing->placer->own_mate) {
+            job = memcpy(arena_alloc(&placing->scratch, 1, sizeof *job), job, sizeof *job);
+            job->notes = (struct text_list){0};
+        }
         const struct site *site =
             find_site(placing->placer, job_target(job), job->options.near, error);
         if (!site)
             return false;
         job->storage = site->storage;
-        placing->seats[placing->seat_count] = (struct seat){.job = job, .site = site};
+        placing->seats[placing->seat_count] = (struct seat){.job = job, .mate = mate, .site = site};
     }
     return true;
 }
@@ -177,6 +185,8 @@ bool placer_place(struct placer *placer, struct arena *arena, struct point *poin
     const bool ok = seat_jobs(&placing, point, error) && place_on_gpus(&placing, error) &&
                     place_on_cpus(&placing, error);
     if (ok) {
+        placing.seats += placer->own_mate * point->job_count;
+        placing.seat_count = point->job_count;
         for (size_t i = 0; i < placing.seat_count; i++)
             if (ends_on_gpu(placing.seats[i].job))
                 warn_if_far(&placing, &placing.seats[i], point);

@@ -24,6 +24,11 @@ bool placer_place(struct placer *placer, struct arena *arena, struct point *poin
 /* The GPUs that the text of --gpu stands for, each as --gpu would name it alone; `auto` is all. */
 bool placer_list_gpus(struct placer *placer, struct arena *arena, const char *text,
                       struct text_list *names, struct error *error);
+/* The CPUs and GPUs that this process may use. */
+json_t *placer_resources(const struct placer *placer);
+/* Takes over the resources of every rank of this host, of which this is number `own`. From then on
+ * it leaves room for their workers. */
+void placer_share(struct placer *placer, json_t *resources, size_t own);
 /* The result's `system.topology`. */
 json_t *placer_topology(const struct placer *placer);
 void placer_close(struct placer *placer);

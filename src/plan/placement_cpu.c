@@ -71,9 +71,11 @@ static const struct cpu *find_cpu(const struct topology *topology, int32_t numbe
     return NULL;
 }
 
-static bool listed_pool(struct placing *placing, const char *list, struct pool *pool,
+/* Another rank checks its own list. */
+static bool listed_pool(struct placing *placing, const struct seat *seat, struct pool *pool,
                         struct error *error)
 {
+    const char *list = seat->job->asked.cpus;
     const struct topology *topology = placing->placer->topology;
     struct cpu *cpus = NULL;
     size_t count = 0;
@@ -81,7 +83,7 @@ static bool listed_pool(struct placing *placing, const char *list, struct pool *
     for (const char *rest = list; take_range(&rest, &first, &last);) {
         for (int32_t number = (int32_t)first; number <= (int32_t)last; number++) {
             const struct cpu *cpu = find_cpu(topology, number);
-            if (!placing->placer->dry_run && !(cpu && cpu->allowed))
+            if (!placing->placer->dry_run && seat_is_own(placing, seat) && !(cpu && cpu->allowed))
                 return fail(error, STATUS_USAGE, "--cpus %s: CPU %d %s; this process may use %s",
                             list, number,
                             cpu ? "is outside its cpuset or affinity" : "does not exist",
@@ -95,15 +97,29 @@ static bool listed_pool(struct placing *placing, const char *list, struct pool *
     return true;
 }
 
+static bool is_allowed(const struct placing *placing, const struct seat *seat,
+                       const struct cpu *cpu)
+{
+    if (seat_is_own(placing, seat))
+        return cpu->allowed;
+    unsigned long first, last;
+    for (const char *rest = mate_cpus(placing->placer, seat->mate);
+         take_range(&rest, &first, &last);)
+        if (first <= (unsigned long)cpu->number && (unsigned long)cpu->number <= last)
+            return true;
+    return false;
+}
+
 /* The first core comes last, since it does most of the kernel's housekeeping. */
-static struct pool allowed_pool(struct placing *placing)
+static struct pool allowed_pool(struct placing *placing, const struct seat *seat)
 {
     const struct topology *topology = placing->placer->topology;
     struct cpu *cpus = arena_alloc(&placing->scratch, topology->cpu_count, sizeof *cpus);
     size_t count = 0;
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < topology->cpu_count; i++)
-            if (topology->cpus[i].allowed && (topology->cpus[i].core == 0) == pass)
+            if ((topology->cpus[i].core == 0) == pass &&
+                is_allowed(placing, seat, &topology->cpus[i]))
                 cpus[count++] = topology->cpus[i];
     return (struct pool){cpus, count};
 }
@@ -212,7 +228,8 @@ static void place_worker(struct occupancy *occupancy, size_t seat_at, size_t at,
     if (!cpu || (only_ideal &&
                  (occupancy->cpu_load[cpu->number] || remoteness(home.locality, cpu) != AT_HOME)))
         return;
-    explain(occupancy, job, worker, cpu, home);
+    if (seat_is_own(occupancy->placing, seat))
+        explain(occupancy, job, worker, cpu, home);
     worker->cpu = cpu->number;
     if (!node_given && node_is_allowed(topology, cpu->locality.node))
         worker->node = cpu->locality.node;
@@ -246,6 +263,20 @@ static void record_node(struct job *job)
     job->options.numa = node == UNPLACED ? AUTO : (uint64_t)node;
 }
 
+/* Open MPI binds each of two ranks to one core, unless it is told otherwise. */
+static void note_binding(const struct placing *placing, const struct seat *seat,
+                         struct pool allowed)
+{
+    const size_t ranks = json_array_size(placing->placer->mates);
+    if (ranks && seat_is_own(placing, seat) && allowed.count < seat->job->options.threads &&
+        allowed.count * ranks < placing->placer->topology->cpu_count)
+        job_note(
+            seat->job, placing->arena,
+            "the launcher gives this rank %zu CPU%s for %u threads; use mpirun --bind-to none, "
+            "or srun --cpus-per-task",
+            allowed.count, allowed.count == 1 ? "" : "s", (unsigned)seat->job->options.threads);
+}
+
 bool place_on_cpus(struct placing *placing, struct error *error)
 {
     const struct topology *topology = placing->placer->topology;
@@ -253,12 +284,16 @@ bool place_on_cpus(struct placing *placing, struct error *error)
         placing, arena_alloc(&placing->scratch, placing->seat_count, sizeof *occupancy.pools),
         arena_alloc(&placing->scratch, CPU_LIMIT, sizeof *occupancy.cpu_load),
         arena_alloc(&placing->scratch, topology->cpu_count + 1, sizeof *occupancy.core_load)};
-    const struct pool allowed = allowed_pool(placing);
+    struct pool allowed = {0};
     for (size_t i = 0; i < placing->seat_count; i++) {
-        const struct job *job = placing->seats[i].job;
+        const struct seat *seat = &placing->seats[i];
+        const struct job *job = seat->job;
+        if (i == 0 || seat->mate != seat[-1].mate)
+            allowed = allowed_pool(placing, seat);
+        note_binding(placing, seat, allowed);
         occupancy.pools[i] = allowed;
         if (!check_node(placing->placer, job->asked.numa, error) ||
-            (lists_cpus(job) && !listed_pool(placing, job->asked.cpus, &occupancy.pools[i], error)))
+            (lists_cpus(job) && !listed_pool(placing, seat, &occupancy.pools[i], error)))
             return false;
         for (size_t at = 0; at < job->options.threads; at++) {
             job->workers[at].cpu = UNPLACED;

@@ -9,6 +9,7 @@
 struct demand {
     struct seat *seat;
     const char *text; /* of --gpu */
+    size_t view;      /* the first rank of the host that is shown the same GPUs */
     struct gpu_set set;
     uint32_t *costs;  /* for each GPU of the set, as is the next */
     uint32_t *taken;  /* by how many of this job's workers */
@@ -74,7 +75,8 @@ static void take(struct balance *balance, struct demand *demand, size_t at)
 static void make_workers(struct placing *placing, struct seat *seat)
 {
     const size_t count = seat->job->options.threads;
-    seat->job->workers = arena_alloc(placing->arena, count, sizeof *seat->job->workers);
+    struct arena *arena = seat_is_own(placing, seat) ? placing->arena : &placing->scratch;
+    seat->job->workers = arena_alloc(arena, count, sizeof *seat->job->workers);
     seat->gpus = arena_alloc(&placing->scratch, count, sizeof(struct gpu *));
 }
 
@@ -90,7 +92,8 @@ static bool is_waiting(const struct demand *demand)
 
 static bool share_a_set(const struct demand *a, const struct demand *b)
 {
-    return strcmp(a->text, b->text) == 0 && a->seat->job->uses_gpu == b->seat->job->uses_gpu;
+    return strcmp(a->text, b->text) == 0 && a->seat->job->uses_gpu == b->seat->job->uses_gpu &&
+           a->view == b->view;
 }
 
 /* Gives one of the GPUs that this round has left to the job that it suits best. */
@@ -175,7 +178,12 @@ static bool state_demand(struct placing *placing, struct seat *seat, struct dema
     *demand = (struct demand){.seat = seat, .text = job->asked.gpu ? job->asked.gpu : "auto"};
     if (!job->uses_gpu && is_auto(demand))
         return true;
-    if (!gpu_set_select(placing, demand->text, job->uses_gpu, &demand->set, error))
+    const struct placer *placer = placing->placer;
+    while (!mates_see_alike(placer, demand->view, seat->mate))
+        demand->view++;
+    if (!mates_see_alike(placer, seat->mate, placer->own_mate))
+        demand->set = mate_gpus(placing, seat->mate, demand->text);
+    else if (!gpu_set_select(placing, demand->text, job->uses_gpu, &demand->set, error))
         return false;
     demand->costs = arena_alloc(&placing->scratch, demand->set.count, sizeof *demand->costs);
     demand->taken = arena_alloc(&placing->scratch, demand->set.count, sizeof *demand->taken);
@@ -189,21 +197,25 @@ static bool state_demand(struct placing *placing, struct seat *seat, struct dema
     return true;
 }
 
-/* With no --threads, the jobs that share a set get a thread for each of its GPUs between them. */
+/* With no --threads, the jobs that share a set get a thread for each of its GPUs between them.
+ * Ranks that share it get the same number. */
 static void count_threads(const struct balance *balance, struct demand *demand)
 {
     struct job *job = demand->seat->job;
     if (job->threads_given || !job->uses_gpu || is_auto(demand))
         return;
-    size_t before = 0, sharing = 1;
+    size_t before = 0, sharing = 1, seats = 1;
     for (size_t i = 0; i < balance->placing->seat_count; i++) {
         const struct demand *other = &balance->demands[i];
         if (other != demand && share_a_set(other, demand) && !other->seat->job->threads_given) {
-            before += other < demand;
-            sharing++;
+            const bool same_rank = other->seat->mate == demand->seat->mate;
+            before += same_rank && other < demand;
+            sharing += same_rank;
+            seats++;
         }
     }
-    const size_t threads = demand->set.count / sharing + (before < demand->set.count % sharing);
+    const size_t gpus = (demand->set.count * sharing + seats - 1) / seats;
+    const size_t threads = gpus / sharing + (before < gpus % sharing);
     job->options.threads = MAX(threads, 1);
 }
 
@@ -275,6 +287,7 @@ bool place_on_gpus(struct placing *placing, struct error *error)
     }
     choose_nearest(&balance);
     for (size_t i = 0; i < count; i++)
-        record(&balance, &balance.demands[i]);
+        if (seat_is_own(placing, &placing->seats[i]))
+            record(&balance, &balance.demands[i]);
     return true;
 }

@@ -12,11 +12,14 @@ struct placer {
     struct known_site *sites;
     size_t site_count;
     struct assumed_gpu *assumed_gpus; /* those that a dry run names and the machine lacks */
+    json_t *mates;                    /* the resources of this host's ranks, or NULL */
+    size_t own_mate;
 };
 
 /* One job while it is being placed. */
 struct seat {
     struct job *job;
+    size_t mate; /* the rank of this host whose job it is; another's is a copy */
     const struct site *site;
     const struct gpu **gpus; /* for each worker the GPU that it uses or sits near, or NULL */
 };
@@ -28,6 +31,11 @@ struct placing {
     struct seat *seats;
     size_t seat_count;
 };
+
+static inline bool seat_is_own(const struct placing *placing, const struct seat *seat)
+{
+    return seat->mate == placing->placer->own_mate;
+}
 
 /* Makes each job's workers, and sets their `gpu` and the first half of their `reason`. */
 bool place_on_gpus(struct placing *placing, struct error *error);
@@ -43,3 +51,10 @@ struct gpu_set {
  * that uses none, those that the machine lacks are left out and hidden ones are not. */
 bool gpu_set_select(struct placing *placing, const char *text, bool to_use, struct gpu_set *set,
                     struct error *error);
+
+/* Whether two ranks of this host are shown the same GPUs. */
+bool mates_see_alike(const struct placer *placer, size_t mate, size_t other);
+/* What a checked --gpu stands for on a rank that is shown other GPUs than this one. */
+struct gpu_set mate_gpus(struct placing *placing, size_t mate, const char *text);
+/* The CPUs that a rank may use, as in 0-3,8. */
+const char *mate_cpus(const struct placer *placer, size_t mate);

@@ -17,7 +17,7 @@ static json_t *placed(int32_t number)
 static struct byte_range worker_range(const struct job *job, const struct worker_plan *worker)
 {
     const struct options *options = &job->options;
-    if (worker->file_count > 1 || rw_is_random(options->rw))
+    if (worker->file_count > 1 || rw_is_random(options->rw) || options->ranges == RANGES_STRIDED)
         return (struct byte_range){0, worker->size_bytes};
     const uint64_t unit = options->bs_mix.count ? options->align_bytes : options->block_bytes;
     const uint64_t units = howmany(worker->size_bytes, unit);
@@ -55,6 +55,8 @@ static json_t *describe_job(const struct job *job, bool planned)
             json_array_append_new(left, json_string(option_key(row).text));
         json_decref(asked);
     }
+    if (job->ranks > 1)
+        json_object_set_new(options, "ranks", json_count(job->ranks));
     for (size_t i = 0; i < job->notes.count; i++)
         json_array_append_new(notes, json_text(job->notes.items[i]));
     for (size_t i = 0; planned && i < job->options.threads; i++)

@@ -9,8 +9,7 @@ static atomic_int first_signal, signal_count;
 
 static void note_signal(int number)
 {
-    int none = 0;
-    atomic_compare_exchange_strong(&first_signal, &none, number);
+    interrupt_adopt(number);
     signal_count += number != SIGPIPE;
 }
 
@@ -24,6 +23,12 @@ void interrupt_catch(void)
             sigaction(SIGHUP, &before, NULL);
     }
     signal(SIGCHLD, SIG_DFL); /* if it was ignored, a runner's exit status would be lost */
+}
+
+void interrupt_adopt(int number)
+{
+    int none = 0;
+    atomic_compare_exchange_strong(&first_signal, &none, number);
 }
 
 int interrupt_signal(void)

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 void interrupt_catch(void);
+/* Takes a signal that another rank got as this process's own. 0 changes nothing. */
+void interrupt_adopt(int number);
 /* The first such signal, or 0. A write to a closed pipe counts, as SIGPIPE. */
 int interrupt_signal(void);
 /* Whether the user has asked twice, and so does not want to wait. */

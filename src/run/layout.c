@@ -6,6 +6,7 @@
 #include "gpu/buffer.h"
 #include "run/datafile.h"
 #include "run/interrupt.h"
+#include "run/load.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,13 +26,12 @@ enum { THREAD_LIMIT = 16, THREAD_FLOOR = 4 };
 struct layout {
     const struct layout_file *files;
     const char **partial_paths;
-    size_t count;
     uint64_t total_bytes, start_ns;
     _Atomic uint64_t done_bytes;
 
     pthread_mutex_t lock; /* for the rest */
     size_t next_file;
-    uint64_t next_offset, drawn_ns;
+    uint64_t next_offset, chunks_left, drawn_ns;
     bool show_progress, failed;
     struct error error;
 };
@@ -74,6 +74,11 @@ bool layout_reserve(const char *path, uint64_t size_bytes, struct error *error)
     return ok;
 }
 
+static uint64_t chunks_of(const struct layout_file *file)
+{
+    return MAX(howmany(file->size_bytes, CHUNK_BYTES), 1);
+}
+
 static void draw_progress(struct layout *layout)
 {
     const uint64_t now_ns = clock_ns();
@@ -93,9 +98,9 @@ static bool claim_chunk(struct layout *layout, const struct error *problem, size
     pthread_mutex_lock(&layout->lock);
     if (problem && !layout->failed)
         layout->error = *problem, layout->failed = true;
-    const bool claimed =
-        !layout->failed && !interrupt_signal() && layout->next_file < layout->count;
+    const bool claimed = !layout->failed && !interrupt_signal() && layout->chunks_left > 0;
     if (claimed) {
+        layout->chunks_left--;
         *file = layout->next_file;
         *offset = layout->next_offset;
         layout->next_offset += CHUNK_BYTES;
@@ -175,7 +180,7 @@ static bool start_partial(const char *path, uint64_t size_bytes, struct error *e
     return false;
 }
 
-static bool finish_partial(const char *partial_path, const char *path, struct error *error)
+static bool make_durable(const char *partial_path, const char *path, struct error *error)
 {
     const int fd = open(partial_path, O_WRONLY | O_CLOEXEC);
     const bool durable = (fd >= 0 && fsync(fd) == 0) || io_failed("fsync", path, error);
@@ -183,38 +188,94 @@ static bool finish_partial(const char *partial_path, const char *path, struct er
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
         close(fd);
     }
-    if (durable && access(path, F_OK) == 0)
-        return fail(error, STATUS_FAILED, "%s appeared while gpuio was laying it out, and is kept",
-                    path);
-    return durable && (rename(partial_path, path) == 0 || io_failed("name", path, error));
+    return durable;
 }
 
-bool layout_write(const struct layout_file *files, size_t count, bool show_progress,
-                  struct error *error)
+static bool give_name(const char *partial_path, const char *path, struct error *error)
+{
+    if (access(path, F_OK) == 0)
+        return fail(error, STATUS_FAILED, "%s appeared while gpuio was laying it out, and is kept",
+                    path);
+    return rename(partial_path, path) == 0 || io_failed("name", path, error);
+}
+
+static uint64_t total_bytes(const struct layout_file *files, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += files[i].size_bytes;
+    return bytes;
+}
+
+void layout_announce(const struct layout_file *files, size_t count)
+{
+    char more[48] = "";
+    if (count > 1)
+        snprintf(more, sizeof more, " and %zu more", count - 1);
+    terminal_say(STYLE_DIM, "note", "laying out %s%s, %s", files->path, more,
+                 format_bytes((double)total_bytes(files, count)).text);
+}
+
+bool layout_begin(const struct layout_file *files, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *partial_path = xasprintf("%s" PARTIAL_SUFFIX, files[i].path);
+        const bool started = start_partial(partial_path, files[i].size_bytes, error);
+        free(partial_path);
+        if (!started) {
+            layout_end(files, i, false, error);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A part is one stretch of all the chunks, so that ranks seldom meet in a stripe or a lock. */
+static void seek_part(struct layout *layout, size_t count, uint32_t part, uint32_t parts)
+{
+    uint64_t chunks = 0;
+    for (size_t i = 0; i < count; i++)
+        chunks += chunks_of(&layout->files[i]);
+    uint64_t skipped = share_edge(chunks, part, parts);
+    layout->chunks_left = share_edge(chunks, part + 1, parts) - skipped;
+    while (layout->chunks_left && skipped >= chunks_of(&layout->files[layout->next_file]))
+        skipped -= chunks_of(&layout->files[layout->next_file++]);
+    layout->next_offset = layout->chunks_left ? skipped * CHUNK_BYTES : 0;
+}
+
+bool layout_fill(const struct layout_file *files, size_t count, uint32_t part, uint32_t parts,
+                 bool show_progress, struct error *error)
 {
     struct arena arena = {0};
     struct layout layout = {.files = files,
-                            .count = count,
+                            .partial_paths = arena_alloc(&arena, count, sizeof(const char *)),
+                            .total_bytes = howmany(total_bytes(files, count), parts),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .show_progress = show_progress,
                             .start_ns = clock_ns()};
     layout.drawn_ns = layout.start_ns;
-    layout.partial_paths = arena_alloc(&arena, count, sizeof(const char *));
-    size_t started = 0, finished = 0;
-    for (; started < count; started++) {
-        layout.partial_paths[started] =
-            arena_printf(&arena, "%s" PARTIAL_SUFFIX, files[started].path);
-        layout.total_bytes += files[started].size_bytes;
-        if (!start_partial(layout.partial_paths[started], files[started].size_bytes, error))
-            break;
-    }
-    if (started == count && write_in_parallel(&layout, error))
-        while (finished < count &&
-               finish_partial(layout.partial_paths[finished], files[finished].path, error))
-            finished++;
-    for (size_t i = finished; i < started; i++)
-        unlink(layout.partial_paths[i]);
+    for (size_t i = 0; i < count; i++)
+        layout.partial_paths[i] = arena_printf(&arena, "%s" PARTIAL_SUFFIX, files[i].path);
+    seek_part(&layout, count, part, parts);
+    const size_t first = layout.next_file;
+    bool ok = write_in_parallel(&layout, error);
+    for (size_t i = first; ok && i < layout.next_file + (layout.next_offset > 0); i++)
+        ok = make_durable(layout.partial_paths[i], files[i].path, error);
     progress_clear();
     arena_free(&arena);
-    return finished == count;
+    return ok;
+}
+
+size_t layout_end(const struct layout_file *files, size_t count, bool filled, struct error *error)
+{
+    size_t named = 0;
+    for (size_t i = 0; i < count; i++) {
+        char *partial_path = xasprintf("%s" PARTIAL_SUFFIX, files[i].path);
+        if (filled && named == i && give_name(partial_path, files[i].path, error))
+            named++;
+        else
+            unlink(partial_path);
+        free(partial_path);
+    }
+    return named;
 }

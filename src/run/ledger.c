@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #define NEW_FILE_BYTES GIB
 /* A search adds threads, and under --dir each brings a file. */
@@ -17,7 +18,7 @@
 
 void ledger_init(struct ledger *ledger)
 {
-    *ledger = (struct ledger){json_object(), json_object(), json_object(), json_object()};
+    *ledger = (struct ledger){json_object(), json_object(), json_object(), json_object(), 1};
 }
 
 void ledger_free(struct ledger *ledger)
@@ -38,9 +39,31 @@ static void table_set(json_t *table, const char *path, uint64_t value)
     json_object_set_new_nocheck(table, path, json_count(value));
 }
 
-uint64_t ledger_layout_bytes(const struct ledger *ledger, const char *path)
+static uint64_t file_entry(const json_t *table, const struct job *job, size_t file)
 {
-    return table_get(ledger->layouts, path);
+    struct arena arena = {0};
+    const uint64_t value = table_get(table, job_file_of_rank(job, file, 0, &arena));
+    arena_free(&arena);
+    return value;
+}
+
+uint64_t ledger_layout_bytes(const struct ledger *ledger, const struct job *job, size_t file)
+{
+    return file_entry(ledger->layouts, job, file);
+}
+
+bool ledger_check_access(const struct job *job, const char *path, struct datafile *file,
+                         struct error *error)
+{
+    if (!datafile_stat(path, file, error))
+        return false;
+    /* The check holds a device for a moment, in which it looks busy to the other ranks. */
+    for (int tries = file->kind == DATAFILE_DEVICE && job->ranks > 1 ? 50 : 1; tries > 1; tries--) {
+        if (safety_check_access(job, path, file, error))
+            return true;
+        usleep(1000);
+    }
+    return safety_check_access(job, path, file, error);
 }
 
 /* The most that every file of the job has after the offset. */
@@ -51,10 +74,8 @@ static uint64_t choose_size(const struct ledger *ledger, const struct job *job, 
         struct datafile file;
         struct error unused;
         datafile_stat(job->files.items[i], &file, &unused);
-        const uint64_t end = MAX(file.size_bytes, table_get(ledger->sizes, job->files.items[i]));
-        const uint64_t start =
-            job->options.offset_bytes +
-            (uint64_t)(job_file_user(job, i) - job->workers) * job->options.offset_step_bytes;
+        const uint64_t end = MAX(file.size_bytes, file_entry(ledger->sizes, job, i));
+        const uint64_t start = job_last_offset(job, i);
         if (end > start)
             size_bytes = MIN(size_bytes, end - start);
     }
@@ -63,7 +84,16 @@ static uint64_t choose_size(const struct ledger *ledger, const struct job *job, 
     return tunes && job->options.dir ? TUNED_FILE_BYTES : NEW_FILE_BYTES;
 }
 
-static bool add_growth(struct ledger *ledger, const char *path, uint64_t bytes, uint64_t end,
+/* How many ranks put such a file on the same file system. Where that is not known, the fewest. */
+static uint32_t copies(const struct ledger *ledger, const struct job *job)
+{
+    if (!job_has_rank_files(job))
+        return 1;
+    const enum storage_kind kind = job->storage->kind;
+    return kind == STORAGE_NFS || kind == STORAGE_LUSTRE ? job->ranks : ledger->host_ranks;
+}
+
+static bool add_growth(struct ledger *ledger, const char *path, double bytes, uint64_t end,
                        struct error *error)
 {
     struct rlimit limit;
@@ -82,7 +112,7 @@ static bool add_growth(struct ledger *ledger, const char *path, uint64_t bytes, 
             ledger->growth, key,
             json_pack("{s:o, s:f}", "folder", json_string_nocheck(folder), "bytes", 0.0));
     json_t *total = json_at(json_object_get(ledger->growth, key), "bytes");
-    json_real_set(total, json_real_value(total) + (double)bytes);
+    json_real_set(total, json_real_value(total) + bytes);
     free(folder);
     return true;
 }
@@ -165,14 +195,15 @@ static void foresee_refusal(struct job *job, size_t index, struct arena *arena)
 static bool add_file(struct ledger *ledger, struct job *job, size_t index, struct plan *plan,
                      struct error *error)
 {
-    const char *path = job->files.items[index];
+    const char *path = job->files.items[index],
+               *key = job_file_of_rank(job, index, 0, &plan->arena);
     const uint64_t end = job_file_range(job, index).end,
-                   planned_bytes = table_get(ledger->sizes, path);
+                   planned_bytes = table_get(ledger->sizes, key);
     const uint32_t read_percent = options_read_percent(&job->options);
     struct datafile file;
     if (plan->command.dry_run) {
         if (read_percent == 0 && end > planned_bytes)
-            table_set(ledger->sizes, path, end);
+            table_set(ledger->sizes, key, end);
         if (!plan->command.xml && !planned_bytes)
             foresee_refusal(job, index, &plan->arena);
         return true;
@@ -180,17 +211,17 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
     if (is_output(&plan->command, path))
         return fail(error, STATUS_USAGE,
                     "%s is both a target and the result; name another file for one", path);
-    if (!datafile_stat(path, &file, error) || !safety_check_access(job, path, &file, error))
+    if (!ledger_check_access(job, path, &file, error))
         return false;
 
     const uint64_t has_bytes = MAX(file.size_bytes, planned_bytes);
-    const bool untouched = file.kind != DATAFILE_MISSING && !table_get(ledger->written, path);
+    const bool untouched = file.kind != DATAFILE_MISSING && !table_get(ledger->written, key);
     /* In a search, the first point to write a file would pay for its allocation, and no other. */
     const bool needs_data =
         read_percent > 0 || (plan->command.tune && job->options.data_format == DATA_GPUIO);
     const bool lays_out = needs_data && file.kind == DATAFILE_MISSING &&
-                          (!planned_bytes || ledger_layout_bytes(ledger, path) ||
-                           table_get(ledger->written, path) == WRITTEN_IN_PART);
+                          (!planned_bytes || table_get(ledger->layouts, key) ||
+                           table_get(ledger->written, key) == WRITTEN_IN_PART);
     if (end > has_bytes && !lays_out && (read_percent > 0 || file.kind == DATAFILE_DEVICE))
         return refuse_short(path, has_bytes, job_file_range(job, index), error);
     if (lays_out && job->options.data_format != DATA_GPUIO)
@@ -198,18 +229,17 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
                     "%s does not exist, and the records of gdsio are not laid out; write it first",
                     path);
     if (lays_out)
-        table_set(ledger->layouts, path, MAX(end, planned_bytes));
+        table_set(ledger->layouts, key, MAX(end, planned_bytes));
     if (read_percent < 100)
-        table_set(ledger->written, path,
-                  MAX(coverage(&job->options), table_get(ledger->written, path)));
+        table_set(ledger->written, key,
+                  MAX(coverage(&job->options), table_get(ledger->written, key)));
     if (read_percent > 0 && untouched && !safety_check_content(job, index, &plan->arena, error))
         return false;
     if (end <= has_bytes)
         return true;
-    table_set(ledger->sizes, path, end);
-    return add_growth(ledger, path,
-                      end - (planned_bytes ? has_bytes : MIN(file.allocated_bytes, has_bytes)), end,
-                      error);
+    table_set(ledger->sizes, key, end);
+    const uint64_t added = end - (planned_bytes ? has_bytes : MIN(file.allocated_bytes, has_bytes));
+    return add_growth(ledger, path, (double)added * copies(ledger, job), end, error);
 }
 
 static bool add_job(struct ledger *ledger, struct job *job, struct plan *plan, struct error *error)
@@ -218,7 +248,7 @@ static bool add_job(struct ledger *ledger, struct job *job, struct plan *plan, s
         job->options.size_bytes = choose_size(ledger, job, plan->command.tune);
     if ((double)job->options.size_bytes * (double)job->options.files > (double)INT64_MAX)
         return fail(error, STATUS_USAGE, "--size times --files is too large");
-    job_assign_ranges(job, &plan->arena);
+    job_assign_rank_ranges(job, &plan->arena);
     job->patterns = arena_alloc(&plan->arena, job->files.count, sizeof *job->patterns);
     for (size_t i = 0; job_does_io(job) && i < job->files.count; i++)
         if (!add_file(ledger, job, i, plan, error))

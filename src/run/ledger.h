@@ -4,14 +4,16 @@
  */
 #pragma once
 
-#include "plan/plan.h"
+#include "run/datafile.h"
 
-/* Each member is a JSON object, used as a table by path. */
+/* The JSON objects are tables by path. Every rank does the same to files of its own, so those go by
+ * the path of rank 0's. */
 struct ledger {
     json_t *sizes;   /* what the file's size will be, where the plan changes it */
     json_t *layouts; /* the size to lay it out at: the most that any point reads */
     json_t *written; /* an earlier point writes it, so its content today tells nothing */
     json_t *growth;  /* bytes that the plan adds, by file system */
+    uint32_t host_ranks;
 };
 
 void ledger_init(struct ledger *ledger);
@@ -20,5 +22,8 @@ bool ledger_add_point(struct ledger *ledger, struct point *point, struct plan *p
                       struct error *error);
 bool ledger_check_space(const struct ledger *ledger, struct error *error);
 /* 0 unless the plan lays the file out. */
-uint64_t ledger_layout_bytes(const struct ledger *ledger, const char *path);
+uint64_t ledger_layout_bytes(const struct ledger *ledger, const struct job *job, size_t file);
+/* datafile_stat, and then safety_check_access. */
+bool ledger_check_access(const struct job *job, const char *path, struct datafile *file,
+                         struct error *error);
 void ledger_free(struct ledger *ledger);

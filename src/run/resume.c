@@ -1,9 +1,16 @@
 #include "run/resume.h"
 
+#include "base/file.h"
+#include "base/terminal.h"
 #include "plan/options.h"
 #include "result/result.h"
+#include "result/store.h"
+#include "team/joint_run.h"
+#include "team/team.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 /* Gates, consents and the number of repeats may change between the two commands. */
 static bool changes_figures(const struct option_row *row)
@@ -30,6 +37,8 @@ static char *signature(const json_t *point, const struct options *defaults)
                 json_object_set(asked, option_key(row).text, value);
             json_decref(initial);
         }
+        if (json_at(job, "options/ranks"))
+            json_object_set(asked, "ranks", json_at(job, "options/ranks"));
         json_array_foreach(json_at(job, "auto"), j, left)
             if (json_is_string(left))
                 json_object_del(asked, json_string_value(left));
@@ -55,7 +64,9 @@ static size_t adopt_runs(json_t *point, const json_t *old)
     return taken;
 }
 
-size_t resume_adopt(json_t *points, const json_t *earlier, size_t *orphans)
+/* Returns how many runs it took, and counts in `orphans` the earlier points with runs that match
+ * none. */
+static size_t adopt(json_t *points, const json_t *earlier, size_t *orphans)
 {
     struct arena arena = {0};
     struct options defaults;
@@ -85,4 +96,63 @@ size_t resume_adopt(json_t *points, const json_t *earlier, size_t *orphans)
     json_decref(waiting);
     arena_free(&arena);
     return taken;
+}
+
+static bool load(const char *path, const char *saved_to, const json_t *result, json_t *points,
+                 struct error *error)
+{
+    if (access(path, F_OK) != 0) {
+        terminal_say(STYLE_DIM, "note", "%s does not exist yet, so there is nothing to resume",
+                     path);
+        return true;
+    }
+    json_t *earlier = store_load(path, error);
+    if (!earlier)
+        return false;
+    size_t orphans = 0;
+    const size_t taken = adopt(points, earlier, &orphans);
+    const char *host = json_text_at(earlier, "system/host");
+    if (taken && strcmp(host, json_text_at(result, "system/host")) != 0)
+        terminal_say(STYLE_WARNING, "warning", "the runs of %s are from another host, %s", path,
+                     host);
+    json_decref(earlier);
+    if (orphans && saved_to && file_is_same(saved_to, path))
+        return fail(
+            error, STATUS_USAGE,
+            "%s has runs of %zu points that this command does not ask for, and they would be lost; "
+            "repeat the first command's options, or add --json with another file",
+            path, orphans);
+    terminal_say(STYLE_DIM, "note", "keeping %zu finished runs of %s", taken, path);
+    return true;
+}
+
+/* The other ranks need the runs to know which remain, and a search needs the sizes. */
+static void tell_ranks(json_t *points)
+{
+    json_t *news = json_array(), *point = NULL, *run = NULL;
+    size_t i = 0, j = 0;
+    json_array_foreach(team_leads() ? points : NULL, i, point) {
+        json_t *runs = json_array();
+        json_array_foreach(json_at(point, "runs"), j, run)
+            json_array_append_new(runs, joint_run_totals(run));
+        json_array_append_new(
+            news, json_array_size(runs)
+                      ? json_pack("{s:O, s:O}", "jobs", json_at(point, "jobs"), "runs", runs)
+                      : json_null());
+        json_decref(runs);
+    }
+    news = team_tell("resume", news);
+    json_array_foreach(team_leads() ? NULL : points, i, point)
+        adopt_runs(point, json_array_get(news, i));
+    json_decref(news);
+}
+
+bool resume_points(const char *path, const char *saved_to, const json_t *result, json_t *points,
+                   struct error *error)
+{
+    if (!team_agree("loaded", !team_leads() || load(path, saved_to, result, points, error), error))
+        return false;
+    if (!team_is_alone())
+        tell_ranks(points);
+    return true;
 }

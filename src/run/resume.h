@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 
-/* Adds to each point the ok runs of the earlier point that was asked for in the same way. Returns
- * how many runs it took, and counts in `orphans` the earlier points with runs that match none. */
-size_t resume_adopt(json_t *points, const json_t *earlier, size_t *orphans);
+/* Adds to each point the ok runs of the point in `path` that was asked for in the same way. Refuses
+ * to lose runs if the result is `saved_to` that file. Every rank calls it; rank 0 reads. */
+bool resume_points(const char *path, const char *saved_to, const json_t *result, json_t *points,
+                   struct error *error);

@@ -12,19 +12,19 @@
 #include "run/interrupt.h"
 #include "run/resolve.h"
 #include "run/resume.h"
-#include "run/review.h"
 #include "run/targets.h"
 #include "run/trial.h"
-#include "run/watch.h"
 #include "system/facts.h"
+#include "team/consensus.h"
+#include "team/joint_run.h"
+#include "team/team.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 struct session {
-    const struct options *command;
+    struct options command;
     struct session_view view;
     json_t *result;
     struct result_store store;
@@ -50,34 +50,43 @@ struct campaign {
     uint64_t start_ns, runs_done, runs_planned;
 };
 
+static bool open_outputs(struct session *session, struct error *error)
+{
+    struct options *command = &session->command;
+    const char *json_path = command->json || command->dry_run ? command->json : command->resume;
+    if (!team_leads()) {
+        json_path = command->csv = command->nmon = command->prometheus = NULL;
+        session->view = (struct session_view){.quiet = true};
+    }
+    session->store.path = json_path;
+    if ((json_path && !output_check(json_path, error)) ||
+        (command->csv && !output_check(command->csv, error)))
+        return false;
+    if (json_path && command->csv && file_is_same(json_path, command->csv))
+        return fail(error, STATUS_USAGE,
+                    "--json and --csv both name %s; give each a file of its own", json_path);
+    if (command->xml && !command->dry_run)
+        return fail(error, STATUS_USAGE, "--xml plans for another machine, so it needs --dry-run");
+    session->outlets = outlets_open(command, error);
+    return session->outlets != NULL;
+}
+
 struct session *session_open(const struct options *command, const struct session_view *view,
                              struct error *error)
 {
-    const char *json_path = command->json || command->dry_run ? command->json : command->resume;
-    if ((json_path && !output_check(json_path, error)) ||
-        (command->csv && !output_check(command->csv, error)))
-        return NULL;
-    if (json_path && command->csv && file_is_same(json_path, command->csv)) {
-        error_set(error, STATUS_USAGE, "--json and --csv both name %s; give each a file of its own",
-                  json_path);
-        return NULL;
-    }
-    if (command->xml && !command->dry_run) {
-        error_set(error, STATUS_USAGE, "--xml plans for another machine, so it needs --dry-run");
-        return NULL;
-    }
-    struct outlets *outlets = outlets_open(command, error);
-    if (!outlets)
-        return NULL;
     struct session *session = xcalloc(1, sizeof *session);
-    *session = (struct session){.command = command,
-                                .view = *view,
-                                .outlets = outlets,
-                                .result = result_new(),
-                                .store.path = json_path,
-                                .inventory_patience_ns = 3 * GPU_SETUP_PATIENCE_NS,
-                                .trials = json_object(),
-                                .notes_said = json_object()};
+    *session = (struct session){
+        .command = *command, .view = *view, .inventory_patience_ns = 3 * GPU_SETUP_PATIENCE_NS};
+    if (!team_agree("outputs", open_outputs(session, error), error)) {
+        struct error unused;
+        if (session->outlets)
+            outlets_close(session->outlets, &unused);
+        free(session);
+        return NULL;
+    }
+    session->result = result_new();
+    session->trials = json_object();
+    session->notes_said = json_object();
     json_object_set_new(session->result, "labels",
                         option_json(command, option_find("label", error)));
     interrupt_catch();
@@ -100,6 +109,7 @@ const struct gpu_inventory *session_inventory(struct session *session)
 
 static bool look_at_machine(struct session *session, const struct plan *plan, struct error *error)
 {
+    team_set_patience(point_options(plan->points)->timeout_ns);
     session->inventory_patience_ns =
         MAX(point_options(plan->points)->timeout_ns, GPU_SETUP_PATIENCE_NS);
     for (const struct point *point = plan->points;
@@ -114,53 +124,31 @@ static bool look_at_machine(struct session *session, const struct plan *plan, st
     session->placer_knows_gpus = session->inventory != NULL;
     session->placer =
         placer_open(plan->command.xml, session->inventory, plan->command.dry_run, error);
-    if (!session->placer)
+    if (!team_agree("machine", session->placer != NULL, error))
         return false;
+    if (!team_is_alone())
+        placer_share(session->placer,
+                     team_share_on_host("resources", placer_resources(session->placer)),
+                     team_place()->host_rank);
     json_t *system = system_facts(session->inventory);
     json_object_set_new(system, "topology", placer_topology(session->placer));
     json_object_set_new(session->result, "system", system);
-    return true;
-}
-
-static bool resume(struct session *session, json_t *points, struct error *error)
-{
-    const char *path = session->command->resume;
-    if (access(path, F_OK) != 0) {
-        terminal_say(STYLE_DIM, "note", "%s does not exist yet, so there is nothing to resume",
-                     path);
-        return true;
-    }
-    json_t *earlier = store_load(path, error);
-    if (!earlier)
-        return false;
-    size_t orphans = 0;
-    const size_t taken = resume_adopt(points, earlier, &orphans);
-    const char *host = json_text_at(earlier, "system/host");
-    if (taken && strcmp(host, json_text_at(session->result, "system/host")) != 0)
-        terminal_say(STYLE_WARNING, "warning", "the runs of %s are from another host, %s", path,
-                     host);
-    json_decref(earlier);
-    if (orphans && session->store.path && file_is_same(session->store.path, path))
-        return fail(
-            error, STATUS_USAGE,
-            "%s has runs of %zu points that this command does not ask for, and they would be lost; "
-            "repeat the first command's options, or add --json with another file",
-            path, orphans);
-    terminal_say(STYLE_DIM, "note", "keeping %zu finished runs of %s", taken, path);
-    return true;
+    return team_check_whole(error);
 }
 
 static bool enter_points(struct session *session, struct campaign *campaign, struct error *error)
 {
     for (size_t i = 0; i < campaign->plan->point_count; i++)
         json_array_append_new(campaign->points, describe_point(&campaign->plan->points[i]));
-    if (session->command->resume && !resume(session, campaign->points, error))
+    if (session->command.resume && !resume_points(session->command.resume, session->store.path,
+                                                  session->result, campaign->points, error))
         return false;
     campaign->first_point = json_array_size(json_at(session->result, "points"));
     json_array_extend(json_at(session->result, "points"), campaign->points);
-    return !session->store.path || output_is_stream(session->store.path) ||
-           (campaign->is_step && !session->has_tried) ||
-           store_save(&session->store, session->result, error);
+    const bool saved = !session->store.path || output_is_stream(session->store.path) ||
+                       (campaign->is_step && !session->has_tried) ||
+                       store_save(&session->store, session->result, error);
+    return team_agree("saved", saved, error);
 }
 
 static void say_notes(struct session *session, const struct point *point)
@@ -180,10 +168,12 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
 {
     struct arena *arena = &campaign->plan->arena;
     struct error error;
+    team_set_patience(point_options(point)->timeout_ns);
     if (!targets_prepare(point, &campaign->ledger, &session->created, arena, session->view.quiet,
                          &error))
         return watch_failed_run(&error);
     trial_choose_engines(point, session->inventory, session->trials, arena);
+    consensus_engines(point, arena);
     say_notes(session, point);
     if (campaign->runs_done == 0)
         campaign->start_ns = clock_ns();
@@ -205,7 +195,7 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
             done > 0 ? to_seconds(clock_ns() - campaign->start_ns) / done * (planned - done - 1)
                      : 0,
     };
-    return watch_run(point, &setting);
+    return joint_run(point, &setting);
 }
 
 /* A point that has failed, or that a gate has stopped, is not repeated. */
@@ -236,7 +226,12 @@ static bool run_point_once(struct session *session, struct campaign *campaign, s
     if (session->view.run_finished)
         session->view.run_finished(session->view.context, described, run);
     fflush(stdout);
-    return saved;
+    if (team_agree("saved", saved, error))
+        return true;
+    struct error breach;
+    if (!team_check_whole(&breach))
+        error_prefix(error, "no later point can run");
+    return false;
 }
 
 /* Every point has its first run before any has its second, so that drift favours none. */
@@ -245,9 +240,9 @@ static bool run_rounds(struct session *session, struct campaign *campaign, struc
     const struct plan *plan = campaign->plan;
     for (size_t i = 0; i < plan->point_count; i++)
         campaign->runs_planned += runs_left(&plan->points[i], json_array_get(campaign->points, i));
-    for (size_t round = 0; campaign->runs_done < campaign->runs_planned && !interrupt_signal();
+    for (size_t round = 0; campaign->runs_done < campaign->runs_planned && !team_signal();
          round++) {
-        for (size_t i = 0; i < plan->point_count && !interrupt_signal(); i++) {
+        for (size_t i = 0; i < plan->point_count && !team_signal(); i++) {
             const json_t *described = json_array_get(campaign->points, i);
             if (runs_left(&plan->points[i], described) &&
                 json_array_size(json_at(described, "runs")) <= round &&
@@ -256,6 +251,18 @@ static bool run_rounds(struct session *session, struct campaign *campaign, struc
         }
     }
     return true;
+}
+
+/* Only rank 0 has the figures of each host and GPU. */
+static bool pass_gates(json_t *described, const struct options *options, struct error *error)
+{
+    const bool passed = team_leads() && gates_apply(described, options, error);
+    json_t *verdict = team_tell(
+        "gates", json_pack("{s:b, s:O}", "passed", passed, "gates", json_at(described, "gates")));
+    json_object_set(described, "gates", json_at(verdict, "gates"));
+    const bool all_passed = json_is_true(json_at(verdict, "passed"));
+    json_decref(verdict);
+    return all_passed;
 }
 
 static void judge(struct session *session, const struct campaign *campaign, struct error *error)
@@ -271,7 +278,7 @@ static void judge(struct session *session, const struct campaign *campaign, stru
                          campaign->plan->points[i].skip_status >= STATUS_FAILED;
         if (result_outcome(described) == OUTCOME_FAILED)
             session->status = STATUS_FAILED;
-        else if (gated && due && !gates_apply(described, options, error) && !campaign->is_step)
+        else if (gated && due && !pass_gates(described, options, error) && !campaign->is_step)
             session->status = MAX(session->status, STATUS_GATE);
     }
 }
@@ -279,7 +286,7 @@ static void judge(struct session *session, const struct campaign *campaign, stru
 static bool review(struct session *session, struct campaign *campaign, struct error *error)
 {
     struct plan *plan = campaign->plan;
-    if (review_plan(plan, session->placer, session->inventory, &campaign->ledger, error)) {
+    if (consensus_review(plan, session->placer, session->inventory, &campaign->ledger, error)) {
         session->has_tried |= campaign->is_step;
         return true;
     }
@@ -295,7 +302,7 @@ static bool carry_out(struct session *session, struct campaign *campaign, struct
 {
     struct plan *plan = campaign->plan;
     if (!look_at_machine(session, plan, error) || !review(session, campaign, error) ||
-        interrupt_signal() || !enter_points(session, campaign, error))
+        team_signal() || !enter_points(session, campaign, error))
         return false;
     *error = (struct error){0};
     if (plan->command.dry_run)
@@ -305,7 +312,7 @@ static bool carry_out(struct session *session, struct campaign *campaign, struct
             session->view.point_skipped(session->view.context, json_array_get(campaign->points, i));
     if (!run_rounds(session, campaign, error))
         return false;
-    if (!interrupt_signal())
+    if (!team_signal())
         judge(session, campaign, error);
     return true;
 }
@@ -317,10 +324,10 @@ static bool run_campaign(struct session *session, struct campaign campaign, stru
     const bool ok = carry_out(session, &campaign, error);
     ledger_free(&campaign.ledger);
     json_decref(campaign.points);
-    if (!interrupt_signal())
+    if (!team_signal())
         return ok;
-    return fail(error, (enum status)(STATUS_SIGNAL + interrupt_signal()),
-                "stopped by signal %d (%s)", interrupt_signal(), strsignal(interrupt_signal()));
+    return fail(error, (enum status)(STATUS_SIGNAL + team_signal()), "stopped by signal %d (%s)",
+                team_signal(), strsignal(team_signal()));
 }
 
 enum status session_run(struct session *session, struct plan *plan, struct error *error)
@@ -350,7 +357,7 @@ enum status session_end_tries(struct session *session, struct error *error)
 
 bool session_close(struct session *session, struct error *error)
 {
-    const struct options *command = session->command;
+    const struct options *command = &session->command;
     bool ok = true;
     if (json_array_size(json_at(session->result, "points"))) {
         ok = !session->store.path || store_save(&session->store, session->result, error);
@@ -359,6 +366,9 @@ bool session_close(struct session *session, struct error *error)
             ok;
     }
     ok = outlets_close(session->outlets, error) && ok;
+    struct error breach;
+    if (team_check_whole(&breach)) /* or the user has been told */
+        ok = team_agree("closed", ok, error);
     created_settle(&session->created, command->cleanup, session->view.quiet);
     if (session->placer)
         placer_close(session->placer);

@@ -4,6 +4,8 @@
 #include "run/layout.h"
 #include "run/resolve.h"
 #include "run/safety.h"
+#include "team/common_files.h"
+#include "team/team.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +23,7 @@ struct preparation {
     json_t *listed;  /* the paths in `missing` */
     struct layout_file *missing;
     size_t missing_count;
-    uint64_t missing_bytes;
+    struct common_files common;
 };
 
 static void remember(struct created *created, struct text_list *list, const char *path)
@@ -30,11 +32,16 @@ static void remember(struct created *created, struct text_list *list, const char
         arena_printf(&created->arena, "%s", path);
 }
 
-/* Each file of a point has a number, so that a block which lands in the wrong one is noticed. */
-static struct pattern new_pattern(struct preparation *preparation, const struct job *job,
-                                  size_t file)
+void created_add_file(struct created *created, const char *path)
 {
-    const char *path = job->files.items[file];
+    remember(created, &created->files, path);
+}
+
+/* Each file of a point has a number, on whichever rank, so that a block which lands in the wrong
+ * one is noticed. */
+static struct pattern new_pattern(struct preparation *preparation, const struct job *job,
+                                  const char *path)
+{
     if (job->options.data_format == DATA_GDSIO_BATCH)
         return (struct pattern){.kind = PATTERN_GDSIO_BATCH};
     if (job->options.data_format == DATA_GDSIO)
@@ -43,50 +50,65 @@ static struct pattern new_pattern(struct preparation *preparation, const struct 
         json_object_set_new_nocheck(preparation->numbers, path,
                                     json_count(json_object_size(preparation->numbers)));
     const json_int_t number = json_integer_value(json_object_get(preparation->numbers, path));
-    return (struct pattern){job->options.seed, (uint32_t)number, PATTERN_VERIFIABLE};
+    const uint32_t owner = job_has_rank_files(job) ? team_place()->rank : 0;
+    return (struct pattern){job->options.seed, (uint32_t)number * job->ranks + owner,
+                            PATTERN_VERIFIABLE};
 }
 
+static void list_if_lacking(struct preparation *preparation, const struct job *job, size_t index,
+                            const char *path, const struct datafile *file)
+{
+    const bool is_common = job->ranks > 1 && !job_has_rank_files(job);
+    const uint32_t read_percent = options_read_percent(&job->options);
+    const uint64_t layout_bytes = ledger_layout_bytes(preparation->ledger, job, index);
+    const struct layout_file lack = {path, MAX(layout_bytes, job_file_range(job, index).end),
+                                     job->patterns[index]};
+    struct common_files *common = &preparation->common;
+    if (is_common && read_percent < 100 && file->kind != DATAFILE_DEVICE &&
+        file->size_bytes < lack.size_bytes)
+        *ARENA_PUSH(&common->arena, common->to_reserve, common->reserve_count) = lack;
+    if (file->kind != DATAFILE_MISSING || (read_percent == 0 && !layout_bytes) ||
+        json_object_get(preparation->listed, path))
+        return;
+    json_object_set_new_nocheck(preparation->listed, path, json_true());
+    if (is_common)
+        *ARENA_PUSH(&common->arena, common->to_lay_out, common->lay_out_count) = lack;
+    else
+        *ARENA_PUSH(&preparation->arena, preparation->missing, preparation->missing_count) = lack;
+}
+
+/* A rank makes its own files, also when --shift has another read them. */
 static bool find_missing(struct preparation *preparation, struct job *job, struct error *error)
 {
     const char *folder = job->options.dir;
     if (folder && mkdir(folder, 0777) == 0)
         remember(preparation->created, &preparation->created->folders, folder);
     for (size_t i = 0; i < job->files.count; i++) {
-        const char *path = job->files.items[i];
+        const char *path = job_file_of_rank(job, i, team_place()->rank, &preparation->arena);
         struct datafile file;
-        if (!datafile_stat(path, &file, error) || !safety_check_access(job, path, &file, error))
+        if (!ledger_check_access(job, path, &file, error))
             return false;
-        job->patterns[i] = new_pattern(preparation, job, i);
-        if (file.kind != DATAFILE_MISSING ||
-            (options_read_percent(&job->options) == 0 &&
-             !ledger_layout_bytes(preparation->ledger, path)) ||
-            json_object_get(preparation->listed, path))
-            continue;
-        json_object_set_new_nocheck(preparation->listed, path, json_true());
-        const uint64_t size_bytes =
-            MAX(ledger_layout_bytes(preparation->ledger, path), job_file_range(job, i).end);
-        *ARENA_PUSH(&preparation->arena, preparation->missing, preparation->missing_count) =
-            (struct layout_file){path, size_bytes, job->patterns[i]};
-        preparation->missing_bytes += size_bytes;
+        job->patterns[i] = new_pattern(preparation, job, path);
+        list_if_lacking(preparation, job, i, path, &file);
     }
     return true;
 }
 
 static bool lay_out_missing(struct preparation *preparation, bool quiet, struct error *error)
 {
+    const struct layout_file *files = preparation->missing;
     const size_t count = preparation->missing_count;
     if (count == 0)
         return true;
     if (!quiet)
-        terminal_say(STYLE_DIM, "note", "laying out %s%s, %s", preparation->missing[0].path,
-                     count > 1 ? arena_printf(&preparation->arena, " and %zu more", count - 1) : "",
-                     format_bytes((double)preparation->missing_bytes).text);
-    const bool ok = layout_write(preparation->missing, count, !quiet, error);
-    for (size_t i = 0; i < count; i++)
-        if (datafile_is_own(preparation->missing[i].path) || ok)
-            remember(preparation->created, &preparation->created->files,
-                     preparation->missing[i].path);
-    return ok;
+        layout_announce(files, count);
+    if (!layout_begin(files, count, error))
+        return false;
+    const size_t named =
+        layout_end(files, count, layout_fill(files, count, 0, 1, !quiet, error), error);
+    for (size_t i = 0; i < named; i++)
+        created_add_file(preparation->created, files[i].path);
+    return named == count;
 }
 
 static bool rewrites_every_byte(const struct job *job, struct byte_range range, uint64_t size_bytes)
@@ -120,23 +142,33 @@ static void choose_written_pattern(struct job *job, size_t index, uint64_t size_
                  "damage but not a lost write; one pass over the whole file finds both");
 }
 
-static bool prepare_to_write(struct preparation *preparation, struct job *job, size_t index,
-                             struct error *error)
+bool targets_reserve(const char *path, uint64_t end_bytes, struct created *created,
+                     struct error *error)
 {
-    const char *path = job->files.items[index];
-    const uint64_t end = job_file_range(job, index).end;
     struct datafile file;
     if (!datafile_stat(path, &file, error))
         return false;
-    if (file.kind != DATAFILE_DEVICE && file.size_bytes < end &&
-        !layout_reserve(path, end, error)) {
+    if (file.kind != DATAFILE_DEVICE && file.size_bytes < end_bytes &&
+        !layout_reserve(path, end_bytes, error)) {
         if (file.kind == DATAFILE_MISSING)
             unlink(path);
         return false;
     }
     if (file.kind == DATAFILE_MISSING)
-        remember(preparation->created, &preparation->created->files, path);
-    else if (job->options.fill == FILL_UNIQUE && job->options.data_format == DATA_GPUIO)
+        created_add_file(created, path);
+    return true;
+}
+
+static bool prepare_to_write(struct preparation *preparation, struct job *job, size_t index,
+                             struct error *error)
+{
+    const char *path = job->files.items[index];
+    struct datafile file;
+    if (!datafile_stat(path, &file, error) ||
+        !targets_reserve(path, job_file_range(job, index).end, preparation->created, error))
+        return false;
+    if (file.kind != DATAFILE_MISSING && job->options.fill == FILL_UNIQUE &&
+        job->options.data_format == DATA_GPUIO)
         choose_written_pattern(job, index, file.size_bytes, preparation->plan_arena);
     return true;
 }
@@ -176,7 +208,10 @@ static bool prepare_job(struct preparation *preparation, struct job *job, struct
     if (read_percent < 100)
         note_repeated_data(job, preparation->plan_arena);
     for (size_t i = 0; i < job->files.count; i++) {
-        if ((read_percent < 100 && !prepare_to_write(preparation, job, i, error)) ||
+        if ((job->rank != team_place()->rank &&
+             !common_files_check_visible(
+                 job->files.items[i], "--shift needs a file system that all hosts mount", error)) ||
+            (read_percent < 100 && !prepare_to_write(preparation, job, i, error)) ||
             (read_percent > 0 && !safety_check_content(job, i, preparation->plan_arena, error)))
             return false;
         if (job->options.drop_cache)
@@ -196,13 +231,19 @@ bool targets_prepare(struct point *point, const struct ledger *ledger, struct cr
     bool ok = true;
     for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
         ok = !job_does_io(job) || find_missing(&preparation, job, error);
-    ok = ok && lay_out_missing(&preparation, quiet, error);
+    if (!team_is_alone())
+        common_files_unite(&preparation.common);
+    ok = team_agree("looked", ok, error) &&
+         common_files_make(&preparation.common, created, quiet, error) &&
+         team_agree("laid out", lay_out_missing(&preparation, quiet, error), error);
+    const bool laid_out = ok;
     for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
         ok = !job_does_io(job) || prepare_job(&preparation, job, error);
     json_decref(preparation.numbers);
     json_decref(preparation.listed);
     arena_free(&preparation.arena);
-    return ok;
+    arena_free(&preparation.common.arena);
+    return laid_out && team_agree("prepared", ok, error);
 }
 
 void created_settle(struct created *created, bool remove, bool quiet)
@@ -217,12 +258,15 @@ void created_settle(struct created *created, bool remove, bool quiet)
         if (stat(path, &info) == 0)
             left++, left_bytes += (double)info.st_blocks * 512;
     }
+    /* These also wait for the other ranks to empty the folders. */
+    const double all_bytes = team_sum("bytes left", left_bytes);
+    const double all_files = team_sum("files left", (double)left);
     for (size_t i = 0; remove && i < created->folders.count; i++)
         rmdir(created->folders.items[i]);
-    if (left && !quiet)
-        terminal_say(STYLE_DIM, "note",
-                     "%s stays in use, in %s%s; `gpuio clean` or --cleanup removes it",
-                     format_bytes(left_bytes).text, created->files.items[0],
-                     left > 1 ? arena_printf(&created->arena, " and %zu more", left - 1) : "");
+    if (all_files > 0 && !quiet)
+        terminal_say(
+            STYLE_DIM, "note", "%s stays in use, in %s%s; `gpuio clean` or --cleanup removes it",
+            format_bytes(all_bytes).text, left ? created->files.items[0] : "another rank's file",
+            all_files > 1 ? arena_printf(&created->arena, " and %.0f more", all_files - 1) : "");
     arena_free(&created->arena);
 }

@@ -9,6 +9,13 @@ struct created {
     struct text_list files, folders;
 };
 
+void created_add_file(struct created *created, const char *path);
+
+/* Has the file reach `end_bytes`, creating it if need be. */
+bool targets_reserve(const char *path, uint64_t end_bytes, struct created *created,
+                     struct error *error);
+
+/* Every rank calls it, as it does the next, and all fail if one does. */
 bool targets_prepare(struct point *point, const struct ledger *ledger, struct created *created,
                      struct arena *arena, bool quiet, struct error *error);
 

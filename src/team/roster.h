@@ -1,0 +1,23 @@
+/* Which ranks share a host. */
+#pragma once
+
+#include "base/json.h"
+
+struct roster {
+    uint32_t ranks, hosts;
+    const json_t *names; /* each rank's host */
+    uint32_t *host_of;   /* by rank; hosts are numbered as they first appear */
+    uint32_t *by_host;   /* the ranks, host by host */
+    uint32_t *starts;    /* where each host's ranks start there, and then `ranks` */
+    uint32_t *shifted;   /* by rank: whose data it reads under --shift */
+    uint32_t unshifted;  /* how many then read data of their own host */
+};
+
+/* `names` must outlive it. */
+struct roster roster_new(const json_t *names);
+void roster_free(struct roster *roster);
+
+static inline const char *roster_host(const struct roster *roster, uint32_t rank)
+{
+    return json_string_value(json_array_get(roster->names, rank));
+}

@@ -1,0 +1,15 @@
+/* The ranks' series as one. Each counts from its own start, so they are off by the start skew. */
+#pragma once
+
+#include "base/json.h"
+
+/* Set `interval_seconds`, and leave the rest zero. */
+struct timeline {
+    double interval_seconds;
+    struct timeline_slot *slots;
+    size_t count;
+};
+
+void timeline_add(struct timeline *timeline, const json_t *series);
+/* Frees it. Percentiles cannot be merged, so they are null. */
+json_t *timeline_finish(struct timeline *timeline);
