@@ -58,4 +58,6 @@ void launcher_hide(void)
     }
     for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_OF_A_START; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    /* mpirun makes stdout a terminal, also when its own goes to a file. */
+    setenv("NO_COLOR", "1", 1);
 }
