@@ -144,9 +144,10 @@ static json_t *describe_tally(const struct analysis *analysis, const struct prof
     const struct spread *spread = tally_spread(tally, &scratch);
     const uint64_t span_ns = tally->last_ns - tally->first_ns;
     const uint64_t sequential = tally->successions[SUCCESSION_SEQUENTIAL];
-    const bool paced = analysis->clocked && analysis->whole &&
-                       span_ns >= RATE_TICKS * analysis->trace->resolution_ns &&
-                       (!profile->untimed || tally->ops >= RATE_REQUESTS);
+    /* fio logs a request as its queue takes it, but a stream takes any number at once. */
+    const bool ends_known = !profile->untimed || (!analysis->native && tally->ops >= RATE_REQUESTS);
+    const bool paced = analysis->clocked && analysis->whole && ends_known &&
+                       span_ns >= RATE_TICKS * analysis->trace->resolution_ns;
     return json_pack("{so so so so so so so so so}", "ops", json_count(tally->ops), "bytes",
                      json_count(tally->bytes), "failed", count_if(analysis->native, tally->failed),
                      "bytes_per_second", ratio_if(paced, (double)tally->bytes * 1e9, span_ns),

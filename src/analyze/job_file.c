@@ -179,8 +179,9 @@ static void write_workers(const struct load *load, uint64_t largest_bytes, FILE 
             fmin(fmax(round(in_flight / (double)threads), 1), DEPTH_LIMIT),
             isnan(load->in_flight) ? "  # a guess: the trace does not tell" : "");
     /* A few requests into a huge file would not be worth laying all of it out. */
-    const uint64_t used_bytes = MIN(load->extent_bytes, load->cost.bytes);
-    const uint64_t size_bytes = round_up(MAX(used_bytes / threads, 1), largest_bytes);
+    const uint64_t used_bytes = MAX(MIN(load->extent_bytes, load->cost.bytes) / threads, 1);
+    const uint64_t size_bytes =
+        round_up(used_bytes > MIB ? round_up(used_bytes, MIB) : used_bytes, largest_bytes);
     fprintf(out, "size = %s\nops = %" PRIu64 "\n", spell_size(size_bytes).text,
             MAX((load->cost.count + threads / 2) / threads, 1));
 }
