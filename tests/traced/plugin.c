@@ -1,4 +1,5 @@
-/* A plug-in that is linked to libcufile, as PyTorch's is. The size of each request tells it apart. */
+/* A plug-in that is linked to libcufile, as PyTorch's is. The size of each request tells it apart.
+ */
 #include <cuda.h>
 #include <cufile.h>
 #include <errno.h>
@@ -14,8 +15,8 @@ bool use_cufile(void);
 
 /* The stand-in libcuda lacks it. `device` is said to be on the second GPU. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the prototype is cuda.h's */
-CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes, void **data,
-                                CUdeviceptr ptr)
+CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
+                                void **data, CUdeviceptr ptr)
 {
     for (unsigned i = 0; i < numAttributes && ptr - (CUdeviceptr)device < BUFFER_BYTES; i++) {
         if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
@@ -52,9 +53,11 @@ static bool in_batch(bool with_cookies)
     CUfileIOParams_t entries[BATCH];
     CUfileIOEvents_t events[BATCH];
     for (int i = 0; i < BATCH; i++)
-        entries[i] = (CUfileIOParams_t){
-            CUFILE_BATCH, {{device, i * 64 * KIB, 0, (size_t)(i + 1) * 4 * KIB}}, file,
-            i % 2 ? CUFILE_WRITE : CUFILE_READ, with_cookies ? &entries[i] : NULL};
+        entries[i] = (CUfileIOParams_t){CUFILE_BATCH,
+                                        {{device, i * 64 * KIB, 0, (size_t)(i + 1) * 4 * KIB}},
+                                        file,
+                                        i % 2 ? CUFILE_WRITE : CUFILE_READ,
+                                        with_cookies ? &entries[i] : NULL};
     if (cuFileBatchIOSetUp(&batch, BATCH).err || cuFileBatchIOSubmit(batch, BATCH, entries, 0).err)
         return false;
     for (unsigned left = BATCH, count; left; left -= count) {
@@ -75,7 +78,8 @@ static bool on_stream(void)
     off_t file_offset = 12 * KIB, buffer_offset = 0;
     ssize_t result = 0;
     return !cuStreamCreate(&stream, 0) &&
-           !cuFileReadAsync(file, device, &size, &file_offset, &buffer_offset, &result, stream).err &&
+           !cuFileReadAsync(file, device, &size, &file_offset, &buffer_offset, &result, stream)
+                .err &&
            !cuStreamSynchronize(stream) && result == 5 * KIB;
 }
 

@@ -240,7 +240,8 @@ static void plugin(void)
     EXPECT(!dlsym(RTLD_DEFAULT, "cuFileRead") && dlerror());
     void *library = dlopen(getenv("PLUGIN"), RTLD_NOW | (getenv("GLOBAL") ? RTLD_GLOBAL : 0));
     expect(library, library ? "" : dlerror());
-    /* From here the next `read` is the tracer's; if the tracer were the caller, it would be libc's. */
+    /* From here the next `read` is the tracer's; if the tracer were the caller, it would be libc's.
+     */
     EXPECT(dlsym(RTLD_NEXT, "read") == dlsym(RTLD_DEFAULT, "read"));
     EXPECT(((bool (*)(void))dlsym(library, "use_cufile"))());
 }

@@ -119,9 +119,9 @@ struct trace_event cufile_transfer(enum trace_op op, enum trace_api api, const v
             return CUFILE_CALL(name, handle, base, size, file_offset, buffer_offset);              \
         struct trace_event event =                                                                 \
             cufile_transfer(op, TRACE_CUFILE, handle, base, size, file_offset, buffer_offset);     \
-        event.start_ns = time_ns();                                                               \
+        event.start_ns = time_ns();                                                                \
         const ssize_t result = CUFILE_CALL(name, handle, base, size, file_offset, buffer_offset);  \
-        event.duration_ns = time_ns() - event.start_ns;                                           \
+        event.duration_ns = time_ns() - event.start_ns;                                            \
         event.result = result == -1 && errno ? -errno : result;                                    \
         record_event(&event);                                                                      \
         return result;                                                                             \
@@ -141,7 +141,7 @@ SYNCHRONOUS(cuFileWrite, TRACE_WRITE)
                                stream);                                                            \
         struct trace_event event = cufile_transfer(op, TRACE_CUFILE_STREAM, handle, base, *size,   \
                                                    *file_offset, *buffer_offset);                  \
-        event.start_ns = time_ns();                                                               \
+        event.start_ns = time_ns();                                                                \
         const struct cufile_status status =                                                        \
             CUFILE_CALL(name, handle, base, size, file_offset, buffer_offset, result, stream);     \
         event.duration_ns = TRACE_UNTIMED;                                                         \

@@ -57,7 +57,7 @@ static bool has_mode(int flags)
     {                                                                                              \
         const __auto_type next_function = NEXT(name);                                              \
         const bool recorded = is_recorded(CALLER);                                                 \
-        const uint64_t start_ns = time_ns();                                                      \
+        const uint64_t start_ns = time_ns();                                                       \
         const int fd = next_function arguments;                                                    \
         forget(fd);                                                                                \
         if (recorded)                                                                              \
