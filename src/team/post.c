@@ -32,7 +32,7 @@ static struct {
     pthread_mutex_t lock; /* for all of this, and for the link */
     pthread_t beater;
     clockid_t main_cpu_clock;
-    bool closing, said_farewell;
+    bool closing, said_farewell, told_of_loss;
     uint32_t rank, first_peer, end_peer, gone_count;
     struct peer *peers; /* by rank */
     struct letter *inbox, **inbox_end;
@@ -80,6 +80,7 @@ static void sort_letter(struct letter *letter)
     interrupt_adopt(head->signal);
     if (head->kind == LETTER_HALT)
         halt(head->run, post.rank == 0);
+    post.told_of_loss |= head->tells_of_loss;
     if (head->kind == LETTER_FAREWELL)
         mark_gone(letter->from, head->status, letter->text, false);
     if ((head->kind == LETTER_OFFER || head->kind == LETTER_ANSWER) &&
@@ -243,13 +244,22 @@ bool post_is_halted(uint64_t run)
     return halted;
 }
 
-bool post_close(const struct error *last_word)
+static bool any_lost(void)
 {
-    const struct letter_head farewell = {.kind = LETTER_FAREWELL, .status = last_word->status};
-    pthread_mutex_lock(&post.lock);
     for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++)
-        if (!post.peers[rank].lost)
-            send_letter(rank, farewell, post.rank == 0 ? "" : last_word->text);
+        if (post.peers[rank].lost)
+            return true;
+    return false;
+}
+
+/* Also to the lost: a stopped rank that the launcher wakes must not take rank 0 for lost. */
+enum parting post_close(const struct error *last_word)
+{
+    pthread_mutex_lock(&post.lock);
+    const struct letter_head farewell = {
+        .kind = LETTER_FAREWELL, .status = last_word->status, .tells_of_loss = any_lost()};
+    for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++)
+        send_letter(rank, farewell, post.rank == 0 ? "" : last_word->text);
     post.said_farewell = true;
     pthread_mutex_unlock(&post.lock);
     for (const uint64_t since_ns = clock_ns(); post_gone_count() < post.end_peer - post.first_peer;
@@ -259,8 +269,5 @@ bool post_close(const struct error *last_word)
     post.closing = true;
     pthread_mutex_unlock(&post.lock);
     pthread_join(post.beater, NULL);
-    bool none_lost = true;
-    for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++)
-        none_lost &= !post.peers[rank].lost;
-    return none_lost;
+    return any_lost() ? PARTED_WITH_LOSS : post.told_of_loss ? PARTED_TOLD_OF_LOSS : PARTED_WHOLE;
 }

@@ -14,6 +14,7 @@ struct letter_head {
     enum { LETTER_BEAT, LETTER_HALT, LETTER_FAREWELL, LETTER_OFFER, LETTER_ANSWER } kind;
     int32_t signal;
     enum status status; /* of a farewell; of an answer, whether every rank took part */
+    bool tells_of_loss; /* of a farewell */
     uint64_t run;       /* that a halt is for */
     char topic[16];     /* of an offer */
     /* Of an answer: how long after the offer came it was sent, and how long after the first. */
@@ -49,5 +50,6 @@ void post_halt(uint64_t run);
 /* Whether a rank has said so, or is gone. */
 bool post_is_halted(uint64_t run);
 
-/* Says farewell, and waits for that of the others. False if one of them is lost. */
-bool post_close(const struct error *last_word);
+/* Says farewell, and waits for that of the others. */
+enum parting { PARTED_WHOLE, PARTED_WITH_LOSS, PARTED_TOLD_OF_LOSS };
+enum parting post_close(const struct error *last_word);

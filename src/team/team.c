@@ -374,14 +374,15 @@ enum status team_leave(enum status status, const struct error *error)
 {
     struct error last_word = *error;
     last_word.status = status;
-    const bool none_lost = team_is_alone() || post_close(&last_word);
+    const enum parting parting = team_is_alone() ? PARTED_WHOLE : post_close(&last_word);
     if (!team_leads())
         post_is_gone(0, &last_word);
-    if (!none_lost && !team_leads())
+    if (parting == PARTED_WITH_LOSS && !team_leads())
         report_lost_leader();
-    if (none_lost)
+    /* Closing would wait for the lost rank. If all the work was done, the exit code stands. */
+    if (parting == PARTED_WHOLE)
         link_close();
-    else
-        link_abort(last_word.status == STATUS_OK ? STATUS_FAILED : last_word.status);
+    else if (parting == PARTED_WITH_LOSS)
+        link_abort(last_word.status);
     return last_word.status;
 }
