@@ -50,7 +50,8 @@ static bool check_program(struct arena *arena, const char *name, struct error *e
     if (strchr(name, '/'))
         return is_program(name) ||
                fail(error, STATUS_USAGE, "cannot run %s: it is missing or not executable", name);
-    char *folders = arena_printf(arena, "%s", getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
+    const char *search_path = getenv("PATH");
+    char *folders = arena_printf(arena, "%s", search_path ? search_path : "/bin:/usr/bin");
     for (const char *folder; (folder = strsep(&folders, ":"));)
         if (is_program(arena_printf(arena, "%s/%s", *folder ? folder : ".", name)))
             return true;
@@ -61,7 +62,9 @@ static bool check_program(struct arena *arena, const char *name, struct error *e
 static const char *library_folder(struct arena *arena, struct error *error)
 {
     char parent[PATH_MAX];
-    const char *given = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    const char *given = getenv("TMPDIR");
+    if (!given || !*given)
+        given = "/tmp";
     const char *folder =
         arena_printf(arena, "%s/gpuio-%u", realpath(given, parent) ? parent : given, geteuid());
     struct stat status;

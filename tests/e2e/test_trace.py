@@ -18,7 +18,7 @@ class TraceCase(Case):
     def setUp(self):
         super().setUp()
         (self.dir / "data").write_bytes(bytes(MIB))
-        self.env.update(HOME=str(self.dir), TMPDIR=str(self.scratch(None)))
+        self.env.update(TMPDIR=str(self.scratch(None)))
 
     def trace(self, *command, options="", to="t", code=0, **popen):
         self.done = self.gpuio("trace -o", [to], options, "--", list(command), code=code, **popen)
@@ -176,6 +176,8 @@ class Cufile(TraceCase):
     def plugin(self):
         self.use_gpu(gpus=4, fail_at=1)
         self.env.update(PLUGIN=str(BUILD / "traced" / "plugin.so"), CUDA_VISIBLE_DEVICES="2,3")
+        # LeakSanitizer of gcc 12 misreads a plug-in's thread-local storage and crashes, untraced too.
+        self.env["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
         return self.trace(BUILD / "traced" / "host", "plugin")
 
     def test_a_plugin_that_is_linked_to_libcufile(self):
@@ -242,6 +244,12 @@ class Ranks(TraceCase):
         self.assert_ranks(3)
         self.launch(self.mpirun(2, *traced))
         self.assert_ranks(2)
+
+    def test_a_process_on_another_host_has_a_file_of_its_own(self):
+        machine.tool(self, "unshare", "--uts", "hostname", "other")
+        self.trace("unshare", "--uts", "sh", "-c", f"hostname other; {POSIX} hundred")
+        self.assertEqual(self.names(), ["t", "t.host-other"])
+        self.assertEqual(len(Trace(self.dir / "t").of("data", "read")), 100)
 
     def test_a_launcher_that_gives_its_jobs_no_name(self):
         for order in (0, 1, 2), (2, 0, 1), (1, 2, 0):

@@ -18,7 +18,7 @@ class Trace:
         path = pathlib.Path(path)
         self.events, self.parts, self.dropped, self.filtered = [], [], 0, 0
         session = path.read_bytes()[16:24]
-        for part in [path, *sorted(path.parent.glob(f"{path.name}.rank*"))]:
+        for part in [path, *sorted(path.parent.glob(f"{path.name}.*"))]:
             data = part.read_bytes()
             if data[16:24] == session:
                 self.parts.append(part.name)

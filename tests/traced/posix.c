@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -180,19 +181,22 @@ static void children(void)
 
 static void closes_everything(void)
 {
-    EXPECT(data == STDERR_FILENO + 1);
+    char home[PATH_MAX];
+    EXPECT(data == STDERR_FILENO + 1 && getcwd(home, sizeof home));
     for (int round = 0; round < 100; round++) {
         closefrom(STDERR_FILENO + 1);
         EXPECT(open("data", O_RDONLY) == data && chdir("/") == 0);
         hundred();
-        EXPECT(chdir(getenv("HOME")) == 0);
+        EXPECT(chdir(home) == 0);
     }
 }
 
 static void many(void)
 {
+    const int before = count_mappings();
     for (int round = 0; round < 1000; round++)
         hundred();
+    EXPECT(count_mappings() <= before);
 }
 
 static volatile sig_atomic_t handled;

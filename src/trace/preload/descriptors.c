@@ -57,7 +57,7 @@ static size_t path_of(int fd, char path[PATH_MAX])
     char link[sizeof folder + 10] = "", *start = &link[sizeof link - 1];
     for (int rest = fd; rest > 0 || !*start; rest /= 10)
         *--start = (char)('0' + rest % 10);
-    start = memcpy(start - strlen(folder), folder, strlen(folder));
+    start = memcpy(start - (sizeof folder - 1), folder, sizeof folder - 1);
     const ssize_t length = readlink(fd == AT_FDCWD ? "/proc/self/cwd" : start, path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
     return length > 0 ? (size_t)length : 0;

@@ -86,7 +86,7 @@ static off_t moved_to(int fd, off_t offset)
     return offset;
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-*): libc's names are reserved */
+/* NOLINTBEGIN(readability-inconsistent-declaration-*,*-macro-parentheses): libc's prototypes */
 
 EXPORTED off_t lseek(int fd, off_t offset, int whence)
 {
@@ -138,4 +138,4 @@ SHARES(ssize_t, copy_file_range, to, from,
        (from, from_at, to, to_at, size, flags))
 /* clang-format on */
 
-/* NOLINTEND(readability-inconsistent-declaration-*) */
+/* NOLINTEND(readability-inconsistent-declaration-*,*-macro-parentheses) */
