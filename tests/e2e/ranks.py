@@ -32,13 +32,16 @@ class RanksCase(Case):
         self.launch = ["--bind-to", "none"]
         self.shell = ""
         session = self.scratch(None)
-        (session / "leaks").write_text(LEAKS)
         self.env.update(
             OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
             OMPI_MCA_orte_tmpdir_base=str(session),
-            OMPI_MCA_btl_vader_backing_directory=str(session),
-            LSAN_OPTIONS=f"suppressions={session / 'leaks'}:print_suppressions=0",
-            ASAN_OPTIONS="fast_unwind_on_malloc=0:" + self.env.get("ASAN_OPTIONS", ""))
+            OMPI_MCA_btl_vader_backing_directory=str(session), LSAN_OPTIONS="detect_leaks=0")
+
+    def look_for_leaks(self):
+        """Under AddressSanitizer. Telling ours from Open MPI's takes seconds at each start."""
+        leaks = self.scratch(None) / "leaks"
+        leaks.write_text(LEAKS)
+        self.env["LSAN_OPTIONS"] = f"suppressions={leaks}:print_suppressions=0:fast_unwind_on_malloc=0"
 
     def before_each_rank(self, shell):
         """Runs that shell text in each rank first, with its number in $RANK."""

@@ -142,6 +142,13 @@ class Agreement(RanksCase):
         path = gds["runs"][0]["path"]
         self.assertEqual((path["route"], path["shares"]["compat"]), ("mixed", 0.5))
 
+    def test_ranks_leak_nothing(self):
+        self.look_for_leaks()
+        self.use_gpu(gpus=2)
+        (self.dir / "job.ini").write_text("[own]\ndir=d\nshift=on\n[common]\nfile=f\nrw=rw\n")
+        self.gpuio("run job.ini --size 64k --bs 4k --expect read.ops>0 --resume result.json")
+        self.assertEqual(len(self.saved()["points"][0]["runs"][0]["jobs"]), 2)
+
     def test_dry_run_tune_and_resume(self):
         self.gpuio("run --dir d --size 64k --dry-run")
         self.assertEqual(os.listdir(self.dir), [])
