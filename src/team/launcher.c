@@ -5,6 +5,7 @@
 #include "team/link.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,6 +59,12 @@ void launcher_hide(void)
     }
     for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_OF_A_START; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+void launcher_suit_output(void)
+{
     /* mpirun makes stdout a terminal, also when its own goes to a file. */
     setenv("NO_COLOR", "1", 1);
+    /* Or a line of stdout could land inside a warning. */
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 }

@@ -8,3 +8,5 @@
 bool launcher_check_alone(struct error *error);
 /* Keeps the launcher's variables and descriptors from the runners, which are no ranks. */
 void launcher_hide(void);
+/* For output that the launcher passes on. */
+void launcher_suit_output(void);

@@ -17,7 +17,7 @@
 /* The main thread sleeps for less than this, on top of --timeout, while CUDA starts. */
 #define STUCK_NS (25 * NS_PER_SECOND)
 #define SHORTEST_NAP_NS (10 * NS_PER_US)
-#define LONGEST_NAP_NS (5 * NS_PER_MS)
+#define LONGEST_NAP_NS (20 * NS_PER_MS)
 /* After a signal the launcher's SIGKILL is a second away, and the result must be saved by then. */
 enum { FEWEST_MISSED_BEATS = 20, MISSED_BEATS_AFTER_SIGNAL = 5 };
 

@@ -353,6 +353,7 @@ bool team_join(struct error *error)
     const bool opened = link_open(&team.place.rank, &team.place.ranks, error);
     if (!team_is_alone()) {
         launcher_hide();
+        launcher_suit_output();
         team.arrivals_ns = xcalloc(team_leads() ? team.place.ranks : 1, sizeof(uint64_t));
         post_open(team.place.rank, team.place.ranks);
     }
