@@ -32,8 +32,9 @@ struct engine_report {
 };
 
 struct engine_config {
-    const int *fds;
+    const int *fds; /* -1 for one that is closed */
     uint32_t fd_count;
+    bool files_change; /* the caller opens and closes them between requests */
     const struct buffer *buffer;
     uint32_t depth;       /* the caller never has more requests in flight */
     uint32_t block_bytes; /* nor a larger one */
@@ -64,6 +65,10 @@ struct engine_ops {
                     struct error *error);
     /* Nothing may be in flight. */
     void (*close)(engine_t *engine);
+    /* Where files change: after one was opened, and before it is closed, with nothing in flight.
+     * NULL if the engine keeps nothing for a file. */
+    bool (*attach)(engine_t *engine, uint32_t file, struct error *error);
+    void (*detach)(engine_t *engine, uint32_t file);
 };
 
 enum engine_route { ROUTE_NONE, ROUTE_HOST, ROUTE_BOUNCE, ROUTE_CUFILE };

@@ -43,5 +43,19 @@ static bool gds_submit(engine_t *engine, struct io_request *const *requests, uin
     return true;
 }
 
-const struct engine_ops gds_ops = {
-    .open = gds_open, .submit = gds_submit, .reap = finished_reap, .close = gds_close};
+static bool gds_attach(engine_t *engine, uint32_t file, struct error *error)
+{
+    return gds_files_attach(&((struct gds *)engine)->files, file, error);
+}
+
+static void gds_detach(engine_t *engine, uint32_t file)
+{
+    gds_files_detach(&((struct gds *)engine)->files, file);
+}
+
+const struct engine_ops gds_ops = {.open = gds_open,
+                                   .submit = gds_submit,
+                                   .reap = finished_reap,
+                                   .close = gds_close,
+                                   .attach = gds_attach,
+                                   .detach = gds_detach};

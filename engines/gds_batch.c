@@ -20,8 +20,8 @@ enum { ENTRIES_PER_REQUEST = 8 };
 #define KIND_SEVERAL UINT64_MAX
 
 struct batch {
+    struct gds_files files; /* first, for gds_files_attach */
     struct arena arena;
-    struct gds_files files;
     CUfileBatchHandle_t handle;
     CUfileIOParams_t *entries;
     struct io_request **requests; /* by entry */
@@ -172,5 +172,9 @@ static int32_t batch_reap(engine_t *engine, struct io_request **done, uint32_t m
     return (int32_t)count;
 }
 
-const struct engine_ops gds_batch_ops = {
-    .open = batch_open, .submit = batch_submit, .reap = batch_reap, .close = batch_close};
+const struct engine_ops gds_batch_ops = {.open = batch_open,
+                                         .submit = batch_submit,
+                                         .reap = batch_reap,
+                                         .close = batch_close,
+                                         .attach = gds_files_attach,
+                                         .detach = gds_files_detach};

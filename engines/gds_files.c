@@ -24,6 +24,27 @@ static bool register_buffer(struct gds_files *files, struct error *error)
     return true;
 }
 
+bool gds_files_attach(engine_t *engine, uint32_t file, struct error *error)
+{
+    struct gds_files *files = engine;
+    CUfileDescr_t described = {.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD,
+                               .handle.fd = files->config->fds[file]};
+    CUfileHandle_t handle = NULL;
+    if (!cufile_check(cufile.cuFileHandleRegister(&handle, &described), "cuFileHandleRegister",
+                      error))
+        return false;
+    files->handles[file] = handle;
+    return true;
+}
+
+void gds_files_detach(engine_t *engine, uint32_t file)
+{
+    struct gds_files *files = engine;
+    if (files->handles[file])
+        cufile.cuFileHandleDeregister(files->handles[file]);
+    files->handles[file] = NULL;
+}
+
 /* cuFile keeps one host buffer for each registration, and requests in flight that share it get each
  * other's data. So where several can be in flight, each block has a registration of its own. */
 bool gds_files_open(struct gds_files *files, const struct engine_config *config,
@@ -33,13 +54,9 @@ bool gds_files_open(struct gds_files *files, const struct engine_config *config,
     *files = (struct gds_files){.config = config,
                                 .handles = xcalloc(config->fd_count, sizeof(CUfileHandle_t)),
                                 .piece_bytes = piece_bytes};
-    for (; files->count < config->fd_count; files->count++) {
-        CUfileDescr_t file = {.type = CU_FILE_HANDLE_TYPE_OPAQUE_FD,
-                              .handle.fd = config->fds[files->count]};
-        if (!cufile_check(cufile.cuFileHandleRegister(&files->handles[files->count], &file),
-                          "cuFileHandleRegister", error))
+    for (uint32_t i = 0; i < config->fd_count; i++)
+        if (config->fds[i] >= 0 && !gds_files_attach(files, i, error))
             return false;
-    }
     return !config->register_buffers || register_buffer(files, error);
 }
 
@@ -47,7 +64,7 @@ void gds_files_close(struct gds_files *files)
 {
     for (size_t at = 0; at < files->registered_bytes; at += files->piece_bytes)
         cufile.cuFileBufDeregister(files->config->buffer->base + at);
-    for (uint32_t i = 0; i < files->count; i++)
-        cufile.cuFileHandleDeregister(files->handles[i]);
+    for (uint32_t i = 0; i < files->config->fd_count; i++)
+        gds_files_detach(files, i);
     free(files->handles);
 }

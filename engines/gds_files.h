@@ -6,8 +6,7 @@
 
 struct gds_files {
     const struct engine_config *config;
-    CUfileHandle_t *handles; /* one for each of the config's fds */
-    uint32_t count;
+    CUfileHandle_t *handles; /* one for each of the config's fds; NULL while that is closed */
     size_t piece_bytes, registered_bytes;
 };
 
@@ -15,6 +14,9 @@ struct gds_files {
 bool gds_files_open(struct gds_files *files, const struct engine_config *config,
                     struct error *error);
 void gds_files_close(struct gds_files *files);
+/* The operations of an engine whose state begins with its gds_files. */
+bool gds_files_attach(engine_t *engine, uint32_t file, struct error *error);
+void gds_files_detach(engine_t *engine, uint32_t file);
 
 struct gds_address {
     void *base;

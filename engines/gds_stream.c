@@ -24,8 +24,8 @@ struct stream {
 };
 
 struct streams {
+    struct gds_files files; /* first, for gds_files_attach */
     struct arena arena;
-    struct gds_files files;
     struct stream *streams;
     struct stream_arguments *arguments;
     struct slots idle;
@@ -137,5 +137,9 @@ static int32_t streams_reap(engine_t *engine, struct io_request **done, uint32_t
     return (int32_t)count;
 }
 
-const struct engine_ops gds_stream_ops = {
-    .open = streams_open, .submit = streams_submit, .reap = streams_reap, .close = streams_close};
+const struct engine_ops gds_stream_ops = {.open = streams_open,
+                                          .submit = streams_submit,
+                                          .reap = streams_reap,
+                                          .close = streams_close,
+                                          .attach = gds_files_attach,
+                                          .detach = gds_files_detach};

@@ -76,8 +76,10 @@ static void register_resources(struct uring *uring)
 {
     const struct engine_config *config = uring->config;
     io_uring_register_ring_fd(&uring->ring); /* saves a look-up a call, from Linux 5.18 */
-    int code = io_uring_register_files(&uring->ring, config->fds, config->fd_count);
-    uring->fixed_files = code == 0;
+    int code = config->files_change
+                   ? 0
+                   : io_uring_register_files(&uring->ring, config->fds, config->fd_count);
+    uring->fixed_files = code == 0 && !config->files_change;
     if (code < 0)
         give_up(config, "registered files", strerror(-code));
     if (!config->register_buffers)
@@ -180,5 +182,8 @@ static void uring_close(engine_t *engine)
     free(uring);
 }
 
-const struct engine_ops io_uring_ops = {uring_probe, uring_open, uring_submit, uring_reap,
-                                        uring_close};
+const struct engine_ops io_uring_ops = {.probe = uring_probe,
+                                        .open = uring_open,
+                                        .submit = uring_submit,
+                                        .reap = uring_reap,
+                                        .close = uring_close};

@@ -38,3 +38,9 @@ static inline uint64_t random_next(uint64_t *state)
 {
     return mix64(*state += GOLDEN_RATIO_64);
 }
+
+/* Evenly in [0, 1). */
+static inline double random_share(uint64_t *state)
+{
+    return (double)(random_next(state) >> 11) * 0x1p-53;
+}

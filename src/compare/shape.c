@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #include <fnmatch.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,8 @@ json_t *shape_of_job(struct speller *speller, const json_t *point, const json_t 
             continue;
         const char *text = imported && json_is_null(value) ? "unknown" /* and not the default */
                                                            : setting_given(speller, job, key);
+        if (*text && (strcmp(key, "model") == 0 || strcmp(key, "replay") == 0))
+            text = basename(arena_printf(&speller->arena, "%s", text)); /* wherever it lies */
         const char *initial = json_string_value(json_object_get(speller->defaults, key));
         if (!initial || strcmp(text, initial) != 0)
             json_object_set_new(shape, key, json_text(text));

@@ -16,6 +16,13 @@ EMBED_FILE(quick_job, "jobs/quick.ini");
 EMBED_FILE(bs_sweep_job, "jobs/bs-sweep.ini");
 EMBED_FILE(engines_job, "jobs/engines.ini");
 EMBED_FILE(ci_gate_job, "jobs/ci-gate.ini");
+EMBED_FILE(model_load_job, "jobs/model-load.ini");
+EMBED_FILE(checkpoint_job, "jobs/checkpoint.ini");
+EMBED_FILE(kv_cache_job, "jobs/kv-cache.ini");
+EMBED_FILE(unet3d_job, "jobs/unet3d.ini");
+EMBED_FILE(resnet50_job, "jobs/resnet50.ini");
+EMBED_FILE(cosmoflow_job, "jobs/cosmoflow.ini");
+EMBED_FILE(feature_gather_job, "jobs/feature-gather.ini");
 
 /* Each begins with "# " and a line that says what it does. */
 static const struct shipped_job {
@@ -25,6 +32,13 @@ static const struct shipped_job {
     {"bs-sweep", bs_sweep_job},
     {"engines", engines_job},
     {"ci-gate", ci_gate_job},
+    {"model-load", model_load_job},
+    {"checkpoint", checkpoint_job},
+    {"kv-cache", kv_cache_job},
+    {"unet3d", unet3d_job},
+    {"resnet50", resnet50_job},
+    {"cosmoflow", cosmoflow_job},
+    {"feature-gather", feature_gather_job},
 };
 
 void jobfile_print_shipped(FILE *out)

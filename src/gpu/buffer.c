@@ -64,3 +64,12 @@ void buffer_free(struct buffer *buffer)
         munmap(buffer->base, mapped_bytes(buffer->size_bytes));
     buffer->base = NULL;
 }
+
+bool buffer_read(const struct buffer *buffer, uint64_t offset, void *to, size_t size_bytes,
+                 struct error *error)
+{
+    if (memory_is_on_gpu(buffer->kind))
+        return gpu_read(to, buffer->base + offset, size_bytes, error);
+    memcpy(to, buffer->base + offset, size_bytes);
+    return true;
+}

@@ -19,3 +19,6 @@ bool buffer_alloc(struct buffer *buffer, enum memory_kind kind, size_t size_byte
                   struct error *error);
 /* A zeroed buffer may be freed. */
 void buffer_free(struct buffer *buffer);
+/* Copies a piece of it into host memory. */
+bool buffer_read(const struct buffer *buffer, uint64_t offset, void *to, size_t size_bytes,
+                 struct error *error);

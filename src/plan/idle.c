@@ -17,12 +17,27 @@ static bool may_share_files(const struct job *job)
 
 static bool writes(const struct job *job)
 {
-    return options_read_percent(&job->asked) < 100;
+    return options_read_percent(&job->asked) < 100 || job->asked.replay;
 }
 
 static bool is_paced(const struct job *job)
 {
-    return job->asked.rate_iops || job->asked.rate_bytes;
+    return options_have_rate(&job->asked);
+}
+
+static bool replays(const struct job *job)
+{
+    return job->asked.replay != NULL;
+}
+
+static bool replays_in_time(const struct job *job)
+{
+    return replays(job) && !job->asked.flat_out;
+}
+
+static bool has_own_blocks(const struct job *job)
+{
+    return !replays(job);
 }
 
 static bool handles_data(const struct job *job)
@@ -51,6 +66,11 @@ static const struct condition {
     const char *needs;
 } conditions[] = {
     {"split", may_share_files, "a file that the workers share, as with --file"},
+    {"ranges", may_share_files, "a file that the workers share, as with --file"},
+    {"bs", has_own_blocks, "a job that is no replay"},
+    {"speed", replays_in_time, "a replay that is not --flat-out"},
+    {"flat-out", replays, "--replay"},
+    {"layer", replays, "--replay"},
     {"read-percent", mixes, "--rw rw or randrw"},
     {"align", draws_offsets, "random offsets, as with --rw randread"},
     {"fsync", writes, "a job that writes"},

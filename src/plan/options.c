@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,8 +90,21 @@ struct short_text option_spell_number(const struct option_row *row, uint64_t val
         return spell_duration(value);
     if (row->type == OPTION_SIZE || row->type == OPTION_MIX)
         return spell_size(value);
-    snprintf(out.text, sizeof out.text, "%" PRIu64, value);
+    if (row->type == OPTION_FACTOR)
+        snprintf(out.text, sizeof out.text, "%.15g", factor_value(value));
+    else
+        snprintf(out.text, sizeof out.text, "%" PRIu64, value);
     return out;
+}
+
+static bool parse_factor(const char *text, uint64_t *factor, struct error *error)
+{
+    char *end = NULL;
+    const double value = strtod(text, &end);
+    if (end == text || *end || text[strspn(text, "0123456789.")] || value > 1e12)
+        return fail(error, STATUS_USAGE, "'%s' is not a number such as 2 or 0.5", text);
+    *factor = (uint64_t)llround(value * FACTOR_ONE);
+    return true;
 }
 
 bool option_parse_number(const struct option_row *row, const char *text, uint64_t *value,
@@ -98,6 +112,8 @@ bool option_parse_number(const struct option_row *row, const char *text, uint64_
 {
     if (row->type == OPTION_TIME)
         return parse_duration(text, value, error);
+    if (row->type == OPTION_FACTOR)
+        return parse_factor(text, value, error);
     if (row->type == OPTION_SIZE || row->type == OPTION_MIX)
         return parse_size(text, value, error);
     return parse_count(text, value, error);
@@ -278,10 +294,12 @@ json_t *option_json(const struct options *options, const struct option_row *row)
         return json_boolean(*FIELD_OF(const bool, options, row));
     if (row->type == OPTION_LIST || row->type == OPTION_PAIRS)
         return list_json(FIELD_OF(const struct text_list, options, row), row->type == OPTION_PAIRS);
-    if (row->type == OPTION_SIZE || row->type == OPTION_COUNT || row->type == OPTION_TIME) {
+    if (option_is_number(row)) {
         const uint64_t value = *FIELD_OF(const uint64_t, options, row);
         if (value != AUTO && (value || row->initial))
-            return row->type == OPTION_TIME ? json_real(to_seconds(value)) : json_count(value);
+            return row->type == OPTION_TIME     ? json_real(to_seconds(value))
+                   : row->type == OPTION_FACTOR ? json_real(factor_value(value))
+                                                : json_count(value);
     }
     struct arena arena = {0};
     const char *text = spell_one(options, row, &arena);

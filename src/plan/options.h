@@ -6,12 +6,18 @@
 #include "base/units.h"
 #include "engines/engine.h"
 
+#include <string.h>
+
 /* A size, count or time that is left to gpuio. */
 #define AUTO UINT64_MAX
+/* A factor is kept in thousandths. */
+#define FACTOR_ONE UINT64_C(1000)
 
 enum toggle { TOGGLE_AUTO, TOGGLE_OFF, TOGGLE_ON };
 enum rw { RW_READ, RW_WRITE, RW_RANDREAD, RW_RANDWRITE, RW_MIXED, RW_RANDMIXED };
 enum ranges { RANGES_CONTIGUOUS, RANGES_STRIDED };
+enum opening { OPEN_ONCE, OPEN_EACH };
+enum file_order { FILES_IN_ORDER, FILES_SHUFFLED };
 enum fill { FILL_ONCE, FILL_UNIQUE };
 enum arrival { ARRIVAL_FIXED, ARRIVAL_POISSON };
 enum data_format { DATA_GPUIO, DATA_GDSIO, DATA_GDSIO_BATCH };
@@ -45,6 +51,9 @@ struct options {
     enum toggle split, direct;
     enum ranges ranges;
     bool shift;
+    uint64_t size_spread_percent;
+    enum opening open;
+    enum file_order file_order;
     /* What */
     enum rw rw;
     uint64_t read_percent, block_bytes, align_bytes;
@@ -53,6 +62,10 @@ struct options {
     enum toggle end_fsync;
     uint64_t rate_iops, rate_bytes;
     enum arrival arrival;
+    uint64_t zipf_factor, transaction, think_ns, compute_ns;
+    const char *model, *replay, *layer;
+    uint64_t speed_factor;
+    bool flat_out;
     /* Data */
     bool verify;
     uint64_t seed;
@@ -72,7 +85,7 @@ struct options {
     const char *phase;
     /* The same for every job of a point */
     uint64_t warmup_ns, repeat, interval_ns, timeout_ns;
-    bool drop_cache;
+    bool drop_cache, elapsed;
     struct text_list cufile; /* KEY=VALUE */
     enum toggle observe_path;
     enum requirement require;
@@ -88,9 +101,10 @@ struct options {
 enum option_type {
     OPTION_FLAG,   /* bool; a job file may say on, off, true, false, yes, no, 1 or 0 */
     OPTION_CHOICE, /* an enum, in the order of `choices` */
-    OPTION_SIZE,   /* uint64_t, as are the next two; AUTO if the default is "auto" */
+    OPTION_SIZE,   /* uint64_t, as are the next three; AUTO if the default is "auto" */
     OPTION_COUNT,
     OPTION_TIME,
+    OPTION_FACTOR,
     OPTION_TEXT,
     OPTION_PATHS, /* text; each of several makes a job of its own */
     OPTION_LIST,  /* struct text_list; every use adds an item */
@@ -140,6 +154,16 @@ struct short_text option_spell_number(const struct option_row *row, uint64_t val
 /* The name with '_' for '-'. */
 struct short_text option_key(const struct option_row *row);
 
+static inline bool option_is_number(const struct option_row *row)
+{
+    return row->type >= OPTION_SIZE && row->type <= OPTION_FACTOR;
+}
+
+static inline double factor_value(uint64_t factor)
+{
+    return (double)factor / FACTOR_ONE;
+}
+
 /* As --rw takes it. */
 const char *rw_name(enum rw rw);
 
@@ -170,4 +194,27 @@ static inline uint32_t options_read_percent(const struct options *options)
     if (rw_is_mixed(options->rw))
         return (uint32_t)options->read_percent;
     return options->rw == RW_READ || options->rw == RW_RANDREAD ? 100 : 0;
+}
+
+/* Whether a worker finishes one file before it starts the next. */
+static inline bool options_go_by_file(const struct options *options)
+{
+    return options->open == OPEN_EACH || options->file_order == FILES_SHUFFLED ||
+           options->size_spread_percent;
+}
+
+/* Whether a worker pauses between its transactions. */
+static inline bool options_think(const struct options *options)
+{
+    return options->think_ns || options->compute_ns;
+}
+
+static inline bool options_have_rate(const struct options *options)
+{
+    return options->rate_iops || options->rate_bytes;
+}
+
+static inline bool options_invent_model(const struct options *options)
+{
+    return options->model && strcmp(options->model, "synthetic") == 0;
 }

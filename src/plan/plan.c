@@ -166,9 +166,14 @@ static const char *workload_name(struct arena *arena, const struct point *point)
     const char *name = "";
     for (size_t i = 0; i < point->job_count && strlen(name) < 40; i++) {
         const struct options *options = &point->jobs[i].asked;
-        const char *own = arena_printf(
-            arena, "%s-%s", option_spell(options, option_find("rw", &unused), arena).items[0],
-            options->bs_mix.count ? "mix" : spell_size(options->block_bytes).text);
+        const char *own =
+            options->model ? "model"
+            : options->replay
+                ? "replay"
+                : arena_printf(arena, "%s-%s",
+                               option_spell(options, option_find("rw", &unused), arena).items[0],
+                               options->bs_mix.count ? "mix"
+                                                     : spell_size(options->block_bytes).text);
         if (!strstr(arena_printf(arena, "+%s+", name), arena_printf(arena, "+%s+", own)))
             name = arena_printf(arena, "%s%s%s", name, i ? "+" : "", own);
     }

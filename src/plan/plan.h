@@ -7,6 +7,7 @@
 #include "base/pattern_word.h"
 #include "gpu/inventory.h"
 #include "plan/recipe.h"
+#include "plan/script.h"
 #include "topo/storage.h"
 
 enum { POINT_LIMIT = 100000, JOB_LIMIT = 1024, WORKER_LIMIT = 4096, FILE_LIMIT = 1 << 20 };
@@ -35,7 +36,8 @@ struct job {
     struct text_list files;
     uint32_t first_worker_number; /* in file names; jobs that share a folder do not collide */
     struct text_list notes;       /* what gpuio chose, and why */
-    uint64_t *file_sizes;         /* the bytes to use of each file, where they differ; or NULL */
+    const struct script *script;  /* of a model or a trace; or NULL */
+    const uint64_t *file_sizes;   /* the bytes to use of each file, where they differ; or NULL */
     /* Under gpuio-mpi, each of `ranks` processes runs the job with `threads` workers. */
     uint32_t rank, ranks;
     /* Set once the files have been looked at. */
@@ -68,6 +70,7 @@ struct point {
      * together, one way; 0 when unknown. */
     double link_bytes_per_second;
     const char *link_name;
+    const struct trace_ticket *trace; /* where its requests are recorded, or NULL */
 };
 
 struct plan {
@@ -92,10 +95,11 @@ static inline const struct options *point_options(const struct point *point)
     return &point->jobs[0].options;
 }
 
-/* The job's file or folder, or NULL. */
+/* The job's file, folder or model, or NULL. */
 static inline const char *job_target(const struct job *job)
 {
-    return job->options.file ? job->options.file : job->options.dir;
+    const struct options *options = &job->options;
+    return options->file ? options->file : options->dir ? options->dir : options->model;
 }
 
 /* NULL while the engine is still `auto`. */
@@ -107,4 +111,10 @@ static inline const struct engine_type *job_engine(const struct job *job)
 static inline bool job_does_io(const struct job *job)
 {
     return job_engine(job) != &engine_types[ENGINE_NULL];
+}
+
+/* Whether the times of its trace say when each request is due. */
+static inline bool job_replays_in_time(const struct job *job)
+{
+    return job->script && job->script->span_ns && !job->options.flat_out;
 }

@@ -6,7 +6,8 @@
 static bool check_target(const struct options *options, const struct engine_type *engine,
                          struct error *error)
 {
-    if (!options->file && !options->dir && !(engine && engine->route == ROUTE_NONE))
+    if (!options->file && !options->dir && !options->model &&
+        !(engine && engine->route == ROUTE_NONE))
         return fail(error, STATUS_USAGE, "no target; name one with --file PATH or --dir PATH");
     if (options->file && (options->files > 1 || options->file_name))
         return fail(error, STATUS_USAGE, "--files and --file-name go with --dir, not with --file");
@@ -15,6 +16,75 @@ static bool check_target(const struct options *options, const struct engine_type
     if (options->files * options->threads > FILE_LIMIT)
         return fail(error, STATUS_USAGE, "--files times --threads is over the limit of %d",
                     FILE_LIMIT);
+    return true;
+}
+
+/* The first option that is set, among those that say which requests to make; or NULL. */
+static const char *shaping_option(const struct options *options)
+{
+    return options->file                        ? "file"
+           : options->offset_bytes              ? "offset"
+           : options->offset_step_bytes         ? "offset-step"
+           : options->files > 1                 ? "files"
+           : options->file_name                 ? "file-name"
+           : options->size_spread_percent       ? "size-spread"
+           : options->open == OPEN_EACH         ? "open"
+           : options_go_by_file(options)        ? "file-order"
+           : options->rw != RW_READ             ? "rw"
+           : options->bs_mix.count              ? "bs-mix"
+           : options->zipf_factor               ? "zipf"
+           : options->shift                     ? "shift"
+           : options->data_format != DATA_GPUIO ? "data-format"
+                                                : NULL;
+}
+
+static bool check_script(const struct options *options, const struct engine_type *engine,
+                         struct error *error)
+{
+    const char *own = options->model ? "--model" : "a replay";
+    if (options->model && options->replay)
+        return fail(error, STATUS_USAGE, "--model and --replay are two workloads; give each a job");
+    if (shaping_option(options))
+        return fail(error, STATUS_USAGE,
+                    "--%s does not go with %s, which has its own files and requests%s",
+                    shaping_option(options), own,
+                    !options->file   ? ""
+                    : options->model ? "; name the file with --model"
+                                     : "; use --dir");
+    if (engine && engine->route == ROUTE_NONE)
+        return fail(error, STATUS_USAGE, "%s needs an engine that moves data, not null", own);
+    if (options->replay && (options_have_rate(options) || options_think(options)))
+        return fail(error, STATUS_USAGE, "a replay has its own pace; use --speed or --flat-out");
+    if (!options->dir && (options->replay || options_invent_model(options)))
+        return fail(error, STATUS_USAGE, "%s needs --dir PATH for its files%s",
+                    options->replay ? own : "a synthetic model",
+                    options->replay ? "" : "; or name a real one with --model PATH");
+    if (options->dir && options->model && !options_invent_model(options))
+        return fail(error, STATUS_USAGE, "--model %s is read where it is; leave out --dir",
+                    options->model);
+    return true;
+}
+
+static bool check_workload(const struct options *options, struct error *error)
+{
+    const bool by_file = options_go_by_file(options);
+    if (by_file && !options->dir)
+        return fail(error, STATUS_USAGE, "--open each, --file-order and --size-spread need --dir");
+    if (options->open == OPEN_EACH && strcmp(options->engine, "null") == 0)
+        return fail(error, STATUS_USAGE, "--open each: the null engine opens no file");
+    if (options->size_spread_percent && (options->size_bytes == AUTO || options->offset_step_bytes))
+        return fail(error, STATUS_USAGE,
+                    "--size-spread needs --size, the mean, and no --offset-step");
+    if (options->zipf_factor && !by_file && (!rw_is_random(options->rw) || options->bs_mix.count))
+        return fail(error, STATUS_USAGE,
+                    "--zipf skews random blocks of one size, or files; use --rw randread and --bs, "
+                    "or --file-order random");
+    if (options->ranges == RANGES_STRIDED && options->bs_mix.count && !by_file)
+        return fail(error, STATUS_USAGE, "--ranges strided needs one block size, not --bs-mix");
+    if (options_think(options) && options_have_rate(options))
+        return fail(error, STATUS_USAGE,
+                    "--think and --compute wait for the last request, and a rate does not; use one "
+                    "or the other");
     return true;
 }
 
@@ -51,7 +121,9 @@ bool point_check_rules(const struct point *point, struct error *error)
     for (size_t i = 0; i < point->job_count; i++) {
         const struct options *options = &point->jobs[i].options;
         const struct engine_type *engine = engine_find(options->engine);
-        if (!check_target(options, engine, error) ||
+        if (((options->model || options->replay) &&
+             !check_script(&point->jobs[i].asked, engine, error)) ||
+            !check_target(options, engine, error) || !check_workload(options, error) ||
             (engine && !check_engine(options, engine, error))) {
             if (point->job_count > 1)
                 error_prefix(error, "job %s", point->jobs[i].name);

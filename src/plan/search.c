@@ -30,6 +30,14 @@ static const char *swept_text(const struct point *point, const char *key)
     return NULL;
 }
 
+static bool is_paced(const struct point *point)
+{
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
+        if (!options_have_rate(&job->options))
+            return false;
+    return true;
+}
+
 static bool check_point(const struct point *point, const struct point *first, struct error *error)
 {
     const char *phase = point_options(point)->phase, *first_phase = point_options(first)->phase;
@@ -37,17 +45,17 @@ static bool check_point(const struct point *point, const struct point *first, st
         return fail(error, STATUS_USAGE,
                     "--tune searches one workload, and this job file has several phases; tune each "
                     "in a command of its own");
-    bool paced = true;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         if (!job_does_io(job))
             return fail(error, STATUS_USAGE,
                         "--tune looks for throughput, and the null engine moves no data; leave it "
                         "out of --engine");
-        paced &= job->options.rate_iops || job->options.rate_bytes;
+        if (job->options.replay)
+            return fail(error, STATUS_USAGE,
+                        "a replay has its own threads and pace, so --tune has nothing to search; "
+                        "sweep them, as in --engine gds,bounce --speed 1..16");
     }
-    return !paced || fail(error, STATUS_USAGE,
-                          "--tune looks for the most throughput, and a rate fixes it; leave out "
-                          "--rate-iops and --rate-bytes, and bound the latency with --expect");
+    return true;
 }
 
 static void set_default(struct recipe *recipe, const char *key, const char *value)
@@ -76,17 +84,18 @@ bool search_widen(struct plan *plan, struct recipe *recipe, struct error *error)
     for (size_t i = 0; i < plan->point_count; i++)
         if (!check_point(&plan->points[i], plan->points, error))
             return false;
+    const bool paced = is_paced(plan->points);
     if (!has_own_length(plan->points)) {
-        set_default(recipe, "runtime", "1s");
+        set_default(recipe, "runtime", paced ? "2s" : "1s");
         set_default(recipe, "warmup", "250ms");
     }
-    for (size_t i = 0; i < COUNT_OF(ladders); i++)
+    for (size_t i = 0; !paced && i < COUNT_OF(ladders); i++)
         set_default(recipe, ladders[i].key, ladders[i].rungs);
     plan_free(plan);
     if (!plan_build(plan, recipe, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(ladders); i++)
-        if (swept_text(plan->points, ladders[i].key))
+        if (paced || swept_text(plan->points, ladders[i].key))
             return true;
     return fail(error, STATUS_USAGE,
                 "--tune has nothing to search, since engine, threads and depth are all fixed; "
@@ -194,8 +203,23 @@ static struct search_grid *find_grid(struct search *search, struct search_grid w
     return grid;
 }
 
+static struct searches list_rate_searches(struct plan *plan)
+{
+    struct searches searches = {.threads = "the rate"};
+    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
+         point++) {
+        struct search *search = ARENA_PUSH(&plan->arena, searches.items, searches.count);
+        *search = (struct search){.sample = point, .of_rate = true};
+        if (!point->skip_reason)
+            *find_grid(search, (struct search_grid){NULL, 1, 1, NULL}, &plan->arena)->cells = point;
+    }
+    return searches;
+}
+
 struct searches search_list(struct plan *plan, bool has_gpu)
 {
+    if (is_paced(plan->points))
+        return list_rate_searches(plan);
     const struct rungs threads = list_rungs(plan, "threads"), depths = list_rungs(plan, "depth");
     struct searches searches = {.threads = spell_rungs(&threads, "threads", &plan->arena),
                                 .depths = spell_rungs(&depths, "depth", &plan->arena)};

@@ -15,6 +15,7 @@ struct search {
     const struct point *sample; /* its first point; skipped if there is no grid */
     struct search_grid *grids;
     size_t grid_count;
+    bool of_rate; /* every job has a rate: the search is one point, with that rate scaled */
 };
 
 struct searches {

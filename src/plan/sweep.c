@@ -25,8 +25,7 @@ static bool add_value(const struct expansion *expansion, const char *value, stru
 /* A pair's value may be a number. */
 static bool is_numeric(const struct option_row *row)
 {
-    return row->type == OPTION_SIZE || row->type == OPTION_COUNT || row->type == OPTION_TIME ||
-           row->type == OPTION_MIX || row->type == OPTION_PAIRS;
+    return option_is_number(row) || row->type == OPTION_MIX || row->type == OPTION_PAIRS;
 }
 
 static bool add_range(const struct expansion *expansion, char *text, struct error *error)

@@ -10,17 +10,21 @@
 
 enum { ENGINE_COLUMNS = 10 };
 
+static void print_latencies(FILE *out, const json_t *latency)
+{
+    static const char *const keys[] = {"mean", "p50", "p99", "p99.9", "max"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        fprintf(out, " %s %7s", keys[i], format_ns(json_number_at(latency, keys[i])).text);
+}
+
 static void print_figures(FILE *out, const char *direction, const json_t *figures)
 {
-    static const char *const latencies[] = {"mean", "p50", "p99", "p99.9", "max"};
     fprintf(out, "%-5s %s%11s%s %6s IOPS ",
             json_is_true(json_at(figures, "readback")) ? "check" : direction,
             terminal_style(out, STYLE_BOLD),
             format_rate(json_number_at(figures, "bytes_per_second")).text,
             terminal_style(out, STYLE_PLAIN), format_count(json_number_at(figures, "iops")).text);
-    for (size_t i = 0; i < COUNT_OF(latencies); i++)
-        fprintf(out, " %s %7s", latencies[i],
-                format_ns(json_number_at(json_at(figures, "latency_ns"), latencies[i])).text);
+    print_latencies(out, json_at(figures, "latency_ns"));
 }
 
 static void print_path(FILE *out, const json_t *run)
@@ -56,6 +60,10 @@ static void print_run_facts(FILE *out, const json_t *run)
     if (json_is_object(json_at(run, "rate")))
         fprintf(out, "  offered %s IOPS",
                 format_count(json_number_at(run, "rate/offered_iops")).text);
+    const double service_ns = fmax(json_number_at(run, "read/service_ns/p99"),
+                                   json_number_at(run, "write/service_ns/p99"));
+    if (!isnan(service_ns))
+        fprintf(out, "  service p99 %s", format_ns(service_ns).text);
     if (json_is_number(json_at(run, "sync_seconds")))
         fprintf(out, "  fsync %s (%s with it)",
                 format_ns(json_number_at(run, "sync_seconds") * 1e9).text,
@@ -90,6 +98,50 @@ static void print_lines(const struct run_text *text, const char *name, const cha
     }
 }
 
+/* What a workload's owner asks for, under the lines of its requests. */
+static void print_events(const struct run_text *text, const json_t *part)
+{
+    static const char *const keys[] = {"transaction", "open", "close", "fsync"};
+    const int indent = text->name_columns + 2 + ENGINE_COLUMNS + 1;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *figures = json_at(part, keys[i]);
+        if (!json_is_object(figures))
+            continue;
+        fprintf(text->out, "%*s%-17s %6s /s   ", indent, "", keys[i],
+                format_count(json_number_at(figures, "iops")).text);
+        print_latencies(text->out, json_at(figures, "latency_ns"));
+        if (i == 0 && json_is_number(json_at(part, "gpu_busy")))
+            fprintf(text->out, "  %sGPU busy %.1f%%%s", terminal_style(text->out, STYLE_BOLD),
+                    floor(json_number_at(part, "gpu_busy") * 1000) / 10,
+                    terminal_style(text->out, STYLE_PLAIN));
+        fputc('\n', text->out);
+    }
+}
+
+static void print_time(const struct run_text *text, const char *what, double seconds)
+{
+    fprintf(text->out, "%*s%s %s%s%s", text->name_columns + 2 + ENGINE_COLUMNS + 1, "", what,
+            terminal_style(text->out, STYLE_BOLD), format_ns(seconds * 1e9).text,
+            terminal_style(text->out, STYLE_PLAIN));
+}
+
+static void print_times(const struct run_text *text, const json_t *point, const json_t *run)
+{
+    const json_t *options = json_at(first_job(point), "options");
+    if (!json_is_number(json_at(run, "finish_seconds")))
+        return;
+    if (*json_text_at(options, "model")) {
+        print_time(text, "last byte after", json_number_at(run, "finish_seconds"));
+        fprintf(text->out, ", of which set-up %s\n",
+                format_ns(json_number_at(run, "setup_seconds") * 1e9).text);
+    } else if (json_is_true(json_at(options, "elapsed")) || *json_text_at(options, "replay")) {
+        const bool durable = json_is_number(json_at(run, "durable_seconds"));
+        print_time(text, durable ? "all durable after" : "last byte after",
+                   json_number_at(run, durable ? "durable_seconds" : "seconds"));
+        fputc('\n', text->out);
+    }
+}
+
 static const char *engine_of(const json_t *point, size_t job)
 {
     return json_text_at(json_array_get(json_at(point, "jobs"), job), "options/engine");
@@ -103,10 +155,14 @@ static void print_run(const struct run_text *text, const json_t *point, const js
     json_array_foreach(jobs, i, part)
         engine = strcmp(engine_of(point, i), engine_of(point, 0)) == 0 ? engine : "several";
     print_lines(text, json_text_at(point, "name"), engine, run, run);
+    if (json_array_size(jobs) == 1)
+        print_events(text, run);
+    print_times(text, point, run);
     char name[160];
     json_array_foreach(json_array_size(jobs) > 1 ? jobs : NULL, i, part) {
         snprintf(name, sizeof name, "  %s", json_text_at(part, "name"));
         print_lines(text, name, engine_of(point, i), part, NULL);
+        print_events(text, part);
     }
     json_array_foreach(json_array_size(gpus) > 1 ? gpus : NULL, i, part) {
         snprintf(name, sizeof name, "  GPU %.0f", json_number_at(part, "index"));

@@ -14,17 +14,31 @@ struct figure_name {
 };
 
 static const struct figure_name direction_figures[] = {
-    {"bw", "bytes_per_second", UNIT_RATE}, {"iops", "iops", UNIT_COUNT},
-    {"bytes", "bytes", UNIT_BYTES},        {"ops", "ops", UNIT_COUNT},
-    {"min", "latency_ns/min", UNIT_NS},    {"mean", "latency_ns/mean", UNIT_NS},
-    {"p50", "latency_ns/p50", UNIT_NS},    {"p90", "latency_ns/p90", UNIT_NS},
-    {"p99", "latency_ns/p99", UNIT_NS},    {"p99.9", "latency_ns/p99.9", UNIT_NS},
-    {"max", "latency_ns/max", UNIT_NS},    {"durable", "durable_bytes_per_second", UNIT_RATE},
-    {"seconds", "seconds", UNIT_SECONDS},  {NULL, NULL, UNIT_PLAIN},
+    {"bw", "bytes_per_second", UNIT_RATE},
+    {"iops", "iops", UNIT_COUNT},
+    {"bytes", "bytes", UNIT_BYTES},
+    {"ops", "ops", UNIT_COUNT},
+    {"min", "latency_ns/min", UNIT_NS},
+    {"mean", "latency_ns/mean", UNIT_NS},
+    {"p50", "latency_ns/p50", UNIT_NS},
+    {"p90", "latency_ns/p90", UNIT_NS},
+    {"p99", "latency_ns/p99", UNIT_NS},
+    {"p99.9", "latency_ns/p99.9", UNIT_NS},
+    {"max", "latency_ns/max", UNIT_NS},
+    {"durable", "durable_bytes_per_second", UNIT_RATE},
+    {"service.mean", "service_ns/mean", UNIT_NS},
+    {"service.p50", "service_ns/p50", UNIT_NS},
+    {"service.p99", "service_ns/p99", UNIT_NS},
+    {"seconds", "seconds", UNIT_SECONDS},
+    {NULL, NULL, UNIT_PLAIN},
 };
 static const struct figure_name run_figures[] = {
     {"seconds", "seconds", UNIT_SECONDS},
     {"sync", "sync_seconds", UNIT_SECONDS},
+    {"setup", "setup_seconds", UNIT_SECONDS},
+    {"finish", "finish_seconds", UNIT_SECONDS},
+    {"durable", "durable_seconds", UNIT_SECONDS},
+    {"busy", "gpu_busy", UNIT_PLAIN},
     {"depth", "depth/reached", UNIT_PLAIN},
     {"cpu", "cpu/cores", UNIT_PLAIN},
     {"link", "link/share", UNIT_PLAIN},
@@ -45,8 +59,11 @@ static bool is_path(const char *name, const char *path)
 /* read.bw, write.p99, cpu.cores, or a path in the result such as read.latency_ns.p99. */
 static bool figure_find(const char *name, struct figure *figure, struct error *error)
 {
-    const size_t prefix =
-        starts_with(name, "read.") || starts_with(name, "write.") ? strcspn(name, ".") + 1 : 0;
+    static const char *const timed[] = {"read.", "write.", "transaction.",
+                                        "open.", "close.", "fsync."};
+    size_t prefix = 0;
+    for (size_t i = 0; i < COUNT_OF(timed); i++)
+        prefix = starts_with(name, timed[i]) ? strlen(timed[i]) : prefix;
     for (const struct figure_name *row = prefix ? direction_figures : run_figures; row->name;
          row++) {
         if (strcmp(name + prefix, row->name) == 0 || is_path(name + prefix, row->path)) {
@@ -57,7 +74,10 @@ static bool figure_find(const char *name, struct figure *figure, struct error *e
             return true;
         }
     }
-    error_set(error, STATUS_USAGE, "'%s' is not a figure; use read. or write. and one of", name);
+    error_set(
+        error, STATUS_USAGE,
+        "'%s' is not a figure; use read., write., transaction., open., close. or fsync. and one of",
+        name);
     for (const struct figure_name *row = direction_figures; row->name; row++)
         error_append(error, " %s", row->name);
     error_append(error, ", or one of");

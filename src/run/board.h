@@ -11,6 +11,7 @@
 #include "gpu/inventory.h"
 #include "plan/plan.h"
 #include "run/load.h"
+#include "trace/writer.h"
 
 #include <stdalign.h>
 
@@ -19,12 +20,13 @@ enum stage { STAGE_SETUP, STAGE_WARMUP, STAGE_MEASURE, STAGE_SYNC, STAGE_READBAC
 
 struct worker_orders {
     struct load_shape load;
-    uint64_t mix_at; /* where the load's mix lies on the board */
-    uint32_t number; /* among all the workers of the point */
+    uint64_t mix_at, steps_at, sizes_at; /* where the load's arrays lie on the board */
+    uint32_t number;                     /* among all the workers of the point */
     uint32_t first_file;
     int32_t cpu, node;
     bool uses_gpu;
     struct pci_address gpu;
+    int32_t gpu_index; /* -1 without one */
 
     enum engine_id engine, host_engine;
     enum memory_kind memory;
@@ -33,6 +35,7 @@ struct worker_orders {
     uint32_t slots[IO_DIRS]; /* blocks in the buffer, for reads and then for writes */
     bool register_buffers;
     bool has_files;
+    bool reopens;                /* a file is open only while it is read or written */
     uint32_t direct_align_bytes; /* 0 without O_DIRECT */
 
     uint64_t runtime_ns, passes, ops; /* 0: no such limit */
@@ -41,8 +44,16 @@ struct worker_orders {
     double iops, bytes_per_second; /* offered by this worker; 0: no such limit */
     double first_due;              /* as a share of the gap, so that workers take turns */
     enum arrival arrival;
+    double speed;      /* of a trace that is paced; else 0 */
+    uint64_t span_ns;  /* of one pass of that trace */
+    bool keeps_depths; /* no more are in flight than in the trace */
+
+    uint64_t transaction; /* its requests, or where the worker reopens, its files; or 0 */
+    uint64_t think_ns, compute_ns;
+    uint32_t trainer; /* the worker whose counters hold the simulated GPU */
 
     bool verify, unique;
+    bool resident, checks_resident; /* each step has a place of its own in the buffer */
 };
 
 struct file_orders {
@@ -60,7 +71,18 @@ struct dir_counters {
     struct histogram service;      /* open loop only: without the wait for a turn */
 };
 
+/* What is timed besides requests. */
+enum event { EVENT_TRANSACTION, EVENT_OPEN, EVENT_CLOSE, EVENT_FSYNC };
+enum { EVENT_KINDS = 4 };
+
+/* The simulated GPU of --compute. All the workers that feed it write here, once a transaction. */
+struct trainer {
+    alignas(128) _Atomic uint64_t first_ns; /* when it took its first batch */
+    _Atomic uint64_t free_ns, idle_ns;
+};
+
 struct stage_counters {
+    struct trainer trainer;
     struct dir_counters dirs[IO_DIRS];
     counter_t end_ns;  /* 0 while the worker runs */
     counter_t busy_ns; /* CPU time, less what went on spinning */
@@ -72,7 +94,16 @@ struct worker_counters {
     int32_t buffer_node; /* UNPLACED if unknown, or on a GPU */
     struct engine_report report;
     struct stage_counters warmup, measure, readback;
+    struct dir_counters events[EVENT_KINDS]; /* of the measurement */
 };
+
+static inline struct stage_counters *counters_of_stage(struct worker_counters *counters,
+                                                       enum stage stage)
+{
+    return stage == STAGE_WARMUP     ? &counters->warmup
+           : stage == STAGE_READBACK ? &counters->readback
+                                     : &counters->measure;
+}
 
 struct board {
     /* Orders */
@@ -82,6 +113,7 @@ struct board {
     uint64_t workers_at, files_at, counters_at;
     uint64_t warmup_ns;
     bool uses_cufile, observe_path;
+    struct trace_ticket trace; /* its path is "" without --trace */
     int supervisor_pid, cufile_config_fd, cufile_log_fd;
     /* Either side may set it. Workers poll it, so it lies among what does not change in a run. */
     atomic_bool stop;
@@ -89,6 +121,7 @@ struct board {
 
     /* Reports */
     counter_t start_ns[STAGE_OVER];
+    counter_t setup_ns; /* once CUDA has started */
     counter_t sync_ns, user_ns, system_ns, cpu_window_ns;
     counter_t paths[PATH_COUNTS];
     atomic_bool paths_known;
@@ -140,7 +173,7 @@ static inline void board_fail(struct board *board, int32_t worker, const struct 
 
 static inline bool orders_open_loop(const struct worker_orders *orders)
 {
-    return orders->iops > 0 || orders->bytes_per_second > 0;
+    return orders->iops > 0 || orders->bytes_per_second > 0 || orders->speed > 0;
 }
 
 static inline uint64_t orders_buffer_bytes(const struct worker_orders *orders)

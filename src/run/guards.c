@@ -11,6 +11,7 @@ static const double LEAST_SECONDS = 1, LEAST_DEPTH_SHARE = 0.7, CPU_BOUND_SHARE 
 static const double UNSTEADY_RATIO = 1.5, LEAST_PART = 0.15, LEAST_STALL_SECONDS = 0.5;
 /* With fewer completions than this in a stretch, a difference may be chance. */
 static const double TELLING_OPS = 50;
+static const double LEAST_BATCHES_A_WORKER = 10;
 
 static void check_step(json_t *run, const struct trail *trail)
 {
@@ -141,6 +142,34 @@ static void check_workers(json_t *run, const char *who, const struct job *job,
                     cpus < set.count ? "use a larger --bs, or more CPUs" : "try more --threads");
 }
 
+/* Such a load empties its queue again and again. */
+static bool has_pauses(const struct options *options)
+{
+    return options->transaction || options_think(options) || options->open == OPEN_EACH ||
+           options->replay;
+}
+
+static void check_transactions(json_t *run, const char *who, const struct job *job,
+                               const json_t *figures)
+{
+    const struct options *options = &job->options;
+    const double count = fmax(json_number_at(figures, "transaction/latency_ns/samples"), 0);
+    if (options->compute_ns && count < LEAST_BATCHES_A_WORKER * (double)options->threads)
+        result_warn(
+            run, "few-samples",
+            "%s%.0f batches are too few for the GPU's busy share, since each worker has one ready "
+            "at the start; run longer",
+            who, count);
+    else if (options->transaction && count == 0)
+        result_warn(run, "few-samples",
+                    "%sno transaction was completed; use --runtime, or a larger --size", who);
+    else if (options->transaction && count < 100 && !options->compute_ns)
+        result_warn(
+            run, "few-samples",
+            "%s%.0f transactions are too few for their p99, which is just the maximum; run longer",
+            who, count);
+}
+
 static void check_job(json_t *run, const char *who, const struct job *job, const json_t *figures)
 {
     const double asked = (double)job->options.depth,
@@ -148,15 +177,19 @@ static void check_job(json_t *run, const char *who, const struct job *job, const
     const double offered = json_number_at(figures, "rate/offered_iops"),
                  achieved = json_number_at(figures, "rate/achieved_iops");
     /* Arrivals by chance fall short of their rate by chance. */
-    const double expected_ops = offered * json_number_at(run, "seconds");
+    const double each = fmax(achieved / json_number_at(figures, "transaction/iops"), 1);
+    const double expected_ops = offered * json_number_at(run, "seconds") / each;
     const double slack = 0.02 + (job->options.arrival == ARRIVAL_POISSON ? 4 / sqrt(expected_ops)
                                                                          : 2 / expected_ops);
-    if (achieved < offered * (1 - slack))
+    const bool part_of_trace =
+        job->options.replay && (job->options.runtime_ns || job->options.ops || job->ranks > 1);
+    if (achieved < offered * (1 - slack) && !part_of_trace)
         result_warn(run, "saturated",
                     "%s%s requests a second were offered and %s were done, so latency grows with "
                     "the length of the run",
                     who, format_count(offered).text, format_count(achieved).text);
-    if (isnan(offered) && asked > 1 && reached < asked * LEAST_DEPTH_SHARE && job_does_io(job))
+    if (isnan(offered) && asked > 1 && reached < asked * LEAST_DEPTH_SHARE && job_does_io(job) &&
+        !has_pauses(&job->options))
         result_warn(run, "depth-not-reached",
                     "%s%.1f requests were in flight a worker, of a depth of %.0f; the run may have "
                     "too few blocks, or the workers too much else to do",
@@ -172,6 +205,7 @@ void guards_check(json_t *run, const struct point *point, const struct board *bo
     if (result_outcome(run) != OUTCOME_OK)
         return;
     struct worker_set set = {0};
+    bool bursts = false, whole = false;
     for (size_t i = 0; i < point->job_count; i++) {
         const struct job *job = &point->jobs[i];
         char who[160] = "";
@@ -179,8 +213,19 @@ void guards_check(json_t *run, const struct point *point, const struct board *bo
             snprintf(who, sizeof who, "job %s: ", job->name);
         set = (struct worker_set){set.first + set.count, (uint32_t)job->options.threads, NULL};
         check_job(run, who, job, json_array_get(json_at(run, "jobs"), i));
+        check_transactions(run, who, job, json_array_get(json_at(run, "jobs"), i));
+        bursts |= job->options.replay || options_think(&job->options) ||
+                  (job->options.transaction && options_have_rate(&job->options));
+        whole |= job->script != NULL;
         check_workers(run, who, job, board, set);
     }
-    check_length(run);
-    guards_check_steadiness(run, trail);
+    if (!whole) /* a model or a trace is as long as it is */
+        check_length(run);
+    /* The last transactions end after the window, where nothing is counted. */
+    struct trail inside = *trail;
+    while (inside.count > 1 &&
+           inside.marks[inside.count - 1].seconds > json_number_at(run, "seconds"))
+        inside.count--;
+    if (!bursts)
+        guards_check_steadiness(run, &inside);
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/permutation.h"
+#include "base/zipf.h"
 #include "engines/engine.h"
 #include "plan/options.h"
+#include "plan/script.h"
 #include "run/gdsio_order.h"
 
 /* Plain data: the supervisor writes it, and the runner reads it. */
@@ -11,27 +13,44 @@ struct load_shape {
     uint64_t offset_bytes, size_bytes; /* of each file */
     uint64_t align_bytes;
     uint64_t order_seed; /* the same for the workers that split a range */
+    uint64_t hot_seed;   /* the same for all the workers and runs of a job */
     uint64_t draw_seed;
     uint32_t file_count, part, parts;
     uint32_t block_bytes; /* with a mix, the largest */
     uint32_t read_percent;
-    bool random;
+    bool random, strided;
+    bool by_file, shuffled; /* it finishes a file before it starts the next; in a random order */
     bool same_order;  /* every pass repeats the first, so that reading one back covers them all */
     bool gdsio_order; /* random offsets are those of gdsio, with `order_seed` as its -k */
+    bool scripted;
+    double zipf; /* 0: no skew */
     uint32_t mix_count;
-    const struct size_share *mix; /* set in the runner */
+    uint64_t step_count;
+    /* Set in the runner. */
+    const struct size_share *mix;
+    const struct script_step *steps;
+    const uint64_t *file_sizes; /* NULL where each is `size_bytes` */
 };
 
-/* A pass is counted in blocks, or with a mix of sizes, in bytes. */
+/* One worker's way through things that are numbered: blocks, files, steps or bytes. */
+struct walk {
+    uint64_t begin, end, at;
+    uint64_t first, stride; /* turn `at` is thing first + at * stride */
+    struct permutation order;
+    struct zipf zipf;
+};
+
 struct load {
     struct load_shape shape;
-    uint64_t positions; /* where a request can start, in each file */
+    struct walk blocks;        /* with a mix of sizes, bytes. By file, those of the current one */
+    struct walk files;         /* by file */
+    uint32_t file, file_count; /* that `blocks` covers */
+    uint64_t size_bytes;       /* of each of those */
+    uint64_t positions;        /* where a request can start, in each */
     uint64_t step_bytes;
-    uint64_t begin, end, at; /* this worker's share of a pass */
     uint64_t passes_done, pass_limit;
     uint64_t made, request_limit;
     uint64_t draws, mix_weight;
-    struct permutation order;
     /* NULL where load_next places a request itself. */
     void (*place)(struct load *load, struct io_request *request);
     struct gdsio_order gdsio;
@@ -45,20 +64,45 @@ static inline uint64_t share_edge(uint64_t total, uint32_t part, uint32_t parts)
 
 /* Goes on for ever, until a limit is set. */
 void load_start(struct load *load, const struct load_shape *shape);
-/* Whether this worker's share is empty. */
-static inline bool load_is_idle(const struct load *load)
+
+/* Whether the last request finished a pass, or by file, its file. */
+static inline bool load_at_end(const struct load *load)
 {
-    return load->begin == load->end;
+    return load->blocks.at == load->blocks.end;
 }
 
-/* For load_next. */
-bool load_next_pass(struct load *load);
+/* For load_has_next: goes on to the next file or pass. */
+bool load_go_on(struct load *load);
+
+static inline bool load_has_next(struct load *load)
+{
+    return load->made != load->request_limit && (!load_at_end(load) || load_go_on(load));
+}
+
+/* Of a script, after load_has_next: what load_next takes. */
+static inline const struct script_step *load_next_step(const struct load *load)
+{
+    return &load->shape.steps[load->blocks.at];
+}
+
+static inline void load_place_block(const struct load *load, uint64_t position,
+                                    struct io_request *request)
+{
+    request->file = load->file;
+    if (load->file_count > 1) {
+        request->file = (uint32_t)(position / load->positions);
+        position %= load->positions;
+    }
+    const uint64_t start = position * load->step_bytes, left = load->size_bytes - start;
+    request->file_offset = load->shape.offset_bytes + start;
+    request->size_bytes = left < load->shape.block_bytes ? (uint32_t)left : load->shape.block_bytes;
+}
 
 /* Sets the file, offset, size and direction; false when there are no more. */
 static inline bool load_next(struct load *load, struct io_request *request)
 {
     const struct load_shape *shape = &load->shape;
-    if (load->made == load->request_limit || (load->at == load->end && !load_next_pass(load)))
+    if (!load_has_next(load))
         return false;
     load->made++;
     request->dir =
@@ -70,15 +114,7 @@ static inline bool load_next(struct load *load, struct io_request *request)
         load->place(load, request);
         return true;
     }
-    uint64_t position = shape->random ? permutation_at(&load->order, load->at) : load->at;
-    load->at++;
-    request->file = 0;
-    if (shape->file_count > 1) {
-        request->file = (uint32_t)(position / load->positions);
-        position %= load->positions;
-    }
-    const uint64_t start = position * load->step_bytes, left = shape->size_bytes - start;
-    request->file_offset = shape->offset_bytes + start;
-    request->size_bytes = left < shape->block_bytes ? (uint32_t)left : shape->block_bytes;
+    const uint64_t at = load->blocks.at++;
+    load_place_block(load, shape->random ? permutation_at(&load->blocks.order, at) : at, request);
     return true;
 }

@@ -10,7 +10,7 @@
 
 struct writer {
     struct board *board;
-    uint64_t heap_at; /* where the next path or mix goes */
+    uint64_t heap_at; /* where the next path or array goes */
     uint64_t run_seed;
 };
 
@@ -33,11 +33,19 @@ static enum engine_id engine_id(const char *name)
 static struct worker_orders job_orders(struct writer *writer, const struct job *job)
 {
     const struct options *options = &job->options;
+    const double workers = (double)options->threads * job->ranks;
+    const bool resident = options->model != NULL;
     return (struct worker_orders){
         .load = {.align_bytes = options->align_bytes,
                  .block_bytes = options_block_bytes(options, false),
                  .read_percent = options_read_percent(options),
                  .random = rw_is_random(options->rw),
+                 .strided = options->ranges == RANGES_STRIDED,
+                 .by_file = options_go_by_file(options),
+                 .shuffled = options->file_order == FILES_SHUFFLED,
+                 .scripted = job->script != NULL,
+                 .zipf = factor_value(options->zipf_factor),
+                 .hot_seed = options->seed,
                  .same_order = options->verify && options_read_percent(options) < 100,
                  .mix_count = options->bs_mix.count},
         .mix_at =
@@ -52,16 +60,25 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
         .slots = {job_buffer_slots(job, IO_READ), job_buffer_slots(job, IO_WRITE)},
         .register_buffers = options->register_buffers == TOGGLE_ON,
         .has_files = job_does_io(job),
+        .reopens = options->open == OPEN_EACH,
         .direct_align_bytes = job->direct_align_bytes,
         .runtime_ns = options->runtime_ns,
         .passes = options->loops ? options->loops : !options->runtime_ns && !options->ops,
         .ops = options->ops,
         .fsync_every = options->fsync_every,
         .end_fsync = options->end_fsync == TOGGLE_ON,
-        .iops = (double)options->rate_iops / (double)options->threads,
-        .bytes_per_second = (double)options->rate_bytes / (double)options->threads,
+        .iops = (double)options->rate_iops / workers,
+        .bytes_per_second = (double)options->rate_bytes / workers,
         .arrival = options->arrival,
-        .verify = options->verify,
+        .speed = job_replays_in_time(job) ? factor_value(options->speed_factor) : 0,
+        .span_ns = job->script ? job->script->span_ns : 0,
+        .keeps_depths = options->replay && job->asked.depth == AUTO,
+        .transaction = options->transaction ? options->transaction : options_think(options),
+        .think_ns = options->think_ns,
+        .compute_ns = options->compute_ns,
+        .verify = options->verify && !resident,
+        .resident = resident,
+        .checks_resident = options->verify && resident,
         .unique =
             options->fill == FILL_UNIQUE && options_read_percent(options) < 100 && job_does_io(job),
     };
@@ -70,9 +87,32 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
 /* A write of whole blocks leaves no gap, so gdsio can verify it at any offsets. */
 static bool follows_gdsio(const struct options *options, const struct worker_plan *plan)
 {
-    return options->data_format == DATA_GDSIO && rw_is_random(options->rw) && plan->parts == 1 &&
+    return !options->zipf_factor && !options->replay && !options_go_by_file(options) &&
+           options->data_format == DATA_GDSIO && rw_is_random(options->rw) && plan->parts == 1 &&
            plan->file_count == 1 && plan->size_bytes >= options->block_bytes &&
            (options->rw == RW_RANDREAD || options->align_bytes != options->block_bytes);
+}
+
+/* The size is only there for the progress to be judged by. */
+static void write_steps(struct writer *writer, const struct step_list *part,
+                        struct worker_orders *orders)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < part->count; i++)
+        bytes += part->steps[i].size_bytes;
+    orders->load.size_bytes = bytes / orders->load.file_count;
+    orders->load.part = 0;
+    orders->load.parts = 1;
+    orders->load.step_count = part->count;
+    orders->steps_at = put(writer, part->steps, part->count * sizeof *part->steps);
+}
+
+static uint32_t first_on_gpu(const struct job *job, uint32_t worker)
+{
+    uint32_t first = 0;
+    while (job->uses_gpu && job->workers[first].gpu != job->workers[worker].gpu)
+        first++;
+    return first;
 }
 
 static void write_job(struct writer *writer, const struct job *job)
@@ -80,7 +120,9 @@ static void write_job(struct writer *writer, const struct job *job)
     struct board *board = writer->board;
     const struct worker_orders common = job_orders(writer, job);
     const uint64_t seed = hash_pair(job->options.seed, writer->run_seed),
-                   first_worker = board->worker_count;
+                   first_worker = board->worker_count, of_rank = (uint64_t)job->rank * WORKER_LIMIT;
+    const uint64_t sizes_at =
+        job->file_sizes ? put(writer, job->file_sizes, job->files.count * sizeof(uint64_t)) : 0;
     for (uint32_t i = 0; i < job->options.threads; i++) {
         const struct worker_plan *plan = &job->workers[i];
         board_counters(board, board->worker_count)->buffer_node = UNPLACED;
@@ -91,18 +133,25 @@ static void write_job(struct writer *writer, const struct job *job)
         orders->load.file_count = plan->file_count;
         orders->load.part = plan->part;
         orders->load.parts = plan->parts;
-        orders->load.order_seed = hash_pair(seed, first_worker + (plan->parts > 1 ? 0 : i));
+        orders->load.order_seed =
+            hash_pair(seed, first_worker + (plan->parts > 1 ? 0 : of_rank + i));
         orders->load.gdsio_order = follows_gdsio(&job->options, plan);
         if (orders->load.gdsio_order)
             orders->load.order_seed = job->options.seed;
         orders->number = (uint32_t)first_worker + i;
-        orders->load.draw_seed = hash_pair(~seed, first_worker + i);
+        orders->load.draw_seed = hash_pair(~seed, of_rank + first_worker + i);
         orders->first_file = board->file_count + plan->first_file;
         orders->cpu = plan->cpu;
         orders->node = plan->node;
-        orders->first_due = (double)i / (double)job->options.threads;
+        orders->first_due =
+            (double)(i * job->ranks + job->rank) / (double)(job->options.threads * job->ranks);
+        orders->sizes_at = sizes_at ? sizes_at + plan->first_file * sizeof(uint64_t) : 0;
+        orders->trainer = (uint32_t)first_worker + first_on_gpu(job, i);
+        orders->gpu_index = job->uses_gpu ? (int32_t)plan->gpu->index : -1;
         if (job->uses_gpu)
             orders->gpu = plan->gpu->pci;
+        if (job->script)
+            write_steps(writer, &job->script->parts[i], orders);
     }
     for (size_t i = 0; i < job->files.count; i++)
         *board_file(board, board->file_count++) = (struct file_orders){
@@ -137,6 +186,9 @@ static struct board lay_out(const struct point *point, uint64_t *heap_at)
         workers += job->options.threads;
         files += job->files.count;
         heap_bytes += job->options.bs_mix.count * sizeof(struct size_share);
+        heap_bytes += job->file_sizes ? job->files.count * sizeof(uint64_t) : 0;
+        for (size_t j = 0; job->script && j < job->options.threads; j++)
+            heap_bytes += job->script->parts[j].count * sizeof(struct script_step);
         for (size_t j = 0; j < job->files.count; j++)
             heap_bytes += round_up(strlen(job->files.items[j]) + 1, 8);
     }
@@ -172,6 +224,8 @@ bool board_create(struct shared_board *file, const struct point *point, uint32_t
         write_job(&writer, &point->jobs[i]);
     name_visible_gpus(file->board, point);
     file->board->warmup_ns = point_options(point)->warmup_ns;
+    if (point->trace)
+        file->board->trace = *point->trace;
     file->board->uses_cufile = point_uses_cufile(point);
     file->board->observe_path = point_options(point)->observe_path == TOGGLE_ON;
     return true;

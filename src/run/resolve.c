@@ -16,6 +16,8 @@ enum { WRITE_POOL_SLOT_LIMIT = 65536 };
 /* Where each slot is registered with cuFile, at several milliseconds each. */
 #define REGISTERED_POOL_BYTES (256 * KIB)
 enum { REGISTERED_POOL_SLOT_LIMIT = 64 };
+/* The largest batch that cuFile takes by default. */
+enum { TRACED_CUFILE_DEPTH_LIMIT = 128 };
 
 static bool is_auto(const char *text)
 {
@@ -55,14 +57,21 @@ static bool uring_works(struct error *error)
     return problem.status == STATUS_OK;
 }
 
+/* 0 unless a trace says what the depth is. */
+static uint32_t traced_depth(const struct job *job)
+{
+    return job->script && job->asked.depth == AUTO ? job->script->depth : 0;
+}
+
 /* io_uring gains nothing on tmpfs, where it hands requests to kernel threads, nor at depth 1. */
 static const struct engine_type *best_host_engine(const struct job *job, bool must_queue)
 {
     const struct options *options = &job->options;
     const bool in_memory = job->storage && job->storage->kind == STORAGE_MEMORY;
     struct error unused;
-    const bool uring = options->poll != POLL_OFF || must_queue ||
-                       (!in_memory && job->asked.depth != 1 && uring_works(&unused));
+    const bool uring =
+        options->poll != POLL_OFF || must_queue ||
+        (!in_memory && job->asked.depth != 1 && traced_depth(job) != 1 && uring_works(&unused));
     return &engine_types[uring ? ENGINE_IO_URING : ENGINE_PSYNC];
 }
 
@@ -81,7 +90,7 @@ static void resolve_bounce(struct job *job)
     host = host ? host : best_host_engine(job, false);
     options->host_engine = host->name;
     const uint64_t block_bytes = options_block_bytes(options, false);
-    if (job->asked.depth == AUTO)
+    if (job->asked.depth == AUTO && !traced_depth(job))
         options->depth = MAX(options->depth, auto_depth(host, block_bytes));
     /* While one group is copied, the others keep the storage busy. A queue on a device needs more
      * of them, since a group waits for its slowest request. Small groups stay in the core's cache;
@@ -102,6 +111,16 @@ void resolve_set_engine(struct job *job, const struct engine_type *engine)
     options->group_bytes = job->asked.group_bytes;
     if (job->asked.depth == AUTO)
         options->depth = auto_depth(engine, options_block_bytes(options, false));
+    if (traced_depth(job) && engine->asynchronous)
+        options->depth = engine->route == ROUTE_CUFILE
+                             ? MIN(traced_depth(job), TRACED_CUFILE_DEPTH_LIMIT)
+                             : traced_depth(job);
+    /* With several requests in flight cuFile needs a registration for each block, and a model's
+     * pieces do not lie in blocks. */
+    if (options->model)
+        options->register_buffers = engine->route == ROUTE_CUFILE && options->depth > 1
+                                        ? TOGGLE_OFF
+                                        : job->asked.register_buffers;
     if (job->asked.memory == MEMORY_AUTO)
         options->memory = engine_uses_gpu(engine) ? MEMORY_DEVICE : MEMORY_MMAP;
     if (engine->route == ROUTE_BOUNCE)
@@ -119,12 +138,29 @@ void resolve_engine(struct job *job, struct arena *arena)
     if (!engine && job->uses_gpu && !asks_for_host_memory(options)) {
         engine = &engine_types[ENGINE_BOUNCE];
     } else if (!engine) {
-        engine = best_host_engine(job, options->depth != AUTO && options->depth > 1);
+        engine = best_host_engine(job, (options->depth != AUTO && options->depth > 1) ||
+                                           traced_depth(job) > 1);
         job_note(job, arena, "engine %s, into host memory: %s", engine->name,
                  asks_for_host_memory(options) ? "--memory asks for that"
                                                : "there is no usable GPU (see `gpuio engines`)");
     }
     resolve_set_engine(job, engine);
+}
+
+/* A file's size follows from its name alone, so that every command and rank finds the same. */
+void resolve_file_sizes(struct job *job, struct arena *arena)
+{
+    const struct options *options = &job->options;
+    uint64_t *sizes = arena_alloc(arena, job->files.count, sizeof *sizes);
+    for (size_t i = 0; i < job->files.count; i++) {
+        uint64_t state = 0;
+        for (const char *at = basename(job->files.items[i]); *at; at++)
+            state = hash_pair(state, (uint8_t)*at);
+        const double share =
+            1 + (2 * random_share(&state) - 1) * (double)options->size_spread_percent / 100;
+        sizes[i] = round_up((uint64_t)((double)options->size_bytes * share) + 1, 4 * KIB);
+    }
+    job->file_sizes = sizes;
 }
 
 const struct engine_type *resolve_peer_engine(const struct job *job,
@@ -161,6 +197,8 @@ uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
 {
     const struct options *options = &job->options;
     const uint32_t depth = (uint32_t)options->depth, read_percent = options_read_percent(options);
+    if (dir == IO_READ && options->model)
+        return (uint32_t)MAX(howmany(job->script->resident_bytes, options->block_bytes), depth);
     if (dir == IO_READ && options->verify)
         return memory_is_on_gpu(options->memory) ? payload_checked_slots(depth) : depth;
     if (dir == IO_READ)
@@ -198,8 +236,8 @@ static bool check_fits(double needed_bytes, double has_bytes, const char *what,
               format_bytes(needed_bytes).text, what);
     if (gpu)
         error_append(error, "GPU %u", gpu->index);
-    error_append(error, "%s has %s; lower --depth, --bs or --threads%s", gpu ? "" : "this machine",
-                 format_bytes(has_bytes).text, remedy);
+    error_append(error, "%s has %s; %s", gpu ? "" : "this machine", format_bytes(has_bytes).text,
+                 remedy);
     return false;
 }
 
@@ -210,6 +248,10 @@ bool resolve_check_memory(const struct point *point, struct error *error)
         double bytes, registered_bytes;
     } uses[GPU_LIMIT] = {0};
     double host_bytes = 0;
+    const bool model = point_options(point)->model != NULL;
+    const char *remedy = model
+                             ? "a model stays in memory whole, so use more GPUs, or name one shard"
+                             : "lower --depth, --bs or --threads";
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         const struct options *options = &job->options;
         const double block_bytes = job_does_io(job) ? options_block_bytes(options, false) : 0;
@@ -231,10 +273,12 @@ bool resolve_check_memory(const struct point *point, struct error *error)
         const struct gpu_info *gpu = use->gpu;
         if (gpu && !(check_fits(use->bytes,
                                 (double)(gpu->free_bytes ? gpu->free_bytes : gpu->memory_bytes),
-                                "free GPU memory", gpu, "", error) &&
+                                "free GPU memory", gpu, remedy, error) &&
                      check_fits(use->registered_bytes, (double)gpu->bar1_bytes, "BAR1", gpu,
-                                ", or use --register off", error)))
+                                model ? "use --register off"
+                                      : "lower --depth, --bs or --threads, or use --register off",
+                                error)))
             return false;
     }
-    return check_fits(host_bytes, host_memory_bytes(), "host memory", NULL, "", error);
+    return check_fits(host_bytes, host_memory_bytes(), "host memory", NULL, remedy, error);
 }

@@ -27,3 +27,5 @@ uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);
 /* Whether each of those is registered with cuFile by itself, which is slow, so that they are few.
  */
 bool job_registers_each_block(const struct job *job);
+/* For --size-spread, once the files have their names. */
+void resolve_file_sizes(struct job *job, struct arena *arena);

@@ -6,6 +6,7 @@
 #include "run/cufile_setup.h"
 #include "run/resolve.h"
 #include "run/safety.h"
+#include "script/scripts.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@ struct review {
     struct plan *plan;
     struct placer *placer;
     const struct gpu_inventory *inventory;
+    struct script_shelf *shelf;
 };
 
 static bool check_gpu(const struct review *review, const struct job *job, struct error *error)
@@ -84,7 +86,7 @@ static bool fit_point(const struct review *review, struct point *point, struct e
     struct job *const end = point->jobs + point->job_count;
     for (struct job *job = point->jobs; job < end; job++) {
         resolve_gpu_use(job, placer_has_gpu(review->placer));
-        if (!check_gpu(review, job, error))
+        if (!check_gpu(review, job, error) || !script_prepare(job, review->shelf, arena, error))
             return false;
     }
     if (!placer_place(review->placer, arena, point, error))
@@ -96,8 +98,13 @@ static bool fit_point(const struct review *review, struct point *point, struct e
         (point_uses_cufile(point) && !check_cufile_limits(point, error)))
         return false;
     unify_targets(point);
+    for (struct job *job = point->jobs; job < end; job++)
+        if (job->script)
+            script_name_files(job, arena);
     point_name_files(point, arena);
     for (struct job *job = point->jobs; job < end; job++) {
+        if (job->options.size_spread_percent)
+            resolve_file_sizes(job, arena);
         if (!review->plan->command.dry_run && !check_job(review, job, error))
             return false;
         if (review->plan->command.dry_run && !engine_find(job->asked.engine) &&
@@ -124,7 +131,8 @@ static bool none_can_run(const struct plan *plan, struct error *error)
 bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inventory *inventory,
                  struct ledger *ledger, struct error *error)
 {
-    const struct review review = {plan, placer, inventory};
+    struct script_shelf shelf = {0};
+    const struct review review = {plan, placer, inventory, &shelf};
     size_t runnable = 0;
     for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
         struct error reason;

@@ -24,6 +24,7 @@ struct runner {
     struct board *board;
     int socket;
     hwloc_topology_t topology;
+    struct trace_sink sink;
     pthread_barrier_t stage_start;
     sem_t stage_end; /* each worker posts it once a stage */
 };
@@ -57,6 +58,7 @@ static void *work(void *argument)
     struct error error;
     prctl(PR_SET_NAME, "gpuio-worker");
     prctl(PR_SET_TIMERSLACK, 1L);
+    observe_open(worker, board->trace.path[0] ? &runner->sink : NULL);
     /* Pinned last: a thread that a library starts would inherit the one CPU. The memory is placed
      * by policy, which needs no pinning. */
     if (!worker_open(worker, &error) || !pin(runner, worker->orders->cpu, &error))
@@ -167,7 +169,7 @@ static bool start_gpus(struct board *board, struct error *error)
         started |= orders->uses_gpu;
         counter_add(&board_counters(board, i)->beats, 1);
     }
-    return !board->uses_cufile || start_cufile(board, error);
+    return true;
 }
 
 /* Only what pinning needs, and this machine whatever HWLOC_XMLFILE says. */
@@ -206,10 +208,17 @@ static bool start_threads(struct runner *runner, struct thread *threads, struct 
 static bool run(struct runner *runner, struct thread *threads, struct error *error)
 {
     struct board *board = runner->board;
-    if (!load_topology(runner, error) || !start_gpus(board, error) ||
+    if (!load_topology(runner, error) || !start_gpus(board, error))
+        return false;
+    if (board->trace.path[0] && !trace_sink_open(&runner->sink, &board->trace))
+        return fail(error, STATUS_FAILED, "cannot add to the trace %s: %s", board->trace.path,
+                    strerror(errno));
+    const uint64_t start_ns = clock_ns();
+    if ((board->uses_cufile && !start_cufile(board, error)) ||
         !start_threads(runner, threads, error))
         return false;
     await_workers(runner);
+    counter_set(&board->setup_ns, clock_ns() - start_ns);
     announce(runner, STAGE_SETUP);
     for (enum stage stage = STAGE_WARMUP; stage < STAGE_OVER; stage++) {
         do_stage(runner, stage);

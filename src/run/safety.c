@@ -89,7 +89,7 @@ bool safety_check_content(struct job *job, size_t file, struct arena *arena, str
     const struct byte_range range = job_file_range(job, file);
     if (!check_holes(job, path, range, arena, error))
         return false;
-    if (!job->options.verify || job->options.data_format != DATA_GPUIO)
+    if (!job->options.verify || job->options.model || job->options.data_format != DATA_GPUIO)
         return true;
     const bool known = datafile_identify(path, range, &job->patterns[file]);
     return (known && job->patterns[file].kind == PATTERN_VERIFIABLE) ||
@@ -120,9 +120,17 @@ bool safety_choose_direct(struct job *job, struct arena *arena, struct error *er
     /* Where the kernel does not say, auto takes the safe guess, and `on` the benefit of the doubt.
      */
     const uint32_t align_bytes = needed > 0 ? (uint32_t)needed : insists ? 512 : 4096;
+    const bool through_cufile = job_engine(job)->route == ROUTE_CUFILE;
+    const double unaligned_share =
+        job->script ? (double)job->script->unaligned_bytes / (double)job->script->bytes : 0;
     const bool aligned =
-        alignment_bits(options) % align_bytes == 0 || job_engine(job)->route == ROUTE_CUFILE;
+        through_cufile || (job->script ? insists || unaligned_share < 0.5
+                                       : alignment_bits(options) % align_bytes == 0);
     if (needed != DIRECT_REFUSED && aligned) {
+        if (unaligned_share >= 0.01 && !through_cufile)
+            job_note(job, arena,
+                     "up to %.0f%% of the bytes are unaligned, and go through the page cache",
+                     unaligned_share * 100);
         options->direct = TOGGLE_ON;
         job->direct_align_bytes = align_bytes;
         return true;
@@ -130,6 +138,10 @@ bool safety_choose_direct(struct job *job, struct arena *arena, struct error *er
     if (needed == DIRECT_REFUSED)
         error_set(error, STATUS_USAGE, "the file system of %s does not take O_DIRECT",
                   job_target(job));
+    else if (job->script)
+        error_set(error, STATUS_USAGE,
+                  "%.0f%% of the bytes are in requests that O_DIRECT does not take",
+                  unaligned_share * 100);
     else
         error_set(error, STATUS_USAGE,
                   "O_DIRECT on %s needs --bs, --align and --offset in multiples of %" PRIu32,

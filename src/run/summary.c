@@ -8,10 +8,12 @@
 #include <sys/param.h>
 
 static const char *const dir_keys[IO_DIRS] = {"read", "write"};
+static const char *const event_keys[EVENT_KINDS] = {"transaction", "open", "close", "fsync"};
 
 struct summary {
     const struct board *board;
     uint64_t cut_ns;
+    bool mergeable; /* with other ranks, which needs every histogram */
 };
 
 json_t *summary_new_run(void)
@@ -42,21 +44,64 @@ uint64_t summary_window_ns(const struct board *board, struct worker_set set, enu
     return last_ns - start_ns;
 }
 
-static json_t *direction_figures(const struct summary *summary, struct worker_set set,
-                                 enum stage stage, enum io_dir dir, bool with_histogram)
+/* Frees the totals. */
+static json_t *figures_of(const struct summary *summary, struct totals *totals,
+                          struct worker_set set, enum stage stage, bool with_histogram)
 {
-    struct totals *totals = totals_take(summary->board, set, stage, dir);
     const double seconds =
         to_seconds(summary_window_ns(summary->board, set, stage, summary->cut_ns));
     json_t *figures = result_figures(totals->bytes, totals->ops, seconds, &totals->latency);
-    if (json_is_object(figures) && counter_get(&totals->service.count))
+    const bool paced = counter_get(&totals->service.count) > 0;
+    if (paced)
         json_object_set_new(figures, "service_ns", result_latency(&totals->service));
-    if (json_is_object(figures) && stage == STAGE_READBACK)
+    if (stage == STAGE_READBACK)
         json_object_set_new(figures, "readback", json_true());
-    if (json_is_object(figures) && with_histogram)
+    if (with_histogram || summary->mergeable)
         json_object_set_new(figures, "histogram", result_histogram(&totals->latency));
+    if (paced && summary->mergeable)
+        json_object_set_new(figures, "service_histogram", result_histogram(&totals->service));
     free(totals);
     return figures;
+}
+
+static json_t *direction_figures(const struct summary *summary, struct worker_set set,
+                                 enum stage stage, enum io_dir dir, bool with_histogram)
+{
+    return figures_of(summary, totals_take(summary->board, set, stage, dir), set, stage,
+                      with_histogram);
+}
+
+/* The share of its time that the least busy simulated GPU worked, from its first batch on. */
+static double gpu_busy(const struct summary *summary, struct worker_set set)
+{
+    const struct board *board = summary->board;
+    const uint64_t end_ns = counter_get(&board->start_ns[STAGE_MEASURE]) +
+                            summary_window_ns(board, set, STAGE_MEASURE, summary->cut_ns);
+    double least = NAN;
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const struct worker_orders *orders = board_orders(board, i);
+        const struct trainer *trainer = &stage_counters(board, i, STAGE_MEASURE)->trainer;
+        if (!orders->compute_ns || orders->trainer != i)
+            continue;
+        if (!trainer->first_ns || trainer->first_ns + orders->compute_ns >= end_ns)
+            return NAN;
+        const uint64_t idle_ns = trainer->idle_ns + end_ns - MIN(trainer->free_ns, end_ns);
+        least = fmin(least, 1 - (double)idle_ns / (double)(end_ns - trainer->first_ns));
+    }
+    return least;
+}
+
+/* Only what the workload has gets a key. */
+static void add_events(json_t *out, const struct summary *summary, struct worker_set set,
+                       bool with_histogram)
+{
+    for (int event = 0; event < EVENT_KINDS; event++) {
+        json_t *figures =
+            figures_of(summary, totals_take_event(summary->board, set, (enum event)event), set,
+                       STAGE_MEASURE, with_histogram);
+        if (json_is_object(figures))
+            json_object_set_new(out, event_keys[event], figures);
+    }
 }
 
 /* By Little's law: the time that requests spent in flight, over the time that the workers ran. */
@@ -132,6 +177,17 @@ static json_t *buffer_nodes(const struct board *board, struct worker_set set)
     return nodes;
 }
 
+/* Of all ranks together. */
+static double offered_iops(const struct job *job, double mean_bytes)
+{
+    const struct options *options = &job->options;
+    if (options->replay)
+        return (double)(job->script->requests[IO_READ] + job->script->requests[IO_WRITE]) /
+               to_seconds(job->script->span_ns) * factor_value(options->speed_factor);
+    return fmin(options->rate_iops ? (double)options->rate_iops : INFINITY,
+                options->rate_bytes ? (double)options->rate_bytes / mean_bytes : INFINITY);
+}
+
 /* Null for a job that is not paced. */
 static json_t *rate_figures(const struct summary *summary, const struct job *job,
                             struct worker_set set)
@@ -143,11 +199,9 @@ static json_t *rate_figures(const struct summary *summary, const struct job *job
         to_seconds(summary_window_ns(summary->board, set, STAGE_MEASURE, summary->cut_ns));
     const double mean_bytes = done.ops ? (double)done.bytes / (double)done.ops
                                        : options_block_bytes(&job->options, false);
-    const double by_count = job->options.rate_iops ? (double)job->options.rate_iops : INFINITY;
-    const double by_bytes =
-        job->options.rate_bytes ? (double)job->options.rate_bytes / mean_bytes : INFINITY;
-    return json_pack("{s:o, s:o}", "offered_iops", json_measure(fmin(by_count, by_bytes)),
-                     "achieved_iops", json_measure((double)done.ops / seconds));
+    return json_pack("{s:o, s:o}", "offered_iops",
+                     json_measure(offered_iops(job, mean_bytes) / job->ranks), "achieved_iops",
+                     json_measure((double)done.ops / seconds));
 }
 
 static void add_jobs(json_t *run, const struct summary *summary, const struct point *point)
@@ -162,6 +216,13 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
         for (int dir = 0; set.count > 1 && dir < IO_DIRS; dir++)
             if (json_is_object(json_at(out, dir_keys[dir])))
                 add_worker_spread(json_at(out, dir_keys[dir]), summary, set, (enum io_dir)dir);
+        add_events(out, summary, set, false);
+        if (job->options.compute_ns) {
+            const double busy = gpu_busy(summary, set);
+            json_object_set_new(out, "gpu_busy", json_measure(busy));
+            if (!json_at(run, "gpu_busy") || isnan(busy) || busy < json_number_at(run, "gpu_busy"))
+                json_object_set_new(run, "gpu_busy", json_measure(busy));
+        }
         json_object_set_new(out, "depth", depth_figures(summary, set));
         json_object_set_new(out, "buffer_numa", buffer_nodes(summary->board, set));
         json_object_set_new(out, "rate", rate);
@@ -195,7 +256,7 @@ static void add_costs(json_t *run, const struct board *board)
     for (uint32_t i = 0; i < board->worker_count; i++) {
         const struct worker_orders *orders = board_orders(board, i);
         syncs |= orders->end_fsync && orders->has_files && orders->slots[IO_WRITE];
-        verifies |= orders->verify;
+        verifies |= orders->verify || orders->checks_resident;
         verified_bytes += counter_get(&board_counters(board, i)->verified_bytes);
     }
     if (verifies)
@@ -203,10 +264,12 @@ static void add_costs(json_t *run, const struct board *board)
     const double sync_seconds =
         syncs && counter_get(&board->sync_ns) ? to_seconds(counter_get(&board->sync_ns)) : NAN;
     json_object_set_new(run, "sync_seconds", json_measure(sync_seconds));
+    json_object_set_new(run, "durable_seconds",
+                        json_measure(json_number_at(run, "seconds") + sync_seconds));
     if (json_is_object(json_at(run, "write")))
         json_object_set_new(json_at(run, "write"), "durable_bytes_per_second",
                             json_measure(json_number_at(run, "write/bytes") /
-                                         (json_number_at(run, "seconds") + sync_seconds)));
+                                         json_number_at(run, "durable_seconds")));
     const double user = to_seconds(counter_get(&board->user_ns)),
                  system = to_seconds(counter_get(&board->system_ns));
     if (counter_get(&board->cpu_window_ns))
@@ -215,6 +278,21 @@ static void add_costs(json_t *run, const struct board *board)
             json_pack("{s:f, s:f, s:f}", "cores",
                       (user + system) / to_seconds(counter_get(&board->cpu_window_ns)),
                       "user_seconds", user, "system_seconds", system));
+}
+
+/* A time to the last byte means something only for one whole pass, straight after the set-up. */
+static void add_setup(json_t *run, const struct point *point, const struct board *board)
+{
+    uint64_t setup_ns = counter_get(&board->setup_ns);
+    bool one_pass = !board->warmup_ns && result_outcome(run) == OUTCOME_OK;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        setup_ns += job->script ? job->script->reading_ns : 0;
+        one_pass &= !job->options.runtime_ns && !job->options.ops && job->options.loops <= 1;
+    }
+    json_object_set_new(run, "setup_seconds", json_real(to_seconds(setup_ns)));
+    json_object_set_new(
+        run, "finish_seconds",
+        json_measure(one_pass ? to_seconds(setup_ns) + json_number_at(run, "seconds") : NAN));
 }
 
 static void add_link(json_t *run, const struct point *point)
@@ -234,14 +312,16 @@ void summary_add_figures(json_t *run, const struct point *point, const struct bo
 {
     if (!counter_get(&board->start_ns[STAGE_MEASURE]))
         return;
-    const struct summary summary = {board, cut_ns};
+    const struct summary summary = {board, cut_ns, point->jobs[0].ranks > 1};
     json_object_set_new(
         run, "seconds",
         json_real(to_seconds(summary_window_ns(board, all_workers(board), STAGE_MEASURE, cut_ns))));
     add_directions(run, &summary, all_workers(board), true);
     json_object_set_new(run, "depth", depth_figures(&summary, all_workers(board)));
+    add_events(run, &summary, all_workers(board), true);
     add_jobs(run, &summary, point);
     add_gpus(run, &summary, point);
     add_costs(run, board);
+    add_setup(run, point, board);
     add_link(run, point);
 }

@@ -14,25 +14,33 @@ bool worker_set_has(const struct worker_set *set, const struct board *board, uin
 const struct stage_counters *stage_counters(const struct board *board, uint32_t worker,
                                             enum stage stage)
 {
-    const struct worker_counters *counters = board_counters(board, worker);
-    return stage == STAGE_WARMUP     ? &counters->warmup
-           : stage == STAGE_READBACK ? &counters->readback
-                                     : &counters->measure;
+    return counters_of_stage(board_counters(board, worker), stage);
+}
+
+static void add_counters(struct totals *totals, const struct dir_counters *counters)
+{
+    totals->ops += counter_get(&counters->ops);
+    totals->bytes += counter_get(&counters->bytes);
+    histogram_merge(&totals->latency, &counters->latency);
+    histogram_merge(&totals->service, &counters->service);
 }
 
 struct totals *totals_take(const struct board *board, struct worker_set set, enum stage stage,
                            enum io_dir dir)
 {
     struct totals *totals = xcalloc(1, sizeof *totals);
-    for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        if (!worker_set_has(&set, board, i))
-            continue;
-        const struct dir_counters *counters = &stage_counters(board, i, stage)->dirs[dir];
-        totals->ops += counter_get(&counters->ops);
-        totals->bytes += counter_get(&counters->bytes);
-        histogram_merge(&totals->latency, &counters->latency);
-        histogram_merge(&totals->service, &counters->service);
-    }
+    for (uint32_t i = set.first; i < set.first + set.count; i++)
+        if (worker_set_has(&set, board, i))
+            add_counters(totals, &stage_counters(board, i, stage)->dirs[dir]);
+    return totals;
+}
+
+struct totals *totals_take_event(const struct board *board, struct worker_set set, enum event event)
+{
+    struct totals *totals = xcalloc(1, sizeof *totals);
+    for (uint32_t i = set.first; i < set.first + set.count; i++)
+        if (worker_set_has(&set, board, i))
+            add_counters(totals, &board_counters(board, i)->events[event]);
     return totals;
 }
 

@@ -22,6 +22,8 @@ const struct stage_counters *stage_counters(const struct board *board, uint32_t 
 /* To be freed. */
 struct totals *totals_take(const struct board *board, struct worker_set set, enum stage stage,
                            enum io_dir dir);
+struct totals *totals_take_event(const struct board *board, struct worker_set set,
+                                 enum event event);
 
 struct amount {
     uint64_t ops, bytes;

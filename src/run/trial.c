@@ -26,7 +26,10 @@ static json_t *try_cufile(const struct job *original, const struct gpu_inventory
     job.options.file = job.files.items[0];
     job.options.engine = engine_types[ENGINE_GDS].name;
     job.options.offset_bytes = worker.offset_bytes;
-    job.options.size_bytes = MIN(worker.size_bytes, TRIAL_BYTES);
+    job.options.size_bytes =
+        MIN(original->file_sizes ? original->file_sizes[0] : worker.size_bytes, TRIAL_BYTES);
+    job.script = NULL;
+    job.file_sizes = NULL;
     job.workers = &worker;
     job.files.count = worker.file_count = 1;
     job.notes = (struct text_list){0};

@@ -5,12 +5,13 @@
 #include "result/ranking.h"
 #include "result/result.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 /* Less than this between two short runs is noise. */
 static const double GAIN = 1.03;
-enum { CONFIRMING_RUNS = 3, FINALIST_LIMIT = 3 };
+enum { CONFIRMING_RUNS = 3, FINALIST_LIMIT = 3, HALVING_LIMIT = 10, DOUBLING_LIMIT = 30 };
 
 struct step {
     const struct point *point;
@@ -188,6 +189,65 @@ static void choose_winner(struct tuner *tuner, struct tune_winner *winner)
     }
 }
 
+/* Keeps so many digits after the first, so that the rate is short to type. */
+static uint64_t scale_rate(uint64_t rate, double scale, double base, int digits)
+{
+    const double scaled = fmax((double)rate * scale, 1);
+    const double unit = pow(base, fmax(floor(log(scaled) / log(base)) - digits, 0));
+    return rate ? (uint64_t)(round(scaled / unit) * unit) : 0;
+}
+
+/* The point with every rate scaled. A rate that is not kept up fails. */
+static struct step *try_rate(struct tuner *tuner, const struct point *original, double scale)
+{
+    struct arena *arena = &tuner->plan->arena;
+    struct point *point = arena_alloc(arena, 1, sizeof *point);
+    *point = copy_point(tuner, original);
+    struct error unused;
+    for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        job->asked.rate_iops = scale_rate(job->asked.rate_iops, scale, 10, 2);
+        job->asked.rate_bytes = scale_rate(job->asked.rate_bytes, scale, 2, 7);
+        option_set(&job->asked, option_find("fail-on", &unused), "saturated", arena, &unused);
+        job->options = job->asked;
+    }
+    const struct options *first = point_options(point);
+    point->name = first->rate_iops ? arena_printf(arena, "%s rate_iops=%ju", point->name,
+                                                  (uintmax_t)first->rate_iops)
+                                   : arena_printf(arena, "%s rate_bytes=%s", point->name,
+                                                  spell_size(first->rate_bytes).text);
+    const json_t *measured = run_point(tuner, copy_point(tuner, point));
+    if (!measured)
+        return NULL;
+    struct step *step = ARENA_PUSH(arena, tuner->steps, tuner->step_count);
+    *step = (struct step){point, measured, false};
+    return step;
+}
+
+static bool is_kept_up(const json_t *measured)
+{
+    size_t i = 0;
+    const json_t *run = NULL;
+    json_array_foreach(json_at(measured, "runs"), i, run)
+        if (result_has_warning(run, "saturated"))
+            return false;
+    return true;
+}
+
+/* Doubles or halves the rate until one passes and another fails, and then bisects. */
+static void search_rate(struct tuner *tuner, const struct point *point)
+{
+    double passes = 0, fails = INFINITY;
+    for (double scale = 1;
+         scale >= exp2(-HALVING_LIMIT) && scale <= exp2(DOUBLING_LIMIT) && fails > passes * GAIN;) {
+        const struct step *step = try_rate(tuner, point, scale);
+        if (!step || result_outcome(step->measured) != OUTCOME_OK)
+            return;
+        const bool too_high = is_dead_end(step->measured) || !is_kept_up(step->measured);
+        *(too_high ? &fails : &passes) = scale;
+        scale = passes == 0 ? fails / 2 : isinf(fails) ? passes * 2 : sqrt(passes * fails);
+    }
+}
+
 bool tune_search(struct session *session, struct plan *plan, const struct search *search,
                  struct tune_winner *winner, struct error *error)
 {
@@ -196,7 +256,10 @@ bool tune_search(struct session *session, struct plan *plan, const struct search
     if (search->grid_count == 0) /* the result gets the reason */
         run_point(&tuner, copy_point(&tuner, search->sample));
     for (size_t i = 0; i < search->grid_count; i++)
-        climb(&tuner, &search->grids[i]);
+        if (search->of_rate)
+            search_rate(&tuner, search->sample);
+        else
+            climb(&tuner, &search->grids[i]);
     choose_winner(&tuner, winner);
     return !tuner.stopped;
 }

@@ -1,4 +1,5 @@
-/* --tune: climbs to the engine, threads and depth with the most throughput that passes the gates.
+/* --tune: climbs to the engine, threads and depth with the most throughput that passes the gates,
+ * or where the load has a rate, to the highest rate that does.
  */
 #pragma once
 

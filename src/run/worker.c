@@ -4,45 +4,8 @@
 #include "base/clock.h"
 #include "gpu/gpu.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <numa.h>
 #include <numaif.h>
-#include <string.h>
-#include <unistd.h>
-
-const char *worker_path(const struct worker *worker, uint32_t file)
-{
-    const uint32_t index = worker->orders->first_file + file % worker->orders->load.file_count;
-    return board_at(worker->board, board_file(worker->board, index)->path_at);
-}
-
-/* Each worker opens its files itself: a shared descriptor is a shared cache line on every call. */
-static bool open_files(struct worker *worker, struct error *error)
-{
-    const struct worker_orders *orders = worker->orders;
-    const uint32_t files = orders->has_files ? orders->load.file_count : 0;
-    /* cuFile deals with unaligned requests itself, and refuses O_NOATIME. */
-    const bool through_cufile = engine_types[orders->engine].route == ROUTE_CUFILE;
-    if (orders->direct_align_bytes && !through_cufile)
-        worker->unaligned_mask = orders->direct_align_bytes - 1;
-    const uint32_t total = worker->unaligned_mask ? 2 * files : files;
-    worker->fds = arena_alloc(&worker->arena, total, sizeof *worker->fds);
-    const int access = orders->load.read_percent == 100 ? O_RDONLY : O_RDWR;
-    for (; worker->fd_count < total; worker->fd_count++) {
-        const uint32_t i = worker->fd_count;
-        const int direct = orders->direct_align_bytes && i < files ? O_DIRECT : 0;
-        worker->fds[i] = open(worker_path(worker, i), access | direct | O_CLOEXEC);
-        if (worker->fds[i] < 0)
-            return fail(error, STATUS_FAILED, "cannot open %s: %s%s", worker_path(worker, i),
-                        strerror(errno),
-                        errno == EMFILE ? "; raise `ulimit -Hn`, or lower --files or --threads"
-                                        : "");
-        if (!through_cufile) /* saves a look at the clock a read, where the file is the user's */
-            fcntl(worker->fds[i], F_SETFL, direct | O_NOATIME);
-    }
-    return true;
-}
 
 static bool is_page_aligned(const struct load_shape *shape)
 {
@@ -59,6 +22,7 @@ static bool open_engine(struct worker *worker, struct error *error)
     worker->config = (struct engine_config){
         .fds = worker->fds,
         .fd_count = worker->fd_count,
+        .files_change = orders->reopens,
         .buffer = &worker->payload.buffer,
         .depth = orders->depth,
         .block_bytes = orders->load.block_bytes,
@@ -90,6 +54,8 @@ bool worker_open(struct worker *worker, struct error *error)
         numa_set_preferred(orders->node);
     struct load_shape shape = orders->load;
     shape.mix = board_at(worker->board, orders->mix_at);
+    shape.steps = board_at(worker->board, orders->steps_at);
+    shape.file_sizes = orders->sizes_at ? board_at(worker->board, orders->sizes_at) : NULL;
     load_start(&worker->load, &shape);
 
     struct request *requests = arena_alloc(&worker->arena, orders->depth, sizeof *requests);
@@ -98,7 +64,7 @@ bool worker_open(struct worker *worker, struct error *error)
     for (; worker->idle_count < orders->depth; worker->idle_count++)
         worker->idle[worker->idle_count] = &requests[worker->idle_count].io;
 
-    if ((orders->uses_gpu && !gpu_bind(orders->gpu, error)) || !open_files(worker, error) ||
+    if ((orders->uses_gpu && !gpu_bind(orders->gpu, error)) || !worker_open_files(worker, error) ||
         !payload_open(&worker->payload, worker->board, worker->index, error) ||
         !open_engine(worker, error))
         return false;
@@ -112,27 +78,27 @@ void worker_close(struct worker *worker)
 {
     worker->ops->close(worker->engine);
     payload_close(&worker->payload);
-    for (uint32_t i = 0; i < worker->fd_count; i++)
-        close(worker->fds[i]);
+    if (worker->writer.sink)
+        trace_writer_close(&worker->writer);
+    worker_close_files(worker);
     arena_free(&worker->arena);
 }
 
-bool worker_fsync(const struct worker *worker, uint32_t file, struct error *error)
-{
-    return !worker->orders->has_files || fsync(worker->fds[file]) == 0 ||
-           fail(error, STATUS_FAILED, "fsync %s: %s", worker_path(worker, file), strerror(errno));
-}
-
 /* The first worker to arrive opens the window for all. */
-static struct window open_window(struct worker *worker, enum stage stage,
-                                 struct stage_counters *counters, uint64_t length_ns)
+static struct window open_window(struct worker *worker, enum stage stage, uint64_t length_ns)
 {
     uint64_t start_ns = 0;
     const uint64_t now_ns = clock_ns();
     if (atomic_compare_exchange_strong(&worker->board->start_ns[stage], &start_ns, now_ns))
         start_ns = now_ns;
-    return (struct window){counters, start_ns, length_ns ? start_ns + length_ns : UINT64_MAX,
-                           orders_open_loop(worker->orders), false};
+    struct worker_counters *lead = board_counters(worker->board, worker->orders->trainer);
+    return (struct window){.counters = counters_of_stage(worker->counters, stage),
+                           .events = stage == STAGE_MEASURE ? worker->counters->events : NULL,
+                           .trainer = &counters_of_stage(lead, stage)->trainer,
+                           .start_ns = start_ns,
+                           .end_ns = length_ns ? start_ns + length_ns : UINT64_MAX,
+                           .paced = stage != STAGE_READBACK && orders_open_loop(worker->orders),
+                           .reads_only = stage == STAGE_READBACK};
 }
 
 static void restart_load(struct worker *worker, uint64_t passes)
@@ -144,8 +110,7 @@ static void restart_load(struct worker *worker, uint64_t passes)
 
 static bool warm_up(struct worker *worker, struct error *error)
 {
-    const struct window window =
-        open_window(worker, STAGE_WARMUP, &worker->counters->warmup, worker->board->warmup_ns);
+    const struct window window = open_window(worker, STAGE_WARMUP, worker->board->warmup_ns);
     return worker_loop(worker, &window, error);
 }
 
@@ -153,36 +118,23 @@ static bool warm_up(struct worker *worker, struct error *error)
 static bool measure(struct worker *worker, struct error *error)
 {
     const struct worker_orders *orders = worker->orders;
-    if (orders->passes || orders->ops)
+    if (orders->passes || orders->ops || orders->load.scripted)
         restart_load(worker, orders->passes ? orders->passes : UINT64_MAX);
     if (orders->ops)
         worker->load.request_limit = orders->ops;
-    const struct window window =
-        open_window(worker, STAGE_MEASURE, &worker->counters->measure, orders->runtime_ns);
+    const struct window window = open_window(worker, STAGE_MEASURE, orders->runtime_ns);
     return worker_loop(worker, &window, error);
-}
-
-static bool sync_files(const struct worker *worker, struct error *error)
-{
-    for (uint32_t file = 0; file < worker->orders->load.file_count; file++) {
-        if (!worker_fsync(worker, file, error))
-            return false;
-        counter_add(&worker->counters->beats, 1);
-    }
-    return true;
 }
 
 /* Makes the requests of the first pass again, as reads, and from the storage if it can. */
 static bool read_back(struct worker *worker, struct error *error)
 {
-    for (uint32_t file = 0; file < worker->orders->load.file_count; file++)
-        posix_fadvise(worker->fds[file], 0, 0, POSIX_FADV_DONTNEED);
+    if (!worker_each_file(worker, worker_drop_cache, error))
+        return false;
     const uint64_t made = worker->load.made;
     restart_load(worker, 1);
     worker->load.request_limit = made;
-    struct window window = open_window(worker, STAGE_READBACK, &worker->counters->readback, 0);
-    window.paced = false;
-    window.reads_only = true;
+    const struct window window = open_window(worker, STAGE_READBACK, 0);
     return worker_loop(worker, &window, error);
 }
 
@@ -196,8 +148,10 @@ bool worker_do_stage(struct worker *worker, enum stage stage, struct error *erro
     case STAGE_MEASURE:
         return measure(worker, error);
     case STAGE_SYNC:
-        return !writes || !orders->end_fsync || sync_files(worker, error);
+        return !writes || !orders->end_fsync || worker_each_file(worker, worker_fsync, error);
     case STAGE_READBACK:
+        if (orders->checks_resident)
+            return worker_check_resident(worker, error);
         return !writes || !orders->verify || read_back(worker, error);
     default:
         return true;

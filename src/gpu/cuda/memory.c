@@ -57,3 +57,10 @@ void gpu_buffer_free(struct buffer *buffer)
         cuda.cuMemFree(cuda_address(buffer->base));
     }
 }
+
+bool gpu_read(void *to, void *from, size_t size_bytes, struct error *error)
+{
+    return cuda_check(cuda.cuMemcpyDtoHAsync(to, cuda_address(from), size_bytes, NULL),
+                      "reading GPU memory", error) &&
+           cuda_check(cuda.cuStreamSynchronize(NULL), "waiting for the GPU", error);
+}

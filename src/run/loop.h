@@ -1,0 +1,71 @@
+/* What the parts of the worker's loop share. Nothing in them allocates or locks. */
+#pragma once
+
+#include "run/worker.h"
+
+/* When the next request may go, in a load that does not simply keep its depth full. */
+struct rhythm {
+    double due_ns;  /* from the window's start */
+    double owed_ns; /* the gaps of the transaction's requests so far */
+    uint64_t arrivals;
+    uint64_t writes_before_fsync;
+    uint32_t last_file, last_written_file;
+    bool awaits_time; /* and not a completion */
+    bool pauses;      /* nothing more is made until all in flight have completed */
+    bool ends_file;
+    struct transaction {
+        uint64_t start_ns; /* 0 between two */
+        uint64_t due_ns, units, bytes;
+    } transaction;
+};
+
+struct loop {
+    struct worker *worker;
+    struct window window;
+    uint64_t now_ns;
+    bool drained; /* no request is left to make */
+    bool plain;   /* it has no rhythm */
+    struct rhythm rhythm;
+};
+
+static inline struct request *loop_idle_request(const struct worker *worker)
+{
+    return (struct request *)worker->idle[worker->idle_count - 1];
+}
+
+/* Moves that request, which the load has placed, into the batch. */
+static inline void loop_add_request(struct loop *loop, uint32_t position)
+{
+    struct worker *worker = loop->worker;
+    struct request *request = loop_idle_request(worker);
+    if (loop->window.reads_only)
+        request->io.dir = IO_READ;
+    request->slot = payload_take(&worker->payload, &request->io);
+    worker->batch[position] = worker->idle[--worker->idle_count];
+}
+
+/* Counts things that ended now. Latency runs from `due_ns` in a paced window. */
+static inline void loop_count(const struct loop *loop, struct dir_counters *counters,
+                              uint64_t start_ns, uint64_t due_ns, uint64_t ops, uint64_t bytes)
+{
+    if (loop->window.paced)
+        histogram_record(&counters->service, loop->now_ns - start_ns, ops);
+    histogram_record(&counters->latency, loop->now_ns - (loop->window.paced ? due_ns : start_ns),
+                     ops);
+    if (loop->now_ns <= loop->window.end_ns) {
+        counter_add(&counters->ops, ops);
+        counter_add(&counters->bytes, bytes);
+    }
+}
+
+/* In rhythm.c. */
+
+void rhythm_start(struct loop *loop);
+/* Fills the batch with the requests that may go now, and returns how many, or -1. */
+int32_t rhythm_make_requests(struct loop *loop, struct error *error);
+/* When the next request may go; UINT64_MAX if it waits for a completion. */
+uint64_t rhythm_deadline_ns(const struct loop *loop);
+/* With nothing in flight: does what the pause was for, or waits for the next request's time. */
+bool rhythm_rest(struct loop *loop, struct error *error);
+/* After the last request. */
+bool rhythm_end(struct loop *loop, struct error *error);
