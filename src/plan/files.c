@@ -71,12 +71,7 @@ void point_name_files(struct point *point, struct arena *arena)
 
 bool job_has_rank_files(const struct job *job)
 {
-    if (job->ranks <= 1 || !has_own_files(&job->options) || job->files.count == 0)
-        return false;
-    struct arena arena = {0};
-    const bool named_here = strcmp(job->files.items[0], file_path(job, job->rank, 0, &arena)) == 0;
-    arena_free(&arena);
-    return named_here;
+    return job->ranks > 1 && has_own_files(&job->options) && !job->script;
 }
 
 const char *job_file_of_rank(const struct job *job, size_t file, uint32_t rank, struct arena *arena)
@@ -95,6 +90,7 @@ bool job_shifts(const struct job *job)
 {
     const struct options *options = &job->options;
     return options->shift && options_read_percent(options) == 100 && job_target(job) &&
+           !options->model && !options->replay &&
            (has_own_files(options) || options->offset_step_bytes ||
             (splits(job) && !rw_is_random(options->rw)));
 }
@@ -102,7 +98,7 @@ bool job_shifts(const struct job *job)
 /* Whether the workers of all ranks count as those of one job. */
 static bool spans_ranks(const struct job *job)
 {
-    return job->ranks > 1 && job_target(job) && !has_own_files(&job->options) && !job->file_sizes;
+    return job->ranks > 1 && job_target(job) && !has_own_files(&job->options) && !job->script;
 }
 
 static void assign_ranges(struct job *job, uint32_t rank, uint32_t ranks, struct arena *arena)

@@ -17,6 +17,7 @@
 #include "system/facts.h"
 #include "team/consensus.h"
 #include "team/joint_run.h"
+#include "team/launcher.h"
 #include "team/team.h"
 
 #include <stdlib.h>
@@ -84,6 +85,8 @@ struct session *session_open(const struct options *command, const struct session
         free(session);
         return NULL;
     }
+    if (!team_is_alone()) /* only now, since a trace names its file by the launcher's rank */
+        launcher_hide();
     session->result = result_new();
     session->trials = json_object();
     session->notes_said = json_object();

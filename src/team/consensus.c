@@ -79,7 +79,7 @@ static json_t *point_findings(const struct point *point)
     json_t *sizes = json_array();
     struct error work = {0};
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
-        const bool is_open = job->options.size_bytes != AUTO && !job->file_sizes;
+        const bool is_open = job->options.size_bytes != AUTO && !job->script;
         json_array_append_new(sizes, json_count(is_open ? job->options.size_bytes : 0));
         error_append(&work, "%s--engine %s --threads %ju", work.text[0] ? ", " : "",
                      job->options.engine, (uintmax_t)job->options.threads);

@@ -12,12 +12,14 @@ enum rule { SUM, MOST, LEAST, MEAN };
 static const struct number_rule {
     const char *key, *member; /* the number is the key's own, or that of a member */
     enum rule rule;
+    bool needs_all; /* a rank that could not measure it may be the one that decides it */
 } number_rules[] = {
-    {"sync_seconds", NULL, MOST},    {"setup_seconds", NULL, MOST},  {"finish_seconds", NULL, MOST},
-    {"durable_seconds", NULL, MOST}, {"gpu_busy", NULL, LEAST},      {"verified_bytes", NULL, SUM},
-    {"depth", "asked", MOST},        {"depth", "reached", MEAN},     {"cpu", "cores", SUM},
-    {"cpu", "user_seconds", SUM},    {"cpu", "system_seconds", SUM}, {"rate", "offered_iops", SUM},
-    {"rate", "achieved_iops", SUM},
+    {"sync_seconds", NULL, MOST, false},  {"setup_seconds", NULL, MOST, false},
+    {"finish_seconds", NULL, MOST, true}, {"gpu_busy", NULL, LEAST, true},
+    {"verified_bytes", NULL, SUM, false}, {"depth", "asked", MOST, false},
+    {"depth", "reached", MEAN, false},    {"cpu", "cores", SUM, false},
+    {"cpu", "user_seconds", SUM, false},  {"cpu", "system_seconds", SUM, false},
+    {"rate", "offered_iops", SUM, false}, {"rate", "achieved_iops", SUM, false},
 };
 
 static const json_t *figures_of(const struct share *share, const char *key)
@@ -43,7 +45,7 @@ static json_t *merge_number(const struct share *shares, size_t count, const stru
         whole_sum += (uint64_t)json_integer_value(value);
         numbers++, wholes += json_is_integer(value);
     }
-    if (numbers == 0)
+    if (numbers == 0 || (how->needs_all && numbers < count))
         return json_null();
     if (how->rule == MEAN)
         return json_measure(total / (double)numbers);

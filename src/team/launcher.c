@@ -57,12 +57,12 @@ void launcher_hide(void)
         unsetenv(name);
         free(name);
     }
-    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_OF_A_START; fd++)
-        fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
 
-void launcher_suit_output(void)
+void launcher_tidy_streams(void)
 {
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_OF_A_START; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
     /* mpirun makes stdout a terminal, also when its own goes to a file. */
     setenv("NO_COLOR", "1", 1);
     /* Or a line of stdout could land inside a warning. */

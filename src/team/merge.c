@@ -62,9 +62,11 @@ static void add_run_figures(json_t *out, const struct merge *merge, const uint32
     const double seconds = figures_span_seconds(merge->shares, count, NULL);
     json_object_set_new(out, "seconds", json_measure(seconds));
     figures_merge(out, merge->shares, count, with_histograms);
+    /* No rank syncs before the last has written, so this is at least any rank's own. */
+    const double durable_seconds = seconds + json_number_at(out, "sync_seconds");
+    json_object_set_new(out, "durable_seconds", json_measure(durable_seconds));
     json_object_set_new(json_at(out, "write"), "durable_bytes_per_second",
-                        json_measure(json_number_at(out, "write/bytes") /
-                                     (seconds + json_number_at(out, "sync_seconds"))));
+                        json_measure(json_number_at(out, "write/bytes") / durable_seconds));
 }
 
 static void add_jobs(json_t *out, const struct merge *merge)

@@ -352,8 +352,7 @@ bool team_join(struct error *error)
     pthread_sigmask(SIG_BLOCK, &stopping, &before);
     const bool opened = link_open(&team.place.rank, &team.place.ranks, error);
     if (!team_is_alone()) {
-        launcher_hide();
-        launcher_suit_output();
+        launcher_tidy_streams();
         team.arrivals_ns = xcalloc(team_leads() ? team.place.ranks : 1, sizeof(uint64_t));
         post_open(team.place.rank, team.place.ranks);
     }

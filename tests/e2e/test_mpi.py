@@ -55,7 +55,7 @@ class Totals(RanksCase):
 
         self.ranks = 0
         self.gpuio("report result.json --html report.html")
-        self.assertIn("write-4k", self.gpuio("compare result.json result.json").stdout)
+        self.assertIn("write-4k", self.gpuio("compare result.json result.json", code=1).stdout)
 
     def test_one_file_is_created_once_and_split(self):
         done = self.gpuio("run --file f --size 13m --rw read,randread --verify --threads 2", HOST,
@@ -75,6 +75,22 @@ class Totals(RanksCase):
             self.assertEqual(point["runs"][0]["write"]["ops"], 50)
             written = (self.dir / point["jobs"][0]["name"]).read_bytes()
             self.assertIsNone(pattern.first_difference(written, pattern.data(200 * KIB)))
+
+    def test_transactions_rates_and_a_model_add_up(self):
+        (self.dir / "job.ini").write_text(
+            "[paced]\nphase=1\nsize=64k\nbs=4k\nfiles=2\nopen=each\ntransaction=4\nrate-iops=4000\n"
+            "[model]\nphase=2\nmodel=synthetic\nsize=8m\n")
+        (paced,), (model,) = (point["runs"] for point in
+                              self.result("run job.ini --dir d --threads 2", HOST)["points"])
+        for part in paced, paced["jobs"][0]:
+            self.assertEqual((part["read"]["service_ns"]["samples"], part["open"]["ops"]), (256, 16))
+            self.assertEqual(part["rate"]["offered_iops"], 4000)
+            self.assertEqual(part["transaction"]["latency_ns"]["samples"],
+                             sum(rank["transaction"]["ops"] for rank in paced["ranks"]))
+        self.ranks = 0
+        alone = self.one_run("--dir d --model synthetic --size 8m", HOST)
+        self.assertEqual(model["read"]["bytes"], alone["read"]["bytes"])
+        self.assertEqual(model["finish_seconds"], max(rank["finish_seconds"] for rank in model["ranks"]))
 
     def test_a_slow_rank_is_a_straggler_and_parts_first_done_from_last(self):
         self.use_gpu(transfer_us=4000)
