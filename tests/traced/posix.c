@@ -208,10 +208,13 @@ static void read_in_handler(int number)
 
 static void signals(void)
 {
+    const int before = count_mappings();
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = read_in_handler}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
-    many();
-    signal(SIGALRM, SIG_IGN);
+    for (int round = 0; round < 1000; round++)
+        hundred();
+    signal(SIGALRM, SIG_IGN); /* first, or the mappings change while they are counted */
+    EXPECT(count_mappings() == before);
     printf("%d\n", handled);
 }
 
