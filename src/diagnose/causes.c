@@ -20,6 +20,8 @@ const struct cause causes[] = {
      "install nvidia-fs and run `modprobe nvidia_fs`, and give a container /dev/nvidia-fs*; to do "
      "without, set allow_compat_mode to true in cufile.json",
      false},
+    {"libcuda.so|missing cuda symbols", "cuFile cannot load the GPU's driver",
+     "install NVIDIA's driver, or start the container with `--gpus all`", false},
     {"forcing cufile into", "cuFile is told to copy through host memory",
      "unset CUFILE_FORCE_COMPAT_MODE, and force_compat_mode and posix_io_mode in cufile.json",
      false},
@@ -70,7 +72,7 @@ const struct cause causes[] = {
      "use a data-centre or workstation GPU, or leave the buffer unregistered", false},
     {"already registered", "the program registers a buffer or a file twice",
      "register once and reuse, or deregister first", false},
-    {"is not registered|invalid file descriptor",
+    {"is not registered|invalid file descriptor|null CUfileHandle|invalid filehandle",
      "the program uses a file, buffer or stream that is closed or was never registered",
      "check the result of each registration, and deregister only after the last request", false},
     {"cuDevicePrimaryCtxRetain failed", "cuFile could not open a GPU that is full or exclusive",
@@ -87,6 +89,7 @@ const struct cause causes[] = {
      "run the program with CUFILE_LOGGING_LEVEL=DEBUG and read the lines before them", false},
     {"g.edges.find|failed to compute node distance",
      "cuFile cannot place a device in the PCIe tree, as is usual in a virtual machine", NULL, true},
+    {"unable to load,  liburcu", "cuFile looks for a library that it can do without", NULL, true},
     {"checkIfHostMem returning false", "cuFile notes that a buffer is in GPU memory", NULL, true},
 };
 const unsigned cause_count = COUNT_OF(causes);
