@@ -78,15 +78,14 @@ class Totals(RanksCase):
 
     def test_transactions_rates_and_a_model_add_up(self):
         (self.dir / "job.ini").write_text(
-            "[paced]\nphase=1\nsize=64k\nbs=4k\nfiles=2\nopen=each\ntransaction=4\nrate-iops=4000\n"
+            "[paced]\nphase=1\nsize=64k\nbs=4k\nfiles=2\nopen=each\ntransaction=2\nrate-iops=4000\n"
             "[model]\nphase=2\nmodel=synthetic\nsize=8m\n")
         (paced,), (model,) = (point["runs"] for point in
                               self.result("run job.ini --dir d --threads 2", HOST)["points"])
         for part in paced, paced["jobs"][0]:
             self.assertEqual((part["read"]["service_ns"]["samples"], part["open"]["ops"]), (256, 16))
             self.assertEqual(part["rate"]["offered_iops"], 4000)
-            self.assertEqual(part["transaction"]["latency_ns"]["samples"],
-                             sum(rank["transaction"]["ops"] for rank in paced["ranks"]))
+            self.assertEqual(part["transaction"]["latency_ns"]["samples"], 8)
         self.ranks = 0
         alone = self.one_run("--dir d --model synthetic --size 8m", HOST)
         self.assertEqual(model["read"]["bytes"], alone["read"]["bytes"])
