@@ -7,23 +7,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool read_lines(struct scanner *scanner, const char *layer, struct error *error)
+{
+    if (!scanner->line)
+        return fail(error, STATUS_USAGE, "%s is empty", scanner->path);
+    const bool iolog = iolog_recognise(scanner->line);
+    if ((iolog || *scanner->line == '#') && strchr(scanner->line, '\r'))
+        return fail(error, STATUS_USAGE,
+                    "the lines of %s end in a carriage return alone; save it with newlines",
+                    scanner->path);
+    if (!(iolog ? iolog_read(scanner, error) : darshan_read(scanner, layer, error)))
+        return false;
+    return scanner->trace->format ||
+           fail(error, STATUS_USAGE,
+                "%s is not a trace: expected a file of `gpuio trace`, or as plain UTF-8 text a fio "
+                "iolog or the output of darshan-dxt-parser. Unpack a compressed file first",
+                scanner->path);
+}
+
 static bool read_text(struct trace *trace, const char *path, const char *layer, struct error *error)
 {
     struct scanner scanner;
     if (!scanner_open(&scanner, trace, path, error))
         return false;
-    const bool empty = !scanner.line;
-    const bool ok = !empty && iolog_recognise(scanner.line) ? iolog_read(&scanner, error)
-                                                            : darshan_read(&scanner, layer, error);
-    if (!scanner_close(&scanner, error) || !ok)
-        return false;
-    if (empty)
-        return fail(error, STATUS_USAGE, "%s is empty", path);
-    return trace->format ||
-           fail(error, STATUS_USAGE,
-                "%s is not a trace: expected a file of `gpuio trace`, or as UTF-8 text a fio iolog "
-                "or the output of darshan-dxt-parser. Unpack a compressed file first",
-                path);
+    const bool ok = read_lines(&scanner, layer, error);
+    return scanner_close(&scanner, error) && ok;
 }
 
 bool trace_load(struct trace *trace, const char *path, const char *layer, struct error *error)

@@ -131,6 +131,7 @@ class Input(FormatCase):
 
     def test_what_is_no_trace(self):
         self.rejects("", "t is empty")
+        self.rejects(DARSHAN.replace("\n", "\r"), "carriage return")
         self.rejects("# a comment\nhello\n", "t is not a trace")
         self.refused("analyze absent", says="cannot read absent")
         self.refused("analyze .", says="Is a directory")
