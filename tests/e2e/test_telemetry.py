@@ -85,13 +85,13 @@ class InARun(TelemetryCase):
         self.refused("run", ON_GPU, "--telemetry off --nmon n", says="--telemetry off")
 
     def test_the_device_shows_what_was_read(self):
-        folder, _ = machine.private_disk(self, 64 * MIB)
+        folder, path = machine.private_disk(self, 64 * MIB)
         run = self.one_run("--engine psync --size 4m --bs 64k --rate-iops 500 --runtime 400ms --file",
                            folder / "data")
         (sample,) = samples(run)
-        self.assertAlmostEqual(
-            sample["devices"][0]["read_bytes_per_second"] * sample["seconds"] / run["read"]["bytes"], 1,
-            delta=0.05)
+        (device,) = [each for each in sample["devices"] if str(path).endswith(each["name"])]
+        self.assertAlmostEqual(device["read_bytes_per_second"] * sample["seconds"] / run["read"]["bytes"], 1,
+                               delta=0.05)
 
     @unittest.skipUnless(CHROMIUM, "chromium is not on PATH")
     def test_the_report_charts_it_in_a_thinned_series(self):
