@@ -202,8 +202,7 @@ static void print_error(const json_t *error, FILE *out)
 
 void cufile_text_print(const json_t *document, FILE *out)
 {
-    fprintf(out, "%s, %.0f lines", json_text_at(document, "format"),
-            json_number_at(document, "lines"));
+    fputs(json_text_at(document, "format"), out);
     if (json_number_at(document, "processes") > 1)
         fprintf(out, ", %.0f processes", json_number_at(document, "processes"));
     if (*json_text_at(document, "cufile_version"))

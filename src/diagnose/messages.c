@@ -93,8 +93,9 @@ void messages_note(json_t *groups, const struct message *message)
                                      : !strchr("EWF", *level)) /* ERROR, WARN, FATAL */
         return;
     char shape[SHAPE_BYTES];
-    /* The major number 0 has a cause of its own. */
-    shape[0] = strstr(message->text, "dev_no: 0:") ? '0' : *level;
+    shape[0] = *level;
+    if (strstr(message->text, "dev_no: 0:")) /* the major number 0 has a cause of its own */
+        shape[0] = '0';
     const long code = shape_of(message->text, shape + 1, sizeof shape - 1);
     json_t *group = json_object_get(groups, shape);
     const bool overflows = !group && json_object_size(groups) >= MOST_GROUPS;
