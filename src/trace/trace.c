@@ -34,11 +34,27 @@ static bool read_text(struct trace *trace, const char *path, const char *layer, 
     return scanner_close(&scanner, error) && ok;
 }
 
+/* Lets every user of a trace add times without overflow. */
+static bool check_times(const struct trace *trace, const char *path, struct error *error)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < trace->thread_count; i++) {
+        const struct trace_event *events = trace->threads[i].events;
+        for (size_t k = 0; k < trace->threads[i].event_count; k++)
+            bits |= events[k].start_ns |
+                    (events[k].duration_ns == TRACE_UNTIMED ? 0 : events[k].duration_ns);
+    }
+    return bits >> 62 == 0 ||
+           fail(error, STATUS_USAGE, "%s is damaged: it has times of over a century", path);
+}
+
 bool trace_load(struct trace *trace, const char *path, const char *layer, struct error *error)
 {
     *trace = (struct trace){0};
     if (trace_is_native(path) ? !trace_read_native(trace, path, error)
                               : !read_text(trace, path, layer, error))
+        return false;
+    if (!check_times(trace, path, error))
         return false;
     return !layer || strcmp(trace->format, "darshan-dxt") == 0 ||
            fail(error, STATUS_USAGE, "--layer is for Darshan's text, which %s is not", path);
