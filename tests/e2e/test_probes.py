@@ -86,8 +86,10 @@ class Probes(Case):
             self.assertIsNone(tracer.poll(), log.read_text())
         yield
         for tracer in tracers.values():
+            tracer.terminate()
+        for tracer in tracers.values():
             # bpftrace misses a signal that comes just before it waits.
-            self.wait_until(lambda: tracer.terminate() or ended(tracer), "bpftrace had ended")
+            self.wait_until(lambda: ended(tracer) or tracer.terminate(), "bpftrace had ended")
         self.text = "".join(log.read_text() for log in tracers)
         self.maps = maps(self.text)
 
