@@ -8,7 +8,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MEMBERSHIPS = GROUPS + 2, TOLERATED_DROPS_PERCENT = 1, LOOK_AHEAD = 8 };
+enum {
+    MEMBERSHIPS = GROUPS + 2,
+    TOLERATED_DROPS_PERCENT = 1,
+    LOOK_AHEAD = 8,
+    CACHED_PROFILES = 64
+};
 
 static void count_failure(struct analysis *analysis, json_t *numbers,
                           const struct trace_event *event)
@@ -111,32 +116,41 @@ static void land(struct analysis *analysis, size_t index, struct phase *current)
         profiles[i]->in_flight--;
 }
 
-/* Among many files, a request would otherwise wait for its event, then its file's profile, then
- * that profile's samples. Inlined, or the compiler drops it as a call with no effect. */
+/* Among many files or threads, a request would otherwise wait for a profile, then for its samples.
+ * Inlined, or the compiler drops it as a call with no effect. */
 static inline __attribute__((always_inline)) void prefetch(const struct analysis *analysis,
-                                                           size_t index)
+                                                           size_t index, enum group group)
 {
-    if (index + 3 * LOOK_AHEAD >= analysis->request_count)
+    if (analysis->profile_counts[group] < CACHED_PROFILES ||
+        index + 2 * LOOK_AHEAD >= analysis->request_count)
         return;
-    const struct request *requests = &analysis->requests[index];
-    const struct profile *files = analysis->profiles[GROUP_FILES];
-    __builtin_prefetch(requests[3 * LOOK_AHEAD].event);
-    const struct trace_event *later = requests[2 * LOOK_AHEAD].event;
-    for (size_t at = 0; later->file != TRACE_NO_FILE && at < sizeof *files; at += 64)
-        __builtin_prefetch((const char *)&files[later->file] + at);
-    const struct trace_event *soon = requests[LOOK_AHEAD].event;
-    const struct tally *tally =
-        soon->file == TRACE_NO_FILE ? NULL : &files[soon->file].tallies[soon->op];
-    if (tally && tally->samples)
+    const struct request *soon = &analysis->requests[index + LOOK_AHEAD],
+                         *later = soon + LOOK_AHEAD;
+    const uint32_t near = group == GROUP_FILES ? soon->event->file : soon->thread;
+    const uint32_t far = group == GROUP_FILES ? later->event->file : later->thread;
+    if (near == TRACE_NO_FILE || far == TRACE_NO_FILE)
+        return;
+    const struct profile *profiles = analysis->profiles[group];
+    for (size_t at = 0; at < sizeof *profiles; at += 64)
+        __builtin_prefetch((const char *)&profiles[far] + at);
+    const struct tally *tally = &profiles[near].tallies[soon->event->op];
+    if (tally->samples) {
         __builtin_prefetch(tally->samples + tally->ops);
+    } else if (tally->spread) {
+        const struct histogram *latency = &tally->spread->latency;
+        __builtin_prefetch(latency);
+        __builtin_prefetch(&latency->buckets[histogram_bucket(soon->event->duration_ns)]);
+        __builtin_prefetch(&tally->spread->sizes[size_octave(soon->event->size_bytes)]);
+    }
 }
 
 static void sweep_phase(struct analysis *analysis, struct phase *phase, struct heap *in_flight)
 {
     for (size_t i = phase->begin; i < phase->end; i++) {
         const struct request *request = &analysis->requests[i];
-        const struct trace_event *event = request->event;
-        prefetch(analysis, i);
+        const struct trace_event *event = request_event(analysis->requests, i, phase->end);
+        prefetch(analysis, i, GROUP_FILES);
+        prefetch(analysis, i, GROUP_THREADS);
         for (; in_flight->count && in_flight->entries[0].ns <= event->start_ns; heap_pop(in_flight))
             land(analysis, in_flight->entries[0].index, phase);
         struct profile *profiles[MEMBERSHIPS];

@@ -102,7 +102,8 @@ static void find_small_and_unaligned(struct finder *finder)
     struct suspects small = {.file_counts = arena_alloc(&finder->arena, files, sizeof(uint64_t))};
     struct suspects askew = {.file_counts = arena_alloc(&finder->arena, files, sizeof(uint64_t))};
     for (size_t i = 0; i < analysis->request_count; i++) {
-        const struct trace_event *event = analysis->requests[i].event;
+        const struct trace_event *event =
+            request_event(analysis->requests, i, analysis->request_count);
         if (event->result <= 0)
             continue;
         if (event->result < SMALL_BYTES)

@@ -94,7 +94,8 @@ static struct load *measure(const struct analysis *analysis, const struct phase 
     uint64_t *thread_bytes = xcalloc(trace->thread_count, sizeof *thread_bytes);
     for (size_t i = phase->begin; i < phase->end; i++) {
         const struct request *request = &analysis->requests[i];
-        if (request->event->result <= 0 || !(directions >> request->event->op & 1))
+        if (request_event(analysis->requests, i, phase->end)->result <= 0 ||
+            !(directions >> request->event->op & 1))
             continue;
         count_request(load, request, extents);
         thread_bytes[request->thread] += event_moved_bytes(request->event);

@@ -208,7 +208,8 @@ static void draw_rates(struct timeline *timeline, uint64_t origin_ns, uint64_t s
     const uint64_t step_ns = MAX(span_ns / count + 1, 10 * analysis->trace->resolution_ns);
     double steps[DIRECTIONS][RATE_STEPS + 1] = {{0}};
     for (size_t i = 0; i < analysis->request_count; i++) {
-        const struct trace_event *event = analysis->requests[i].event;
+        const struct trace_event *event =
+            request_event(analysis->requests, i, analysis->request_count);
         spread_bytes(steps[event->op], step_ns, origin_ns, event);
     }
     const double scale = (double)NS_PER_SECOND / (double)step_ns / (double)MIB;

@@ -63,7 +63,7 @@ static struct character read_step(const struct cutter *cutter, size_t begin, siz
 {
     struct character step = {0};
     for (size_t i = begin; i < end; i++, step.count++) {
-        const struct trace_event *event = cutter->requests[i].event;
+        const struct trace_event *event = request_event(cutter->requests, i, end);
         if (step.count >= STEP_REQUESTS &&
             event->start_ns - cutter->requests[begin].event->start_ns >= cutter->step_ns)
             break;
@@ -159,7 +159,7 @@ struct phase *phases_find(struct arena *arena, const struct request *requests, s
     size_t burst_count = 0;
     const uint64_t pause_ns = count ? shortest_pause_ns(requests, count) : 0;
     for (size_t i = 0; i < count; i++) {
-        const struct trace_event *event = requests[i].event;
+        const struct trace_event *event = request_event(requests, i, count);
         if (!burst || event->start_ns >= burst->end_ns + pause_ns) {
             burst = ARENA_PUSH(arena, bursts, burst_count);
             *burst = (struct phase){.begin = i, .start_ns = event->start_ns};

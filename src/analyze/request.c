@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+enum { BATCH_LIMIT = 4096 };
+
 /* Where a thread's last read and last write of a file ended. */
 struct cursor {
     size_t owner; /* the thread's number plus one, or 0 */
@@ -23,19 +25,49 @@ static enum succession judge(struct cursor *cursor, size_t owner, const struct t
     return follows ? SUCCESSION_SEQUENTIAL : starts ? SUCCESSION_UNKNOWN : SUCCESSION_JUMP;
 }
 
+static int by_offset(const void *a, const void *b)
+{
+    const uint64_t first = (*(const struct trace_event *const *)a)->offset_bytes;
+    const uint64_t second = (*(const struct trace_event *const *)b)->offset_bytes;
+    return (first > second) - (first < second);
+}
+
+/* Requests that were submitted together are recorded as they complete, so they are taken by offset.
+ * Returns how many there are. */
+static size_t take_batch(const struct trace_event *events, size_t left,
+                         const struct trace_event *batch[BATCH_LIMIT])
+{
+    size_t count = 0;
+    bool ascending = true;
+    do {
+        ascending &= !count || events[count - 1].offset_bytes <= events[count].offset_bytes;
+        batch[count] = &events[count];
+        count++;
+    } while (count < left && count < BATCH_LIMIT && events->api != TRACE_POSIX &&
+             events[count].start_ns == events->start_ns);
+    if (!ascending)
+        qsort(batch, count, sizeof(const struct trace_event *), by_offset);
+    return count;
+}
+
 /* Yields an enum succession for each of the thread's events. */
 static uint8_t *judge_thread(const struct trace *trace, size_t number, struct cursor *cursors)
 {
     const struct trace_thread *thread = &trace->threads[number];
     uint8_t *successions = xcalloc(thread->event_count, sizeof *successions);
-    for (size_t i = 0; i < thread->event_count; i++) {
-        const struct trace_event *event = &thread->events[i];
-        if (event->file == TRACE_NO_FILE)
-            continue;
-        if (event->op == TRACE_OPEN)
-            cursors[event->file].owner = 0;
-        else if (event_is_request(event) && event->result > 0)
-            successions[i] = (uint8_t)judge(&cursors[event->file], number + 1, event);
+    const struct trace_event *batch[BATCH_LIMIT];
+    for (size_t at = 0, count; at < thread->event_count; at += count) {
+        count = take_batch(&thread->events[at], thread->event_count - at, batch);
+        for (size_t i = 0; i < count; i++) {
+            const struct trace_event *event = batch[i];
+            if (event->file == TRACE_NO_FILE)
+                continue;
+            if (event->op == TRACE_OPEN)
+                cursors[event->file].owner = 0;
+            else if (event_is_request(event) && event->result > 0)
+                successions[event - thread->events] =
+                    (uint8_t)judge(&cursors[event->file], number + 1, event);
+        }
     }
     return successions;
 }

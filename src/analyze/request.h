@@ -23,6 +23,17 @@ struct request {
 /* The array is to be freed. */
 struct request *requests_collect(const struct trace *trace, size_t *count);
 
+/* For a loop up to `end`. The events of many threads lie far apart, so one is fetched ahead. */
+static inline const struct trace_event *request_event(const struct request *requests, size_t index,
+                                                      size_t end)
+{
+    enum { AHEAD = 24 };
+    const struct trace_event *later = requests[index + AHEAD < end ? index + AHEAD : index].event;
+    __builtin_prefetch(later);
+    __builtin_prefetch(&later->op);
+    return requests[index].event;
+}
+
 static inline bool event_is_request(const struct trace_event *event)
 {
     return event->op < DIRECTIONS;

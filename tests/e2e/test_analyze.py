@@ -83,9 +83,11 @@ class Profiles(TraceCase):
         pool = [call._replace(tid=10 + i % 4) for i, call in enumerate(stream(100, MIB, file="/pool"))]
         halves = stream(50, MIB, file="/halves", tid=2) + stream(
             50, MIB, start=US, first_offset=500 * MIB, file="/halves", tid=3)
+        batches = [call._replace(start=i // 8 * MS) for i, call in reversed(list(enumerate(
+            stream(96, MIB, file="/batches", tid=4, api="batch"))))]
         shares = {file["name"]: file["read"]["sequential_share"]
-                  for file in self.analyze(shuffled + pool + halves)["files"]}
-        self.assertEqual(shares, {"/random": 0, "/pool": 1, "/halves": 0.99})
+                  for file in self.analyze(shuffled + pool + halves + batches)["files"]}
+        self.assertEqual(shares, {"/random": 0, "/pool": 1, "/halves": 0.99, "/batches": 1})
 
     def test_bytes_are_those_moved_and_calls_are_counted_by_api(self):
         document = self.analyze([
@@ -102,6 +104,10 @@ class Profiles(TraceCase):
         self.assertEqual([document["read"][key] for key in ("ops", "bytes", "iops")], [0, 0, None])
         self.assertIn("no reads or writes", self.gpuio("analyze t --perfetto p.json").stdout)
         self.refused("analyze t --job-file j.ini", says="no read or write")
+
+    def test_impossible_times_are_refused(self):
+        write_trace(self.dir / "t", stream(3, MIB) + [Call(2**63, 2**63, 0, MIB)])
+        self.refused("analyze t --perfetto p.json", says="t is damaged")
 
     def test_missing_calls_withhold_what_they_would_bend(self):
         for header, word in ({"dropped": 50}, "dropped"), ({"filtered": 1}, "left out"):
