@@ -88,30 +88,26 @@ static void survey_threads(struct analysis *analysis)
 }
 
 /* The profiles that a request belongs to, and how many they are. */
-static size_t find_profiles(struct analysis *analysis, const struct request *request,
-                            struct phase *phase, struct profile *profiles[MEMBERSHIPS])
+static inline size_t find_profiles(struct analysis *analysis, const struct heap_entry *place,
+                                   struct profile *profiles[MEMBERSHIPS])
 {
-    const struct trace_event *event = request->event;
     size_t count = 0;
     profiles[count++] = &analysis->total;
-    profiles[count++] = &phase->profile;
-    profiles[count++] = &analysis->profiles[GROUP_THREADS][request->thread];
-    if (event->file != TRACE_NO_FILE)
-        profiles[count++] = &analysis->profiles[GROUP_FILES][event->file];
-    if (event->gpu >= 0)
-        profiles[count++] =
-            &analysis->profiles[GROUP_GPUS]
-                               [analysis->thread_hosts[request->thread] * analysis->gpus_a_host +
-                                (size_t)event->gpu];
+    profiles[count++] = &analysis->phases[place->phase].profile;
+    profiles[count++] = &analysis->profiles[GROUP_THREADS][place->thread];
+    if (place->file != TRACE_NO_FILE)
+        profiles[count++] = &analysis->profiles[GROUP_FILES][place->file];
+    if (place->gpu >= 0) {
+        const size_t first = analysis->thread_hosts[place->thread] * analysis->gpus_a_host;
+        profiles[count++] = &analysis->profiles[GROUP_GPUS][first + (size_t)place->gpu];
+    }
     return count;
 }
 
-static void land(struct analysis *analysis, size_t index, struct phase *current)
+static void land(struct analysis *analysis, const struct heap_entry *place)
 {
     struct profile *profiles[MEMBERSHIPS];
-    while (index < current->begin)
-        current--;
-    const size_t count = find_profiles(analysis, &analysis->requests[index], current, profiles);
+    const size_t count = find_profiles(analysis, place, profiles);
     for (size_t i = 0; i < count; i++)
         profiles[i]->in_flight--;
 }
@@ -152,11 +148,13 @@ static void sweep_phase(struct analysis *analysis, struct phase *phase, struct h
         prefetch(analysis, i, GROUP_FILES);
         prefetch(analysis, i, GROUP_THREADS);
         for (; in_flight->count && in_flight->entries[0].ns <= event->start_ns; heap_pop(in_flight))
-            land(analysis, in_flight->entries[0].index, phase);
+            land(analysis, &in_flight->entries[0]);
+        const struct heap_entry place = {event_end_ns(event), request->thread, event->file,
+                                         event->gpu, (uint32_t)(phase - analysis->phases)};
         struct profile *profiles[MEMBERSHIPS];
-        profiles_add(profiles, find_profiles(analysis, request, phase, profiles), request);
+        profiles_add(profiles, find_profiles(analysis, &place, profiles), request);
         if (event->result >= 0 && event_time_ns(event))
-            heap_push(in_flight, (struct heap_entry){event_end_ns(event), i});
+            heap_push(in_flight, place);
         phase->end_ns = MAX(phase->end_ns, event_end_ns(event));
     }
 }

@@ -8,7 +8,11 @@
 struct heap {
     struct heap_entry {
         uint64_t ns;
-        size_t index;
+        uint32_t thread;
+        /* Of a request in flight, whose event has left the cache by the time that it ends. */
+        uint32_t file;
+        int32_t gpu;
+        uint32_t phase;
     } * entries;
     size_t count, room;
 };
@@ -30,7 +34,8 @@ static inline void heap_replace_top(struct heap *heap, struct heap_entry entry)
     struct heap_entry *entries = heap->entries;
     size_t at = 0;
     for (size_t child = 1; child < heap->count; child = 2 * at + 1) {
-        child += child + 1 < heap->count && entries[child + 1].ns < entries[child].ns;
+        const size_t sibling = child + (child + 1 < heap->count);
+        child += entries[sibling].ns < entries[child].ns;
         if (entry.ns <= entries[child].ns)
             break;
         entries[at] = entries[child];

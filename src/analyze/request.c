@@ -82,7 +82,7 @@ static size_t merge(struct source *sources, struct heap *heap, uint64_t *file_en
 {
     size_t count = 0;
     while (heap->count) {
-        const size_t thread = heap->entries[0].index;
+        const uint32_t thread = heap->entries[0].thread;
         struct source *source = &sources[thread];
         const struct trace_event *event = source->next++;
         enum succession succession = *source->next_succession++;
@@ -95,12 +95,13 @@ static size_t merge(struct source *sources, struct heap *heap, uint64_t *file_en
             file_ends[event->file] = event->offset_bytes + event_moved_bytes(event);
         }
         if (event_is_request(event))
-            requests[count++] = (struct request){event, (uint32_t)thread, succession};
+            requests[count++] = (struct request){event, thread, succession};
         __builtin_prefetch(source->next + 2);
         if (source->next == source->end)
             heap_pop(heap);
         else
-            heap_replace_top(heap, (struct heap_entry){source->next->start_ns, thread});
+            heap_replace_top(heap,
+                             (struct heap_entry){.ns = source->next->start_ns, .thread = thread});
     }
     return count;
 }
@@ -119,7 +120,8 @@ struct request *requests_collect(const struct trace *trace, size_t *count)
         uint8_t *successions = judge_thread(trace, i, cursors);
         sources[i] = (struct source){thread->events, thread->events + thread->event_count,
                                      successions, successions};
-        heap_push(&heap, (struct heap_entry){thread->events[0].start_ns, i});
+        heap_push(&heap,
+                  (struct heap_entry){.ns = thread->events[0].start_ns, .thread = (uint32_t)i});
         event_count += thread->event_count;
     }
     struct request *requests = xcalloc(event_count, sizeof *requests);
