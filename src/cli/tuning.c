@@ -36,7 +36,8 @@ static void say_space(const struct searches *searches, bool dry_run)
     struct error space = {0};
     for (size_t i = 0; i < search->grid_count && search->grids[i].engine; i++)
         error_append(&space, "%s%s", i ? ", " : "engine ", search->grids[i].engine);
-    const char *const ladders[] = {searches->threads, searches->depths};
+    const char *const ladders[] = {searches->threads, searches->depths,
+                                   search->of_rate ? "the rate" : NULL};
     for (size_t i = 0; i < COUNT_OF(ladders); i++)
         if (ladders[i])
             error_append(&space, "%s%s", space.text[0] ? "; " : "", ladders[i]);

@@ -1,5 +1,6 @@
 #include "compare/judge.h"
 
+#include "base/text.h"
 #include "compare/steadiness.h"
 #include "result/figure.h"
 
@@ -20,6 +21,8 @@ static const struct metric {
     {"write.p99", "write", "latency_ns/p99", true},
     {"mixed.bw", "mixed", "bytes_per_second", false},
     {"mixed.p99", "mixed", "latency_ns/p99", true},
+    {"transaction.p99", "transaction", "latency_ns/p99", true},
+    {"elapsed", NULL, NULL, true},
 };
 
 /* Why the gate fails, in the order of the output. */
@@ -61,8 +64,10 @@ struct finding {
 };
 
 /* NaN if the run did not measure it. A read-back is a check, and not the load. */
-static double metric_value(const json_t *run, const struct metric *metric)
+static double metric_value(const json_t *point, const json_t *run, const struct metric *metric)
 {
+    if (!metric->path)
+        return figure_elapsed_ns(point, run);
     const json_t *figures = json_at(run, metric->direction);
     const double value = json_number_at(figures, metric->path);
     if (json_is_true(json_at(figures, "readback")) || value < 0 ||
@@ -78,7 +83,7 @@ static struct sample collect(struct arena *arena, struct pool pool, const struct
     double *values = NULL;
     size_t count = 0;
     for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const double value = metric_value(walk.run, metric);
+        const double value = metric_value(pool.members[walk.member].point, walk.run, metric);
         if (isfinite(value) && result_outcome(walk.run) == OUTCOME_OK)
             *ARENA_PUSH(arena, values, count) = value;
     }
@@ -94,8 +99,7 @@ static bool is_mixed(struct pool pool)
 /* Where one side does not split reads from writes, only their sum can be compared. */
 static bool applies(const struct metric *metric, const struct pair *pair)
 {
-    return (strcmp(metric->direction, "mixed") == 0) ==
-           (is_mixed(pair->base) || is_mixed(pair->new));
+    return starts_with(metric->name, "mixed.") == (is_mixed(pair->base) || is_mixed(pair->new));
 }
 
 static void note(struct finding *finding, const char *code, json_t *message)

@@ -27,6 +27,7 @@ const char *gds_error_text(int64_t code)
 bool gpu_bind(struct pci_address pci, struct error *error) { return gpu_start(error); }
 bool gpu_buffer_alloc(struct buffer *buffer, struct error *error) { return gpu_start(error); }
 void gpu_buffer_free(struct buffer *buffer) {}
+bool gpu_read(void *to, void *from, size_t size_bytes, struct error *error) { return gpu_start(error); }
 struct gpu_pattern *gpu_pattern_open(const struct buffer *buffer, uint32_t span_limit,
                                      struct error *error) { gpu_start(error); return NULL; }
 bool gpu_pattern_fill(struct gpu_pattern *kernels, const struct pattern_span *spans, uint32_t count,

@@ -13,7 +13,7 @@ bool gpu_bind(struct pci_address pci, struct error *error);
 /* For gpu/buffer.c: the kinds that CUDA allocates. */
 bool gpu_buffer_alloc(struct buffer *buffer, struct error *error);
 void gpu_buffer_free(struct buffer *buffer);
-bool gpu_read(void *to, void *from, size_t size_bytes, struct error *error) __attribute__((weak));
+bool gpu_read(void *to, void *from, size_t size_bytes, struct error *error);
 
 /* Writes and checks the pattern in one buffer of GPU memory, by kernels. */
 struct gpu_pattern;

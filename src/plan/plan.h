@@ -113,6 +113,12 @@ static inline bool job_does_io(const struct job *job)
     return job_engine(job) != &engine_types[ENGINE_NULL];
 }
 
+/* Whether even a whole pass may leave blocks out. */
+static inline bool job_writes_sparsely(const struct job *job)
+{
+    return job->script || job->options.zipf_factor;
+}
+
 /* Whether the times of its trace say when each request is due. */
 static inline bool job_replays_in_time(const struct job *job)
 {

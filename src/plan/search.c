@@ -205,7 +205,7 @@ static struct search_grid *find_grid(struct search *search, struct search_grid w
 
 static struct searches list_rate_searches(struct plan *plan)
 {
-    struct searches searches = {.threads = "the rate"};
+    struct searches searches = {0};
     for (const struct point *point = plan->points; point < plan->points + plan->point_count;
          point++) {
         struct search *search = ARENA_PUSH(&plan->arena, searches.items, searches.count);

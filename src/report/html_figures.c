@@ -21,13 +21,16 @@ static const json_t *measured(const json_t *run, const char *direction)
     return counts ? figures : NULL;
 }
 
+/* [median, least, most]. With no path, of the elapsed time. */
 static json_t *spread(struct pool pool, const char *direction, const char *path)
 {
     struct arena arena = {0};
     double *values = NULL, least = INFINITY, most = -INFINITY;
     size_t count = 0;
     for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const double value = json_number_at(measured(walk.run, direction), path);
+        const json_t *figures = measured(walk.run, direction);
+        const double value = path ? json_number_at(figures, path)
+                                  : figure_elapsed_ns(pool.members[walk.member].point, figures);
         *ARENA_PUSH(&arena, values, count) = value;
         least = fmin(least, value);
         most = fmax(most, value);
@@ -154,6 +157,25 @@ static void add_distinct(json_t *distinct, json_t *object, const char *key)
         json_array_append(distinct, object);
 }
 
+/* What a workload's owner asks for, and what it cost. */
+static json_t *answers(struct pool pool)
+{
+    static const struct {
+        const char *key, *path;
+    } rows[] = {{"elapsed", NULL},
+                {"transaction_p50", "transaction/latency_ns/p50"},
+                {"transaction_p99", "transaction/latency_ns/p99"},
+                {"busy", "gpu_busy"},
+                {"offered", "rate/offered_iops"},
+                {"achieved", "rate/achieved_iops"},
+                {"per_cpu_second", "efficiency/gib_per_cpu_second"},
+                {"per_joule", "efficiency/gib_per_joule"}};
+    json_t *out = json_object();
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        json_object_set_new(out, rows[i].key, spread(pool, NULL, rows[i].path));
+    return out;
+}
+
 void html_describe_runs(json_t *entry, struct pool pool)
 {
     json_t *figures = html_figures(pool), *paths = json_array(), *warnings = json_array();
@@ -180,6 +202,7 @@ void html_describe_runs(json_t *entry, struct pool pool)
     json_t *gpus = json_array();
     json_array_foreach(json_at(typical, "gpus"), i, one)
         json_array_append_new(gpus, json_measure(json_number_at(one, "index")));
+    json_object_set_new(entry, "answers", answers(pool));
     json_object_update_new(
         entry, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "figures", figures, "paths",
                          paths, "warnings", warnings, "runs", json_count(completed), "seconds",

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "result/figure.h"
 #include "result/result.h"
 
 #include <math.h>
@@ -44,6 +45,12 @@ static void print_path(FILE *out, const json_t *run)
         fprintf(out, "  source %s", source);
 }
 
+static void print_efficiency(FILE *out, double value, const char *unit)
+{
+    if (value > 0) /* three digits, and never an exponent */
+        fprintf(out, "  %.*f %s", (int)fmax(2 - floor(log10(value)), 0), value, unit);
+}
+
 /* What holds for the whole run goes on its first line. */
 static void print_run_facts(FILE *out, const json_t *run)
 {
@@ -54,6 +61,10 @@ static void print_run_facts(FILE *out, const json_t *run)
                 json_number_at(run, "depth/asked"));
     if (!isnan(cores))
         fprintf(out, "  cpu %.*f", cores < 9.995 ? 2 : 1, cores);
+    if (terminal_columns(out)) { /* scripts count the fields of this line */
+        print_efficiency(out, json_number_at(run, "efficiency/gib_per_cpu_second"), "GiB/cpu-s");
+        print_efficiency(out, json_number_at(run, "efficiency/gib_per_joule"), "GiB/J");
+    }
     print_path(out, run);
     if (json_is_number(json_at(run, "link/share")))
         fprintf(out, "  link %.0f%%", json_number_at(run, "link/share") * 100);
@@ -118,28 +129,19 @@ static void print_events(const struct run_text *text, const json_t *part)
     }
 }
 
-static void print_time(const struct run_text *text, const char *what, double seconds)
+static void print_elapsed(const struct run_text *text, const json_t *point, const json_t *run)
 {
-    fprintf(text->out, "%*s%s %s%s%s", text->name_columns + 2 + ENGINE_COLUMNS + 1, "", what,
-            terminal_style(text->out, STYLE_BOLD), format_ns(seconds * 1e9).text,
-            terminal_style(text->out, STYLE_PLAIN));
-}
-
-static void print_times(const struct run_text *text, const json_t *point, const json_t *run)
-{
-    const json_t *options = json_at(first_job(point), "options");
-    if (!json_is_number(json_at(run, "finish_seconds")))
+    const char *key = figure_elapsed_key(point, run);
+    if (!key)
         return;
-    if (*json_text_at(options, "model")) {
-        print_time(text, "last byte after", json_number_at(run, "finish_seconds"));
-        fprintf(text->out, ", of which set-up %s\n",
+    fprintf(text->out, "%*s%s %s%s%s", text->name_columns + 2 + ENGINE_COLUMNS + 1, "",
+            strcmp(key, "durable_seconds") == 0 ? "all durable after" : "last byte after",
+            terminal_style(text->out, STYLE_BOLD), format_ns(figure_elapsed_ns(point, run)).text,
+            terminal_style(text->out, STYLE_PLAIN));
+    if (strcmp(key, "finish_seconds") == 0)
+        fprintf(text->out, ", of which set-up %s",
                 format_ns(json_number_at(run, "setup_seconds") * 1e9).text);
-    } else if (json_is_true(json_at(options, "elapsed")) || *json_text_at(options, "replay")) {
-        const bool durable = json_is_number(json_at(run, "durable_seconds"));
-        print_time(text, durable ? "all durable after" : "last byte after",
-                   json_number_at(run, durable ? "durable_seconds" : "seconds"));
-        fputc('\n', text->out);
-    }
+    fputc('\n', text->out);
 }
 
 static const char *engine_of(const json_t *point, size_t job)
@@ -157,7 +159,7 @@ static void print_run(const struct run_text *text, const json_t *point, const js
     print_lines(text, json_text_at(point, "name"), engine, run, run);
     if (json_array_size(jobs) == 1)
         print_events(text, run);
-    print_times(text, point, run);
+    print_elapsed(text, point, run);
     char name[160];
     json_array_foreach(json_array_size(jobs) > 1 ? jobs : NULL, i, part) {
         snprintf(name, sizeof name, "  %s", json_text_at(part, "name"));

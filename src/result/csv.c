@@ -44,6 +44,15 @@ static const struct column {
     {"source", FROM_RUN, "path/source"},
     {"warnings", FROM_ROW, "warnings"},
     {"error", FROM_ROW, "error"},
+    {"gib_per_cpu_second", FROM_RUN, "efficiency/gib_per_cpu_second"},
+    {"gib_per_joule", FROM_RUN, "efficiency/gib_per_joule"},
+    {"offered_iops", FROM_RUN, "rate/offered_iops"},
+    {"service_p99_ns", FROM_DIRECTION, "service_ns/p99"},
+    {"transaction_p50_ns", FROM_RUN, "transaction/latency_ns/p50"},
+    {"transaction_p99_ns", FROM_RUN, "transaction/latency_ns/p99"},
+    {"gpu_busy", FROM_RUN, "gpu_busy"},
+    {"finish_seconds", FROM_RUN, "finish_seconds"},
+    {"durable_seconds", FROM_RUN, "durable_seconds"},
 };
 
 void csv_write_text(FILE *out, const char *text)

@@ -41,6 +41,8 @@ static const struct figure_name run_figures[] = {
     {"busy", "gpu_busy", UNIT_PLAIN},
     {"depth", "depth/reached", UNIT_PLAIN},
     {"cpu", "cpu/cores", UNIT_PLAIN},
+    {"gib_per_cpu_second", "efficiency/gib_per_cpu_second", UNIT_PLAIN},
+    {"gib_per_joule", "efficiency/gib_per_joule", UNIT_PLAIN},
     {"link", "link/share", UNIT_PLAIN},
     {"verified", "verified_bytes", UNIT_BYTES},
     {"compat", "path/shares/compat", UNIT_PLAIN},
@@ -102,6 +104,24 @@ struct short_text figure_format(enum figure_unit unit, double value)
     }
 }
 
+const char *figure_elapsed_key(const json_t *point, const json_t *run)
+{
+    const json_t *options = json_at(first_job(point), "options");
+    if (!json_is_number(json_at(run, "finish_seconds")))
+        return NULL;
+    if (*json_text_at(options, "model"))
+        return "finish_seconds";
+    if (!json_is_true(json_at(options, "elapsed")) && !*json_text_at(options, "replay"))
+        return NULL;
+    return json_is_number(json_at(run, "durable_seconds")) ? "durable_seconds" : "seconds";
+}
+
+double figure_elapsed_ns(const json_t *point, const json_t *run)
+{
+    const char *key = figure_elapsed_key(point, run);
+    return key ? json_number_at(run, key) * (double)NS_PER_SECOND : NAN;
+}
+
 double figure_median(const json_t *point, const char *group, size_t index, const char *path)
 {
     const json_t *runs = json_at(point, "runs"), *run = NULL;
@@ -152,8 +172,10 @@ static bool parse_bound(char *text, enum figure_unit unit, double *bound, struct
 /* Takes each.job., each.gpu., each.host., job.NAME. or gpu.INDEX. off the front. */
 static char *take_scope(char *name, struct expectation *expectation)
 {
-    if (starts_with(name, "each.host.")) /* a result has one host */
+    if (starts_with(name, "each.host.")) {
+        expectation->group = "hosts";
         return name + strlen("each.host.");
+    }
     const bool each = starts_with(name, "each.");
     char *scope = each ? name + strlen("each.") : name;
     if (!starts_with(scope, "job.") && !starts_with(scope, "gpu."))

@@ -17,6 +17,10 @@ struct short_text figure_format(enum figure_unit unit, double value);
 /* The median over the point's ok runs, or NaN if none has it. With a `group` ("jobs" or "gpus"),
  * of that element of each run. */
 double figure_median(const json_t *point, const char *group, size_t index, const char *path);
+/* Where a model, a replay or --elapsed asks how long it took: the run's key for that, or NULL. */
+const char *figure_elapsed_key(const json_t *point, const json_t *run);
+/* NaN where it has no such key. */
+double figure_elapsed_ns(const json_t *point, const json_t *run);
 /* Bytes a second of both directions together, without a read-back; NaN if there are none. */
 double run_throughput(const json_t *run);
 

@@ -13,10 +13,20 @@ static json_t *placed(int32_t number)
     return number == UNPLACED ? json_null() : json_integer(number);
 }
 
+static uint64_t listed_bytes(const struct script *script, size_t worker)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; worker < script->part_count && i < script->parts[worker].count; i++)
+        bytes += script->parts[worker].steps[i].size_bytes;
+    return bytes;
+}
+
 /* A worker that goes through its part of one file in order has a byte range of its own. */
 static struct byte_range worker_range(const struct job *job, const struct worker_plan *worker)
 {
     const struct options *options = &job->options;
+    if (job->script)
+        return (struct byte_range){0, listed_bytes(job->script, (size_t)(worker - job->workers))};
     if (worker->file_count > 1 || rw_is_random(options->rw) || options->ranges == RANGES_STRIDED)
         return (struct byte_range){0, worker->size_bytes};
     const uint64_t unit = options->bs_mix.count ? options->align_bytes : options->block_bytes;

@@ -18,15 +18,3 @@ void efficiency_add(json_t *run, double gpu_joules)
                                   json_measure(gpu_joules), "gib_per_joule",
                                   json_measure(gib / gpu_joules)));
 }
-
-static void print_figure(double value, const char *unit, FILE *out)
-{
-    if (value > 0) /* three digits, and never an exponent */
-        fprintf(out, "  %.*f %s", (int)fmax(2 - floor(log10(value)), 0), value, unit);
-}
-
-void efficiency_print(const json_t *run, FILE *out)
-{
-    print_figure(json_number_at(run, "efficiency/gib_per_cpu_second"), "GiB/cpu-s", out);
-    print_figure(json_number_at(run, "efficiency/gib_per_joule"), "GiB/J", out);
-}

@@ -46,6 +46,10 @@ static void expect(json_t *gates, const json_t *point, const char *text)
     const json_t *members =
         expectation.group ? json_at(json_array_get(json_at(point, "runs"), 0), expectation.group)
                           : NULL;
+    if (!members && expectation.group &&
+        strcmp(expectation.group, "hosts") == 0) /* the total is the only host's */
+        expectation.group = NULL;
+    const int noun = expectation.group ? (int)strlen(expectation.group) - 1 : 0;
     size_t checked = 0, failed = 0;
     for (size_t i = 0; i < (expectation.group ? json_array_size(members) : 1); i++) {
         const json_t *member = json_array_get(members, i);
@@ -64,13 +68,13 @@ static void expect(json_t *gates, const json_t *point, const char *text)
             continue;
         error_append(&detail, "%s", detail.text[0] ? ", " : "");
         if (member)
-            error_append(&detail, "%.3s %s: ", expectation.group, name);
+            error_append(&detail, "%.*s %s: ", noun, expectation.group, name);
         error_append(&detail, "%s",
                      isnan(value) ? "not measured"
                                   : figure_format(expectation.figure.unit, value).text);
     }
     if (checked == 0)
-        error_set(&detail, STATUS_GATE, "the point has no such %.3s", expectation.group);
+        error_set(&detail, STATUS_GATE, "the point has no such %.*s", noun, expectation.group);
     add_gate(gates, "expect", text, checked && !failed, &detail);
 }
 

@@ -169,9 +169,11 @@ static bool is_output(const struct options *command, const char *path)
 enum coverage { WRITTEN_IN_PART = 1, WRITTEN_IN_FULL };
 
 /* A write that may stop early leaves holes in a new file, which a later point could not read. */
-static enum coverage coverage(const struct options *options)
+static enum coverage coverage(const struct job *job)
 {
-    return (options->runtime_ns || options->ops) && options->data_format == DATA_GPUIO
+    const struct options *options = &job->options;
+    return (options->runtime_ns || options->ops || job_writes_sparsely(job)) &&
+                   options->data_format == DATA_GPUIO
                ? WRITTEN_IN_PART
                : WRITTEN_IN_FULL;
 }
@@ -231,8 +233,7 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
     if (lays_out)
         table_set(ledger->layouts, key, MAX(end, planned_bytes));
     if (read_percent < 100)
-        table_set(ledger->written, key,
-                  MAX(coverage(&job->options), table_get(ledger->written, key)));
+        table_set(ledger->written, key, MAX(coverage(job), table_get(ledger->written, key)));
     if (read_percent > 0 && untouched && !safety_check_content(job, index, &plan->arena, error))
         return false;
     if (end <= has_bytes)

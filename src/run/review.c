@@ -6,6 +6,7 @@
 #include "run/cufile_setup.h"
 #include "run/resolve.h"
 #include "run/safety.h"
+#include "run/tracing.h"
 #include "script/scripts.h"
 
 #include <stdlib.h>
@@ -142,5 +143,6 @@ bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inve
             return false;
         runnable += !point->skip_reason;
     }
-    return runnable ? ledger_check_space(ledger, error) : none_can_run(plan, error);
+    return runnable ? tracing_check(plan, error) && ledger_check_space(ledger, error)
+                    : none_can_run(plan, error);
 }

@@ -13,6 +13,7 @@
 #include "run/resolve.h"
 #include "run/resume.h"
 #include "run/targets.h"
+#include "run/tracing.h"
 #include "run/trial.h"
 #include "system/facts.h"
 #include "team/consensus.h"
@@ -35,6 +36,7 @@ struct session {
     bool placer_knows_gpus;
     struct outlets *outlets;
     struct created created;
+    struct trace_ticket trace;
     json_t *trials, *notes_said;
     enum status status;
     bool has_tried;      /* a step of a search could run */
@@ -310,6 +312,8 @@ static bool carry_out(struct session *session, struct campaign *campaign, struct
     *error = (struct error){0};
     if (plan->command.dry_run)
         return true;
+    if (!team_agree("trace", tracing_begin(&session->trace, plan, error), error))
+        return false;
     for (size_t i = 0; session->view.point_skipped && i < plan->point_count; i++)
         if (plan->points[i].skip_reason)
             session->view.point_skipped(session->view.context, json_array_get(campaign->points, i));

@@ -117,7 +117,8 @@ static bool rewrites_every_byte(const struct job *job, struct byte_range range, 
     const bool exact = !rw_is_random(options->rw) ||
                        (!options->bs_mix.count && options->align_bytes == options->block_bytes);
     return options_read_percent(options) == 0 && exact && !options->runtime_ns && !options->ops &&
-           !options->offset_step_bytes && range.start == 0 && range.end >= size_bytes;
+           !job_writes_sparsely(job) && !options->offset_step_bytes && range.start == 0 &&
+           range.end >= size_bytes;
 }
 
 /* New data shows a lost write. But a file that is written in part must keep its pattern, or it

@@ -150,7 +150,6 @@ class Files(Case):
             "--engine psync,null": "null engine",
             "--engine psync --threads 1 --depth 1": "nothing to search",
             "--engine psync --depth 4": "synchronous",
-            "--rate-iops 100": "a rate fixes it",
             "--resume old.json": "cannot --resume",
             "--matrix": "tune first",
             "quick": "several phases",

@@ -4,7 +4,10 @@ const SWEPT_AXES = {
   bs: {title: "Block size", unit: UNITS.bytes, kind: "swept"},
   threads: {title: "Threads", unit: UNITS.plain, kind: "swept"},
   depth: {title: "Depth", unit: UNITS.plain, kind: "swept"},
+  rate_iops: {title: "Offered IOPS", unit: UNITS.count, kind: "swept", paced: true},
+  rate_bytes: {title: "Offered throughput", unit: UNITS.rate, kind: "swept", paced: true},
 };
+const axisName = key => SWEPT_AXES[key].title.replace(/^./, first => first.toLowerCase());
 const GROUPS_SHOWN = 4;
 
 // The same engine has the same colour in every chart of the page.
@@ -82,15 +85,17 @@ function layOut(groups, specsOf) {
 function sweepSection(key) {
   const lines = linesAlong(key, FLOWS);
   if (!lines.length) return null;
-  const specsOf = ([title, series]) => [["Throughput", "bw", UNITS.rate], ["IOPS", "iops", UNITS.count]].map(([name, figure, unit]) => ({
+  const rates = [["Throughput", "bw", UNITS.rate], ["IOPS", "iops", UNITS.count]];
+  const figures = SWEPT_AXES[key].paced ? [["p99 latency", "p99", UNITS.ns], rates[Number(key === "rate_iops")]] : rates;
+  const specsOf = ([title, series]) => figures.map(([name, figure, unit]) => ({
     title: `${name}: ${title}`, x: SWEPT_AXES[key],
-    y: {title: name, unit, kind: figure === "iops" && key === "bs" ? "log" : "linear"},
+    y: {title: name, unit, kind: figure === "p99" || (figure === "iops" && key === "bs") ? "log" : "linear"},
     series: series.map(one => ({...one, values: one.flows.map(flow => ({
       x: flow.point.numbers[key], y: flow[figure]?.[0], low: flow[figure]?.[1], high: flow[figure]?.[2], tip: () => flowTip(flow),
     }))})),
   }));
   return {
-    title: `By ${SWEPT_AXES[key].title.toLowerCase()}`,
+    title: `By ${axisName(key)}`,
     lead: "Medians, with the range of the runs where there were several.",
     body: layOut(arrange(lines, key), specsOf),
   };
@@ -101,7 +106,7 @@ function loadSection() {
   const figure = FLOWS.every(flow => flow.p99) || !FLOWS.every(flow => flow.mean) ? "p99" : "mean";
   const flows = FLOWS.filter(flow => flow[figure]?.[0] > 0);
   if (flows.length < 2) return null;
-  const key = ["depth", "threads", "bs"].find(one => linesAlong(one, flows).length);
+  const key = ["rate_iops", "rate_bytes", "depth", "threads", "bs"].find(one => linesAlong(one, flows).length);
   const lines = key ? linesAlong(key, flows) : [], joined = new Set(lines.flat());
   const loose = flows.filter(flow => !joined.has(flow));
   const groups = arrange(lines, key);
@@ -112,7 +117,7 @@ function loadSection() {
   const name = figure === "p99" ? "p99 latency" : "Mean latency";
   return {
     title: "Latency against throughput",
-    lead: `Lower and further right is better.${key ? ` Each line follows the ${SWEPT_AXES[key].title.toLowerCase()}.` : ""}`,
+    lead: `Lower and further right is better.${key ? ` Each line follows the ${axisName(key)}.` : ""}`,
     body: layOut(groups, ([title, series]) => [{
       title: `${name}: ${title}`, x: {title: "Throughput", unit: UNITS.rate}, y: {title: name, unit: UNITS.ns, kind: "log"},
       series: series.map(one => ({...one, values: one.flows.map(flow => ({x: flow.bw[0], y: flow[figure][0], tip: () => flowTip(flow)}))})),

@@ -24,8 +24,8 @@ function heading() {
 }
 
 const sections = [
-  comparisonSection(), trendSection(), ...Object.keys(SWEPT_AXES).map(sweepSection), heatSection(), loadSection(),
-  percentileSection(), timeSection(), topologySection(), pointsSection(),
+  comparisonSection(), trendSection(), workloadsSection(), ...Object.keys(SWEPT_AXES).map(sweepSection), heatSection(), loadSection(),
+  percentileSection(), timeSection(), topologySection(), pointsSection(), efficiencySection(),
 ].filter(section => section?.body);
 const anchor = section => section.title.toLowerCase().replaceAll(" ", "-");
 

@@ -160,6 +160,25 @@ function pointsCsv() {
   ])].map(row => `${row.map(cell).join(",")}\n`).join("");
 }
 
+// A table of the figures that some point has: columns are [title, key, format].
+function answersSection(title, lead, columns) {
+  const points = MEASURED.filter(point => columns.some(([, key]) => point.answers[key]));
+  const used = columns.filter(([, key]) => points.some(point => point.answers[key]));
+  const rows = points.map(point => html("tr", html("td.name", point.label),
+    used.map(([, key, format]) => html("td.number", spreadText(point.answers[key], {format})))));
+  return {title, lead, body: rows.length && html("div.card", table(["Point", ...used.map(([name]) => `${name}.number`)], rows))};
+}
+
+const workloadsSection = () => answersSection("Workloads",
+  "Medians, with the range of the runs. Elapsed is until the last byte, with a model's set-up and a final fsync.", [
+    ["Elapsed", "elapsed", UNITS.ns.format], ["Transaction p50", "transaction_p50", UNITS.ns.format],
+    ["Transaction p99", "transaction_p99", UNITS.ns.format], ["GPU busy", "busy", share => `${Math.floor(share * 1000) / 10}%`],
+    ["Offered IOPS", "offered", UNITS.count.format], ["Achieved IOPS", "achieved", UNITS.count.format]]);
+
+const efficiencySection = () => answersSection("Efficiency", "The runner's CPU time, and all that its GPUs drew, idle power included.", [
+  ["GiB a CPU second", "per_cpu_second", value => String(Number(value.toPrecision(3)))],
+  ["GiB a joule", "per_joule", value => String(Number(value.toPrecision(3)))]]);
+
 function pointsSection() {
   const fastest = most(FLOWS.map(flow => flow.bw[0])), flowsOf = groupBy(FLOWS, flow => flow.point);
   const rows = DATA.points.flatMap(point => (flowsOf.get(point) ?? [null]).map((flow, i) => pointRow(point, flow, fastest, i === 0)));

@@ -72,7 +72,7 @@ function comparisonSection() {
   return {
     title: "Comparison",
     lead: `NEW is ${comparison.new} and BASE is ${comparison.base}: ${verdictTally()}. Bars are 95% intervals, and the band is ` +
-      `the threshold of ±${trimmed(comparison.threshold * 100)}%. More is better for throughput (bw), and less for p99.`,
+      `the threshold of ±${trimmed(comparison.threshold * 100)}%. More is better for throughput (bw), and less for p99 and the elapsed time.`,
     body: html("div.stack", differencesCard(comparison.differences), html("div.card",
       comparison.failures.map(failure => html("p.item", badge("failed", "bad"), " ", failure.message)),
       table(["Point", "Metric", "BASE.number", "NEW.number", "Change.number", forestHeading(scale), "95% interval.number", "Verdict"],

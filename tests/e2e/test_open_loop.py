@@ -1,0 +1,75 @@
+"""Load at an offered rate: its schedule, latency from the due time, and the search for a rate."""
+
+import os
+import signal
+import statistics
+import time
+
+from harness import GPU_ENGINES, HOST_ENGINES, Case, warning_codes
+from tracefile import Trace
+
+SLOW_GDS = "--engine gds --file data --size 1m --bs 64k"
+
+
+class Rate(Case):
+    def test_every_engine_makes_each_request_no_sooner_than_it_is_due(self):
+        self.use_gpu()
+        points = self.result("run --file data --size 1m --bs 4k --threads 2 --ops 50 --rate-iops 500",
+                             "--engine", ",".join([*GPU_ENGINES, *HOST_ENGINES]))["points"]
+        self.assertEqual(len(points), 6)
+        for point in points:
+            (run,) = point["runs"]
+            self.assertEqual((run["read"]["ops"], run["rate"]["offered_iops"]), (100, 500))
+            self.assertGreaterEqual(run["seconds"], 99 / 500)
+            self.assertGreaterEqual(run["read"]["latency_ns"]["mean"], run["read"]["service_ns"]["mean"])
+
+    def test_a_rate_in_bytes_follows_the_sizes(self):
+        run = self.one_run("--engine null --size 4m --bs-mix 4k:1+60k:1 --rate-bytes 16m")
+        self.assertGreaterEqual(run["seconds"], 0.24)
+        self.assertAlmostEqual(run["rate"]["offered_iops"] * run["read"]["bytes"] / run["read"]["ops"],
+                               16 << 20, delta=1)
+
+    def test_poisson_gaps_vary_as_much_as_they_are_long(self):
+        self.gpuio("run --engine null --ops 150 --rate-iops 200 --arrival poisson --trace t")
+        starts = [event.start for event in Trace(self.dir / "t").events]
+        gaps = [b - a for a, b in zip(starts, starts[1:])]
+        self.assertGreater(statistics.stdev(gaps) / statistics.mean(gaps), 0.7)
+
+    def test_a_stall_of_a_quarter_of_the_run_shows_at_p90_and_not_in_the_service_time(self):
+        process = self.start("run --engine psync --file data --size 1m --bs 4k --direct off",
+                             "--rate-iops 1000 --runtime 4s --prometheus live.prom --json result.json")
+        live = self.dir / "live.prom"
+        self.wait_until(lambda: live.exists() and 'direction="read"' in live.read_text(), "it reads")
+        os.killpg(process.pid, signal.SIGSTOP)
+        time.sleep(1)
+        os.killpg(process.pid, signal.SIGCONT)
+        self.finish(process, 0)
+        read = self.saved()["points"][0]["runs"][0]["read"]
+        self.assertGreater(read["latency_ns"]["p90"], 0.5e9)
+        self.assertLess(read["service_ns"]["p90"], 0.1e9)
+
+    def test_more_than_can_be_done_is_flagged(self):
+        self.use_gpu(transfer_us=10000)
+        run = self.one_run(SLOW_GDS, "--rate-iops 1000 --runtime 300ms")
+        self.assertIn("saturated", warning_codes(run))
+        self.assertLessEqual(run["rate"]["achieved_iops"], 100)
+        self.assertGreater(run["read"]["latency_ns"]["max"], 2 * run["read"]["service_ns"]["p50"])
+
+
+class Tuning(Case):
+    def test_it_finds_a_rate_that_the_storage_keeps_up_with(self):
+        self.use_gpu(transfer_us=20000)
+        result = self.result("run --tune", SLOW_GDS, "--rate-iops 200 --ops 8 --expect read.p99<2s")
+        tried = [(point["jobs"][0]["options"]["rate_iops"], all(g["passed"] for g in point["gates"]))
+                 for point in result["points"]]
+        self.assertEqual(tried[:2], [(200, False), (100, False)])
+        winner = result["tune"][0]["winner"]
+        rate, passed = tried[winner["point"]]
+        self.assertTrue(passed)
+        self.assertLess(rate, 70)
+        self.assertIn(f"--rate-iops {rate} ", winner["command"] + " ")
+
+    def test_a_bound_that_no_rate_meets_fails_the_gate(self):
+        self.use_gpu(transfer_us=2000)
+        done = self.gpuio("run --tune", SLOW_GDS, "--rate-iops 1m --ops 2 --expect read.p99<1ms", code=1)
+        self.assertIn("found no point that passes", done.stderr)

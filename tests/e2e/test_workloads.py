@@ -1,0 +1,163 @@
+"""The general pieces of a workload, seen in the run's own trace, and the shipped jobs."""
+
+import collections
+import itertools
+import resource
+
+from harness import GPU_ENGINES, HOST_ENGINES, KIB, MIB, Case, warning_text
+from tracefile import Trace
+
+MS = 1000_000
+
+
+class Traced(Case):
+    def traced(self, *words):
+        """The run, and its events."""
+        return self.one_run(*words, "--trace t"), Trace(self.dir / "t").events
+
+
+class Files(Traced):
+    def test_every_engine_opens_and_closes_each_file_and_keeps_its_bytes(self):
+        self.use_gpu()
+        for engine in [*GPU_ENGINES, *HOST_ENGINES]:
+            with self.subTest(engine):
+                run = self.one_run("--engine", engine, "--dir", engine, "--threads 2 --files 5 --bs 16k",
+                                   "--size 70001 --open each --file-order random --rw write --verify")
+                self.assertEqual((run["open"]["ops"], run["close"]["ops"]), (10, 10))
+                self.assertEqual((run["write"]["bytes"], run["verified_bytes"]), (700010, 700010))
+                self.assertGreater(run["open"]["latency_ns"]["min"], 0)
+
+    def test_more_files_than_descriptors(self):
+        run = self.one_run("--dir d --files 150 --size 4k --open each --rw write --end-fsync off",
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
+        self.assertEqual(run["open"]["ops"], 150)
+
+    def test_shuffled_files_are_read_whole_and_in_a_new_order_each_pass(self):
+        _, events = self.traced("--engine psync --dir d --files 12 --size 16k --bs 4k",
+                                "--file-order random --loops 2")
+        visits = [events[i:i + 4] for i in range(0, 96, 4)]
+        for visit in visits:
+            self.assertEqual([(event.file, event.offset) for event in visit],
+                             [(visit[0].file, i * 4 * KIB) for i in range(4)])
+        first, second = ([visit[0].file for visit in half] for half in (visits[:12], visits[12:]))
+        self.assertEqual((len(set(first)), set(first)), (12, set(second)))
+        self.assertNotEqual(first, second)
+
+    def test_sizes_spread_about_the_mean_and_stay_when_files_are_added(self):
+        words = "--dir d --size 100k --size-spread 50 --bs 32k --verify"
+        run = self.one_run(words, "--files 40")
+        sizes = {path.name: path.stat().st_size for path in (self.dir / "d").iterdir()}
+        self.assertEqual(run["verified_bytes"], sum(sizes.values()))
+        self.assertTrue(50 * KIB <= min(sizes.values()) < 70 * KIB < 130 * KIB < max(sizes.values()) <= 152 * KIB)
+        self.gpuio("run", words, "--files 41 --seed 7")
+        self.assertEqual(sizes, {name: (self.dir / "d" / name).stat().st_size for name in sizes})
+
+
+class Offsets(Traced):
+    def test_strided_workers_take_blocks_in_turn(self):
+        _, events = self.traced("--engine psync --file f --size 44k --bs 4k --threads 3 --ranges strided")
+        blocks = collections.defaultdict(list)
+        for event in events:
+            blocks[event.tid].append(event.offset // (4 * KIB))
+        self.assertCountEqual(blocks.values(), [[0, 3, 6, 9], [1, 4, 7, 10], [2, 5, 8]])
+
+    def test_all_workers_favour_the_same_blocks(self):
+        _, events = self.traced("--engine null --size 400k --bs 4k --rw randread --zipf 1 --threads 2 --ops 5000")
+        hottest = {collections.Counter(e.offset for e in events if e.tid == tid).most_common(1)[0][0]
+                   for tid in {event.tid for event in events}}
+        self.assertEqual(len(hottest), 1)
+        share = sum(event.offset in hottest for event in events) / len(events)
+        self.assertAlmostEqual(share, 1 / sum(1 / k for k in range(1, 101)), delta=0.02)
+
+    def test_a_skewed_write_leaves_the_file_verifiable(self):
+        words = "run --file f --size 1m --bs 4k --verify"
+        self.gpuio(words)
+        self.gpuio(words, "--rw randwrite --zipf 1.2")
+        self.gpuio(words)
+
+    def test_a_skewed_write_does_not_stand_in_for_a_layout(self):
+        self.gpuio("run --file f --size 1m --bs 4k --rw randwrite,randread --zipf 1.2")
+
+
+class Transactions(Traced):
+    def test_one_lasts_from_its_first_request_to_its_last_and_none_overlap(self):
+        run, events = self.traced("--engine io_uring --file f --size 400k --bs 4k --depth 4 --transaction 30")
+        groups = [events[i:i + 30] for i in (0, 30, 60, 90)]
+        spans = [(group[0].start, max(e.start + e.duration for e in group)) for group in groups]
+        for before, after in zip(spans, spans[1:]):
+            self.assertLessEqual(before[1], after[0])
+        figures = run["transaction"]
+        self.assertEqual((figures["ops"], figures["bytes"], run["read"]["ops"]), (3, 360 * KIB, 100))
+        self.assertGreaterEqual(figures["latency_ns"]["max"], max(end - start for start, end in spans[:3]))
+
+    def test_one_that_outlasts_the_window_is_finished_and_timed(self):
+        self.use_gpu(transfer_us=10000)
+        run = self.one_run("--engine gds --file f --size 1m --bs 4k --transaction 20 --runtime 100ms")
+        self.assertEqual((run["transaction"]["ops"], run["transaction"]["latency_ns"]["samples"]), (0, 1))
+        self.assertGreaterEqual(run["transaction"]["latency_ns"]["min"], 200 * MS)
+        self.assertLessEqual(run["read"]["ops"], 10)
+
+    def test_at_a_rate_its_wait_counts(self):
+        self.use_gpu(transfer_us=5000)
+        run = self.one_run("--engine gds --file f --size 1m --bs 4k --transaction 4 --ops 40 --rate-iops 100k")
+        self.assertGreaterEqual(run["transaction"]["latency_ns"]["max"], 199 * MS)
+        self.assertLess(run["transaction"]["service_ns"]["min"], run["transaction"]["latency_ns"]["p50"])
+
+    def test_think_time_lies_between_them(self):
+        _, events = self.traced("--engine null --ops 12 --transaction 3 --think 20ms")
+        for i in 3, 6, 9:
+            self.assertGreaterEqual(events[i].start - events[i - 1].start, 20 * MS)
+
+    def test_periodic_syncs_are_timed(self):
+        run, events = self.traced("--engine io_uring --file f --size 40k --bs 4k --rw write --fsync 4")
+        self.assertEqual([(op, len(list(same))) for op, same in itertools.groupby(e.op for e in events)],
+                         [("write", 4), ("sync", 1), ("write", 4), ("sync", 1), ("write", 2)])
+        self.assertEqual(run["fsync"]["ops"], 2)
+        self.assertAlmostEqual(run["durable_seconds"], run["seconds"] + run["sync_seconds"])
+
+    def test_the_gpu_is_as_busy_as_the_storage_lets_it_be(self):
+        self.use_gpu(transfer_us=10000)
+        words = "--engine gds --file f --size 1m --bs 4k --transaction 2"
+        starved = self.one_run(words, "--compute 5ms --ops 40 --expect busy>90%", code=1)
+        self.assertAlmostEqual(starved["gpu_busy"], 20 * 0.005 / starved["seconds"], delta=0.03)
+        self.assertLessEqual(starved["gpu_busy"], 0.25)
+        fed = self.one_run(words, "--compute 300ms --ops 6 --threads 2")
+        self.assertGreater(fed["gpu_busy"], 0.9)
+        self.assertGreaterEqual(fed["seconds"], 0.9)  # one GPU takes the batches of both workers
+        self.assertIn("too few for the GPU's busy share", warning_text(fed, "few-samples"))
+
+    def test_refusals(self):
+        for words, says in {
+            "--file f --open each": "need --dir",
+            "--dir d --size-spread 10": "needs --size",
+            "--dir d --zipf 1": "--rw randread",
+            "--dir d --rw randread --zipf high": "not a number",
+            "--dir d --think 1ms --rate-iops 5": "one or the other",
+            "--file f --ranges strided --bs-mix 4k+8k": "one block size",
+        }.items():
+            with self.subTest(words):
+                self.refused("run", words, says=says)
+
+
+class Shipped(Case):
+    def test_each_answers_its_question_on_the_host_and_on_a_gpu(self):
+        for engine in "auto", "bounce", "gds":
+            if engine != "auto":
+                self.use_gpu()
+            for job, (words, answer) in {
+                "model-load": ("--size 3m --verify", "last byte after .*set-up"),
+                "checkpoint": ("--size 1m --threads 2", "all durable after(.|\n)*last byte after"),
+                "kv-cache": ("--size 2m --bs 16k --ops 32", "restore.*\n +transaction.*p99"),
+                "unet3d": ("--size 64k --files 2 --compute 2ms --ops 14", "GPU busy(.|\n)*open"),
+                "resnet50": ("--size 224k --threads 1 --compute 100us --ops 1200", "GPU busy"),
+                "cosmoflow": ("--size 64k --files 4 --ops 8", "GPU busy(.|\n)*close"),
+                "feature-gather": ("--size 1m --transaction 100 --ops 200", "transaction.*p99"),
+            }.items():
+                with self.subTest(job=job, engine=engine):
+                    self.assertRegex(self.gpuio("run", job, "--dir", job, words, "--engine", engine).stdout, answer)
+
+    def test_with_only_a_folder_each_fits_a_laptop(self):
+        for job in "model-load", "checkpoint", "kv-cache", "unet3d", "resnet50", "cosmoflow", "feature-gather":
+            point = self.result("run", job, "--dir d --dry-run")["points"][0]
+            total = sum(worker["size"] * worker["files"] for job in point["jobs"] for worker in job["workers"])
+            self.assertTrue(MIB < total < 5000 * MIB, (job, total))
