@@ -191,6 +191,13 @@ class Hosts(RanksCase):
         self.assertEqual([rank["file"] for rank in run["ranks"]],
                          [f"d/gpuio.r{rank}.0" for rank in (1, 0, 3, 2)])
 
+    def test_a_gate_on_each_host_sees_that_hosts_figures(self):
+        self.on_two_hosts()
+        words = "run --dir d --size 1m --engine psync --expect"
+        self.gpuio(words, "each.host.read.bytes==2m --expect read.bytes==4m")
+        done = self.gpuio(words, "each.host.read.bytes>2m", code=1)
+        self.assertIn("host even: 2 MiB, host odd: 2 MiB", done.stderr)
+
     def test_a_folder_on_each_host_serves_for_own_files_alone(self):
         self.on_two_hosts("mkdir -p $HOST; cd $HOST")
         self.assertEqual(self.one_run("--dir . --size 64k --verify", HOST)["verified_bytes"], 256 * KIB)

@@ -31,9 +31,11 @@ class Replay(Case):
                  *reversed(stream(9, 12 * KIB, tid=2, first_offset=MIB, file="../elsewhere"))]
         for engine in [*GPU_ENGINES, *HOST_ENGINES]:
             with self.subTest(engine):
-                run, events = self.replay(calls, "--flat-out --verify --engine", engine)
+                run, events = self.replay(calls, "--flat-out --engine", engine)
                 self.assertCountEqual(by_thread(events), by_thread(sorted(calls)))
                 self.assertEqual((run["read"]["ops"], run["write"]["ops"], run["fsync"]["ops"]), (10, 5, 1))
+                checked = self.result("replay app --dir checked --flat-out --verify --engine", engine)
+                self.assertGreater(checked["points"][0]["runs"][0]["verified_bytes"], 0)
         self.assertEqual(precious.read_text(), "mine")
         self.assertEqual(sorted(path.name for path in (self.dir / "d").iterdir()),
                          ["gpuio.replay.0", "gpuio.replay.1"])
@@ -82,9 +84,9 @@ class Replay(Case):
         for name in "app", "copy/app", "other":
             write_trace(self.dir / name, stream(8, 4 * KIB))
             self.gpuio("replay", name, "--dir d --flat-out --json", f"{name}.json")
-        for name, is_missing in ("copy/app", False), ("other", True):
-            points = self.result("compare app.json", f"{name}.json", code=None)["points"]
-            self.assertEqual(points[0]["verdict"] == "missing", is_missing)
+        (point,) = self.result("compare app.json copy/app.json", code=None)["points"]
+        self.assertEqual([metric["name"] for metric in point["metrics"]], ["read.bw", "read.p99", "elapsed"])
+        self.refused("compare app.json other.json", says="replay")
 
     def test_refusals(self):
         write_trace(self.dir / "app", stream(2, 4 * KIB))

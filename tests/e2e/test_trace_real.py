@@ -39,7 +39,16 @@ class RealPrograms(Case):
             shutil.copy(self.dir / name, os.environ["GPUIO_KEEP_TRACES"])
         trace = Trace(self.dir / name)
         self.assertEqual(trace.dropped, 0)
+        self.check_replay(name, trace)
         return trace, done.stdout
+
+    def check_replay(self, name, trace):
+        (point,) = self.result("replay", name, "--dir replayed --engine bounce --flat-out --cleanup")["points"]
+        (run,) = point["runs"]
+        self.assertEqual(run["path"]["route"], "bounce")
+        for op in "read", "write":
+            moved = [event.result for event in trace.events if event.op == op and event.result > 0]
+            self.assertEqual((run[op]["ops"], run[op]["bytes"]) if run[op] else (0, 0), (len(moved), sum(moved)))
 
     def one_pass(self, mode, api, block=64 * KIB):
         """gdsio moves every block of the file, and nothing else may appear to."""

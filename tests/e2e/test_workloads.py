@@ -2,8 +2,11 @@
 
 import collections
 import itertools
+import json
 import resource
+import unittest
 
+from browser import CHROMIUM, Browser
 from harness import GPU_ENGINES, HOST_ENGINES, KIB, MIB, Case, warning_text
 from tracefile import Trace
 
@@ -159,5 +162,32 @@ class Shipped(Case):
     def test_with_only_a_folder_each_fits_a_laptop(self):
         for job in "model-load", "checkpoint", "kv-cache", "unet3d", "resnet50", "cosmoflow", "feature-gather":
             point = self.result("run", job, "--dir d --dry-run")["points"][0]
-            total = sum(worker["size"] * worker["files"] for job in point["jobs"] for worker in job["workers"])
+            total = sum(worker["size"] * (1 if part["options"]["model"] else worker["files"])
+                        for part in point["jobs"] for worker in part["workers"])
             self.assertTrue(MIB < total < 5000 * MIB, (job, total))
+
+
+class Answers(Case):
+    def test_compare_judges_transactions_and_the_elapsed_time(self):
+        base = self.result("run --dir d --size 1m --bs 64k --rw write --transaction 4 --elapsed --repeat 6")
+        (self.dir / "base.json").write_text(json.dumps(base))
+        for run in base["points"][0]["runs"]:
+            run["durable_seconds"] += 100
+            run["transaction"]["latency_ns"]["p99"] += 10**11
+        (self.dir / "new.json").write_text(json.dumps(base))
+        (point,) = self.result("compare base.json new.json", code=1)["points"]
+        self.assertEqual([metric["name"] for metric in point["metrics"] if metric["verdict"] == "regressed"],
+                         ["transaction.p99", "elapsed"])
+
+    @unittest.skipUnless(CHROMIUM, "chromium is not on PATH")
+    def test_the_report_has_them_and_the_latency_curve(self):
+        self.gpuio("run --dir d --size 1m --bs 4k --transaction 4 --rate-iops 1k..4k --runtime 100ms --json r.json")
+        self.gpuio("report r.json --html page.html")
+        browser = Browser()
+        self.addCleanup(browser.close)
+        browser.open(self.dir / "page.html")
+        self.assertEqual(browser.problems(), [])
+        for section, text in {"workloads": "Transaction p99.*Offered IOPS", "by-offered-iops": "p99 latency",
+                              "latency-against-throughput": "follows the offered IOPS",
+                              "efficiency": "GiB a CPU second"}.items():
+            self.assertRegex(browser.evaluate(f"document.querySelector('#{section}').textContent"), text)

@@ -20,7 +20,8 @@ Test(figure, a_bound_is_read_in_the_unit_of_its_figure)
         {"read.latency_ns.p99.9<=50us", "read/latency_ns/p99.9", 5e4},
         {"sync<500ms", "sync_seconds", 0.5},
         {"compat<25%", "path/shares/compat", 0.25},
-        {"each.host.cpu<1.5", "cpu/cores", 1.5},
+        {"cpu<1.5", "cpu/cores", 1.5},
+        {"gib_per_joule>0.25", "efficiency/gib_per_joule", 0.25},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         cr_assert(expectation_parse(cases[i].text, &parsed, &error), "%s", error.text);
@@ -32,6 +33,7 @@ Test(figure, a_bound_is_read_in_the_unit_of_its_figure)
 Test(figure, a_scope_names_a_group_and_perhaps_one_of_it)
 {
     static const char *const cases[][3] = {{"each.job.read.bw>1", "jobs", ""},
+                                           {"each.host.read.bw>1", "hosts", ""},
                                            {"gpu.7.read.bw>1", "gpus", "7"},
                                            {"job.read.0.read.bw>1", "jobs", "read.0"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
