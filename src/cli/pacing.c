@@ -1,7 +1,7 @@
 #include "cli/pacing.h"
 
 #include "base/clock.h"
-#include "run/interrupt.h"
+#include "base/interrupt.h"
 
 #include <poll.h>
 

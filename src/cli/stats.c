@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/command.h"
@@ -8,7 +9,6 @@
 #include "live/search.h"
 #include "live/traced.h"
 #include "live/view.h"
-#include "run/interrupt.h"
 
 #include <stdlib.h>
 #include <string.h>

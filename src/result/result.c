@@ -40,6 +40,16 @@ json_t *result_new(void)
                      "labels", "system", "points");
 }
 
+json_t *result_new_run(void)
+{
+    return json_pack("{s:s, s:n, s:o, s:n, s:n, s:n, s:n, s:n, s:n, s:n, s:{s:s, s:s}, s:n, s:n, "
+                     "s:[], s:[], s:[], s:[]}",
+                     "status", "ok", "error", "started", result_timestamp(), "seconds", "read",
+                     "write", "sync_seconds", "verified_bytes", "depth", "cpu", "path", "route",
+                     "unknown", "source", "unknown", "link", "cufile", "warnings", "jobs", "gpus",
+                     "series");
+}
+
 enum outcome result_outcome(const json_t *point_or_run)
 {
     for (size_t i = 0; i < COUNT_OF(outcome_names); i++)

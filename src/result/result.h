@@ -13,6 +13,8 @@ enum outcome { OUTCOME_OK, OUTCOME_FAILED, OUTCOME_SKIPPED, OUTCOME_INTERRUPTED,
 
 /* A document with no points. */
 json_t *result_new(void);
+/* A run with no figures. */
+json_t *result_new_run(void);
 
 /* The `status` of a point or a run. One that this version does not know reads as failed. */
 enum outcome result_outcome(const json_t *point_or_run);

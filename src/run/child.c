@@ -1,7 +1,7 @@
 #include "run/child.h"
 
 #include "base/clock.h"
-#include "run/interrupt.h"
+#include "base/interrupt.h"
 #include "run/runner.h"
 
 #include <errno.h>

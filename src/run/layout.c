@@ -1,11 +1,11 @@
 #include "run/layout.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/pattern.h"
 #include "base/terminal.h"
 #include "gpu/buffer.h"
 #include "run/datafile.h"
-#include "run/interrupt.h"
 #include "run/load.h"
 
 #include <errno.h>

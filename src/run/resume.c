@@ -5,7 +5,7 @@
 #include "plan/options.h"
 #include "result/result.h"
 #include "result/store.h"
-#include "team/joint_run.h"
+#include "run/joint_run.h"
 #include "team/team.h"
 
 #include <stdlib.h>

@@ -16,16 +16,6 @@ struct summary {
     bool mergeable; /* with other ranks, which needs every histogram */
 };
 
-json_t *summary_new_run(void)
-{
-    return json_pack("{s:s, s:n, s:o, s:n, s:n, s:n, s:n, s:n, s:n, s:n, s:{s:s, s:s}, s:n, s:n, "
-                     "s:[], s:[], s:[], s:[]}",
-                     "status", "ok", "error", "started", result_timestamp(), "seconds", "read",
-                     "write", "sync_seconds", "verified_bytes", "depth", "cpu", "path", "route",
-                     "unknown", "source", "unknown", "link", "cufile", "warnings", "jobs", "gpus",
-                     "series");
-}
-
 uint64_t summary_window_ns(const struct board *board, struct worker_set set, enum stage stage,
                            uint64_t cut_ns)
 {

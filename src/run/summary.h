@@ -3,9 +3,6 @@
 
 #include "run/totals.h"
 
-/* A run with no figures. */
-json_t *summary_new_run(void);
-
 /* `cut_ns` stands in for the end of a worker that never reported one. */
 void summary_add_figures(json_t *run, const struct point *point, const struct board *board,
                          uint64_t cut_ns);

@@ -1,10 +1,10 @@
 #include "run/targets.h"
 
 #include "base/terminal.h"
+#include "run/common_files.h"
 #include "run/layout.h"
 #include "run/resolve.h"
 #include "run/safety.h"
-#include "team/common_files.h"
 #include "team/team.h"
 
 #include <errno.h>

@@ -1,12 +1,12 @@
 #include "run/watch.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/terminal.h"
 #include "result/result.h"
 #include "run/child.h"
 #include "run/cufile_setup.h"
 #include "run/guards.h"
-#include "run/interrupt.h"
 #include "run/progress.h"
 #include "run/route.h"
 #include "run/series.h"
@@ -338,7 +338,7 @@ static bool make_cufile_files(struct watch *watch, struct error *error)
 
 json_t *watch_failed_run(const struct error *error)
 {
-    json_t *run = summary_new_run();
+    json_t *run = result_new_run();
     result_set_outcome(run, interrupt_signal() ? OUTCOME_INTERRUPTED : OUTCOME_FAILED);
     json_object_set_new(run, "error", json_text(error->text));
     return run;
@@ -365,7 +365,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
     json_t *run = NULL;
     if ((!watch.board->uses_cufile || make_cufile_files(&watch, &error)) &&
         child_start(&watch.child, &watch.shared, &error)) {
-        run = summary_new_run();
+        run = result_new_run();
         supervise(&watch);
         sum_up(run, &watch);
         progress_show_frame(&watch.progress, STAGE_OVER, json_at(run, "path"), NULL);

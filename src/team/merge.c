@@ -1,7 +1,7 @@
 #include "team/merge.h"
 
 #include "base/alloc.h"
-#include "run/summary.h"
+#include "result/result.h"
 #include "team/figures.h"
 #include "team/timeline.h"
 #include "team/verdicts.h"
@@ -231,7 +231,7 @@ static json_t *rank_entry(const struct merge *merge, uint32_t rank, double first
 json_t *merge_finish(struct merge *merge)
 {
     const struct roster *roster = merge->roster;
-    json_t *out = summary_new_run(), *ranks = json_array();
+    json_t *out = result_new_run(), *ranks = json_array();
     json_object_set(out, "started", json_at(run_of(merge, 0), "started"));
     json_object_set(out, "cufile", json_at(run_of(merge, 0), "cufile"));
     add_run_figures(out, merge, roster->by_host, roster->ranks, true);

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "run/interrupt.h"
+#include "base/interrupt.h"
 #include "team/link.h"
 
 #include <pthread.h>

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/terminal.h"
-#include "run/interrupt.h"
 #include "team/launcher.h"
 #include "team/link.h"
 #include "team/post.h"

@@ -5,8 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "result/result.h"
-#include "run/summary.h"
-#include "team/joint_run.h"
+#include "run/joint_run.h"
 #include "team/merge.h"
 
 #include <math.h>
@@ -46,7 +45,7 @@ static char *part_text(const json_t *read, unsigned gpu)
 {
     char pci[16];
     snprintf(pci, sizeof pci, "0000:%02x:00.0", gpu);
-    json_t *run = summary_new_run();
+    json_t *run = result_new_run();
     json_object_update_new(run,
                            json_pack("{s:f, s:O, s:[{s:s, s:O}], s:[{s:i, s:s, s:s, s:O}], s:o}",
                                      "seconds", (double)RUN_SECONDS, "read", read, "jobs", "name",

@@ -1,5 +1,4 @@
 #include "result/result.h"
-#include "run/summary.h"
 #include "team/merge.h"
 #include "team/timeline.h"
 #include "team/wire.h"
@@ -68,7 +67,7 @@ static json_t *figures(uint64_t ops, uint64_t ns, double seconds)
 /* `more` is JSON with further keys of the run. */
 static json_t *part(uint64_t ops, uint64_t ns, double start, double seconds, const char *more)
 {
-    json_t *run = summary_new_run();
+    json_t *run = result_new_run();
     json_object_update_new(run, json_pack("{s:f, s:o, s:o}", "seconds", seconds, "read",
                                           figures(ops, ns, seconds), "transaction",
                                           figures(ops / 10, 10 * ns, seconds)));

@@ -1,4 +1,4 @@
-#include "run/interrupt.h"
+#include "base/interrupt.h"
 
 #include "base/alloc.h"
 

@@ -1,4 +1,4 @@
-#include "team/common_files.h"
+#include "run/common_files.h"
 
 #include "run/datafile.h"
 #include "team/team.h"

@@ -1,4 +1,4 @@
-#include "team/consensus.h"
+#include "run/consensus.h"
 
 #include "base/terminal.h"
 #include "plan/files.h"

@@ -1,8 +1,8 @@
-#include "team/joint_run.h"
+#include "run/joint_run.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "result/result.h"
-#include "run/interrupt.h"
 #include "run/totals.h"
 #include "team/merge.h"
 #include "team/post.h"
