@@ -7,8 +7,10 @@
 #include "diagnose/cufile_text.h"
 #include "trace/native.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum product { PRODUCT_JSON, PRODUCT_PERFETTO, PRODUCT_JOB_FILE, PRODUCTS };
 static const char *const product_flags[PRODUCTS] = {"json", "perfetto", "job-file"};
@@ -133,10 +135,27 @@ static bool analyze_cufile_text(const struct order *order, struct error *error)
     return ok;
 }
 
+/* The input's kind is told by one reading and its content by another, which a pipe cannot give. */
+static bool spool_stdin(struct error *error)
+{
+    FILE *spool = tmpfile();
+    char block[64 * KIB];
+    bool ok = spool;
+    for (size_t got; ok && (got = fread(block, 1, sizeof block, stdin));)
+        ok = fwrite(block, 1, got, spool) == got;
+    if (!ok || ferror(stdin) || fflush(spool) != 0 || dup2(fileno(spool), STDIN_FILENO) < 0)
+        ok = fail(error, STATUS_USAGE, "cannot copy stdin to /tmp: %s; name a file instead",
+                  strerror(errno));
+    if (spool)
+        fclose(spool);
+    return ok;
+}
+
 static enum status run_analyze(const struct arguments *arguments, struct error *error)
 {
     struct order order;
-    if (!read_order(&order, arguments, error))
+    if (!read_order(&order, arguments, error) ||
+        (strcmp(order.input, "-") == 0 && !spool_stdin(error)))
         return error->status;
     const bool cufile_text = !trace_is_native(order.input) && cufile_text_recognise(order.input);
     const bool ok = cufile_text ? analyze_cufile_text(&order, error) : analyze_trace(&order, error);
@@ -159,8 +178,8 @@ const struct command analyze_command = {
         },
     .details =
         "TRACE is a file of `gpuio trace` or `gpuio run --trace`, a fio iolog, the output of\n"
-        "darshan-dxt-parser, a cufile.log or the output of gds_stats. An iolog or Darshan's\n"
-        "text may come from stdin, as -.\n\n"
+        "darshan-dxt-parser, a cufile.log or the output of gds_stats. Text may come from\n"
+        "stdin, as -.\n\n"
         "Examples:\n"
         "  gpuio analyze train.trace --perfetto timeline.json --job-file train.ini\n"
         "  darshan-dxt-parser job.darshan | gpuio analyze - --layer MPIIO\n",

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "diagnose/counter_findings.h"
 #include "diagnose/evidence.h"
+#include "trace/plain.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -78,6 +79,7 @@ static void read_line(struct reading *reading, char *line, const char *end)
 {
     while (line < end && !*line) /* a log that was truncated under its writer starts with a hole */
         line++;
+    make_plain(line, (size_t)(end - line));
     line = trim(starts_with(line, "\xef\xbb\xbf") ? line + 3 : line);
     struct message message = {.line = ++reading->lines};
     if (message_parse(line, &message))
@@ -88,6 +90,14 @@ static void read_line(struct reading *reading, char *line, const char *end)
         counters_read_line(&reading->reader, line);
 }
 
+/* The last byte waits for the next, which may be its newline. */
+static void end_lines_at_returns(char *text, const char *end)
+{
+    for (; (text = memchr(text, '\r', (size_t)(end - text))) && text + 1 < end; text++)
+        if (text[1] != '\n')
+            *text = '\n';
+}
+
 /* Memory stays bounded: of a line that is longer than the chunk, only the end is read. */
 static bool read_lines(struct reading *reading, int fd)
 {
@@ -96,6 +106,7 @@ static bool read_lines(struct reading *reading, int fd)
     ssize_t got = 0;
     while ((got = read(fd, chunk + held, CHUNK_BYTES - held)) > 0) {
         char *line = chunk, *const end = chunk + held + got;
+        end_lines_at_returns(chunk, end);
         for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1) {
             *stop = '\0';
             read_line(reading, line, stop);
@@ -111,8 +122,14 @@ static bool read_lines(struct reading *reading, int fd)
     return got == 0;
 }
 
+static const char *place_of(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+}
+
 bool cufile_text_recognise(const char *path)
 {
+    path = place_of(path);
     struct stat status;
     const int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY) : -1;
     if (fd < 0)
@@ -121,7 +138,7 @@ bool cufile_text_recognise(const char *path)
     const off_t data = lseek(fd, 0, SEEK_DATA);
     const ssize_t got = pread(fd, start, sizeof start, data < 0 ? 0 : data);
     close(fd);
-    const size_t length = got < 0 ? 0 : (size_t)got;
+    const size_t length = got < 0 ? 0 : make_plain(start, (size_t)got);
     return memmem(start, length, COUNTERS_HEADING, strlen(COUNTERS_HEADING)) ||
            (memmem(start, length, " [pid=", 6) && memmem(start, length, " tid=", 5));
 }
@@ -168,7 +185,7 @@ static json_t *make_document(struct reading *reading, const char *path)
 
 json_t *cufile_text_read(const char *path, struct error *error)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const int fd = open(place_of(path), O_RDONLY | O_CLOEXEC);
     struct reading reading = {
         .logged_sum = json_object(), .groups = json_object(), .evidence = evidence_open()};
     json_t *document = NULL;

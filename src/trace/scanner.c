@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "trace/order.h"
+#include "trace/plain.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -35,10 +36,12 @@ void scanner_next(struct scanner *scanner)
         char *line = scanner->buffer;
         scanner->line_number++;
         scanner->unterminated = line[length - 1] != '\n';
+        const bool has_nul = !*line;
+        make_plain(line, (size_t)length);
         if (*line == *BYTE_ORDER_MARK && starts_with(line, BYTE_ORDER_MARK))
             line += strlen(BYTE_ORDER_MARK);
         scanner->line = trim(line);
-        if (*scanner->line || !*scanner->buffer) /* a NUL byte is no blank */
+        if (*scanner->line || has_nul) /* which is no blank */
             return;
     }
     scanner->line = NULL;

@@ -19,10 +19,12 @@ static bool read_lines(struct scanner *scanner, const char *layer, struct error 
     if (!(iolog ? iolog_read(scanner, error) : darshan_read(scanner, layer, error)))
         return false;
     return scanner->trace->format ||
-           fail(error, STATUS_USAGE,
-                "%s is not a trace: expected a file of `gpuio trace`, or as plain UTF-8 text a fio "
-                "iolog or the output of darshan-dxt-parser. Unpack a compressed file first",
-                scanner->path);
+           fail(
+               error, STATUS_USAGE,
+               "%s is not a trace: expected a file of `gpuio trace` by its name, or as plain UTF-8 "
+               "text a fio iolog, a cufile.log, or the output of darshan-dxt-parser or gds_stats. "
+               "Unpack a compressed file first, and pipe text in as -",
+               scanner->path);
 }
 
 static bool read_text(struct trace *trace, const char *path, const char *layer, struct error *error)

@@ -125,7 +125,8 @@ class Input(FormatCase):
         for text in IOLOG, DARSHAN:
             clean = self.analyze(text)
             for saved in ("\ufeff" + text, text.replace("\n", "\r\n"), text.rstrip(),
-                          "\n" + text.replace("\n", " \n\n")):
+                          "\n" + text.replace("\n", " \n\n"), text.replace(" ", "\xa0"),
+                          text.replace("\n", "\x1b[0m\n\x1b[01;32m\x1b[K")):
                 self.assertEqual(self.analyze(saved), clean)
             self.assertEqual(self.result("analyze -", input=text), clean)
 

@@ -142,8 +142,14 @@ class CufileText(Case):
 
         for clean in LOG, OLD_REPORT:
             for text in ["\ufeff" + clean.replace("\n", "\r\n"), clean.rstrip(), "\0" * 999 + clean,
-                         clean.replace("\n", "\n\n    "), clean + "x" * MIB]:
+                         clean.replace("\n", "\n\n    "), clean + "x" * MIB, clean.replace(" ", "\xa0"),
+                         clean.replace("\n", "\r"), (clean + "x\n" * MIB).replace("\n", "\r"),
+                         re.sub(r"(STATS|pid|\d+)", "\x1b[01;31m\x1b[K\\1\x1b[m\x1b[K", clean)]:
                 self.assertEqual(essence(text), essence(clean))
+
+    def test_a_pipe(self):
+        for text in LOG, OLD_REPORT:
+            self.assertEqual(self.result("analyze -", input=text), {**self.read(text), "file": "-"})
 
     def test_a_message_cannot_steer_the_terminal(self):
         self.read(line("bad \x1b[2J name ").encode().replace(b"name", b"\xff"))
