@@ -1,6 +1,7 @@
 /* `io_loop CALL FILE` makes a million small reads, and prints the CPU time of one in nanoseconds. */
 #include "trace/preload/cufile.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 
 enum { ROUNDS = 1 << 13, DEPTH = 128, SIZE = 512 };
 
-static char buffer[SIZE];
+static char buffer[SIZE], *gpu_buffer;
 static struct cufile_description file = {.type = CUFILE_HANDLE_IS_FD};
 static void *handle, *batch;
 
@@ -40,6 +41,27 @@ static bool round_of_cufile(void)
     bool ok = true;
     for (off_t i = 0; i < DEPTH; i++)
         ok &= cuFileRead(handle, buffer, SIZE, i * SIZE, 0) == SIZE;
+    return ok;
+}
+
+/* NULL without a GPU. */
+static char *allocate_on_gpu(void)
+{
+    void *cuda = dlopen("libcuda.so.1", RTLD_NOW), *context;
+    char *memory;
+    if (!cuda || ((int (*)(unsigned))dlsym(cuda, "cuInit"))(0) ||
+        ((int (*)(void **, int))dlsym(cuda, "cuDevicePrimaryCtxRetain"))(&context, 0) ||
+        ((int (*)(void *))dlsym(cuda, "cuCtxSetCurrent"))(context) ||
+        ((int (*)(char **, size_t))dlsym(cuda, "cuMemAlloc_v2"))(&memory, SIZE))
+        return NULL;
+    return memory;
+}
+
+static bool round_of_unregistered(void)
+{
+    bool ok = true;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= cuFileRead(handle, gpu_buffer, SIZE, i * SIZE, 0) == SIZE;
     return ok;
 }
 
@@ -77,13 +99,16 @@ int main(int argc, char **argv)
         bool (*round)(void);
     } calls[] = {{"pread", round_of_pread},
                  {"read", round_of_read},
-{"read-after-dup", round_of_shared_read},
+                 {"read-after-dup", round_of_shared_read},
                  {"cuFileRead", round_of_cufile},
+                 {"unregistered", round_of_unregistered},
                  {"cuFileReadAsync", round_of_stream},
                  {"cuFileBatchIOSubmit", round_of_batch}};
     for (size_t i = 0; argc == 3 && i < COUNT_OF(calls); i++) {
         if (strcmp(argv[1], calls[i].name) != 0)
             continue;
+        if (calls[i].round == round_of_unregistered && !(gpu_buffer = allocate_on_gpu()))
+            return 3;
         file.fd = open(argv[2], O_RDONLY);
         cuFileHandleRegister(&handle, &file);
         cuFileBufRegister(buffer, SIZE, 0);
