@@ -44,7 +44,10 @@ static void count_calls(struct analysis *analysis, const struct trace_thread *th
             continue;
         }
         cost_add(&analysis->calls[event->api][event->op], event);
-        if (event->op == TRACE_REGISTER) {
+        if ((event->op == TRACE_OPEN || event->op == TRACE_CLOSE) && event->file != TRACE_NO_FILE) {
+            uint64_t *size_bytes = &analysis->file_sizes_bytes[event->file];
+            *size_bytes = MAX(*size_bytes, event->size_bytes);
+        } else if (event->op == TRACE_REGISTER) {
             analysis->registration_rounds += registered && used;
             registered = true;
             used = false;
@@ -66,6 +69,7 @@ static void survey_threads(struct analysis *analysis)
     const struct trace *trace = analysis->trace;
     json_t *host_numbers = json_object(), *failure_numbers = json_object();
     analysis->thread_hosts = arena_alloc(&analysis->arena, trace->thread_count, sizeof(uint32_t));
+    analysis->file_sizes_bytes = arena_alloc(&analysis->arena, trace->file_count, sizeof(uint64_t));
     uint64_t event_count = 0;
     for (size_t i = 0; i < trace->thread_count; i++) {
         const char *host = trace->threads[i].host;

@@ -39,6 +39,7 @@ struct analysis {
     struct failure *failures;                 /* by call, API and code; the most frequent first */
     size_t failure_count;
     uint64_t registration_rounds; /* a thread's return to registering, after using its buffers */
+    uint64_t *file_sizes_bytes;   /* the most at an open or a close; 0 if unknown */
 };
 
 void analysis_make(struct analysis *analysis, const struct trace *trace);

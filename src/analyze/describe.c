@@ -1,6 +1,7 @@
 #include "analyze/describe.h"
 
 #include "analyze/findings.h"
+#include "analyze/unseen.h"
 #include "base/text.h"
 #include "gpu/gds.h"
 
@@ -308,6 +309,9 @@ static json_t *describe_notes(const struct analysis *analysis)
     json_t *notes = json_array();
     for (size_t i = 0; i < trace->note_count; i++)
         json_array_append_new(notes, json_text(trace->notes[i]));
+    json_t *unseen = unseen_note(analysis);
+    if (unseen)
+        json_array_append_new(notes, unseen);
     if (trace->filtered)
         json_array_append_new(notes, json_sprintf("%" PRIu64 " calls were left out as neither slow "
                                                   "nor failed: the figures are of the rest alone",

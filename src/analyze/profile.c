@@ -6,12 +6,16 @@
 
 enum { SAMPLE_LIMIT = 2048, FIRST_SAMPLES = 8, SIZE_BITS = 8 };
 
-/* The latency and the size's octave in one word, each plus one, or 0 if there is none. */
+/* The latency and the size's octave in one word, each plus one, or 0 if there is none. A read
+ * at a file's end has neither: with small files every other read is such, and would be the median.
+ */
 static uint64_t pack_sample(const struct trace_event *event)
 {
+    if (!event->result)
+        return 0;
     const uint64_t latency =
         event_is_timed(event) ? MIN(event->duration_ns + 1, UINT64_MAX >> SIZE_BITS) : 0;
-    return latency << SIZE_BITS | (event->result ? size_octave((uint64_t)event->result) + 1 : 0);
+    return latency << SIZE_BITS | (size_octave((uint64_t)event->result) + 1);
 }
 
 static inline void spread_add(struct spread *spread, uint64_t sample)

@@ -120,7 +120,9 @@ static bool trace_program(struct arguments *arguments, char **words, struct erro
     if (!read_settings(&settings, arguments, error) || !check_program(arena, words[0], error) ||
         !trace_check(path, error))
         return false;
+    const mode_t mask = umask(022);
     const char *library_path = install_library(arena, error);
+    umask(mask);
     if (!library_path || !trace_start(&ticket, path, &settings, error))
         return false;
     setenv(TRACE_TICKET_VARIABLE, arena_printf(arena, "%" PRIx64 "%s", ticket.session, ticket.path),

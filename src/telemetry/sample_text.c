@@ -26,8 +26,11 @@ static void put_word(const char *word, FILE *out)
 
 void sample_print_cpu(const json_t *cpu, FILE *out)
 {
-    fprintf(out, "CPU  user %4s  system %4s  iowait %4s  idle %4s\n", percent(cpu, "user").text,
+    fprintf(out, "CPU  user %4s  system %4s  iowait %4s  idle %4s", percent(cpu, "user").text,
             percent(cpu, "system").text, percent(cpu, "iowait").text, percent(cpu, "idle").text);
+    if (json_number_at(cpu, "steal") > 0)
+        fprintf(out, "  steal %4s", percent(cpu, "steal").text);
+    fputc('\n', out);
 }
 
 /* What matters most comes first, since a narrow terminal cuts the line. */

@@ -89,8 +89,10 @@ static void count_in_flow(struct trace_flow *flow, const struct trace_record *re
         return;
     }
     flow->ok++;
+    if (!record->result)
+        return;
     flow->bytes += (uint64_t)record->result;
-    flow->sizes[63 - __builtin_clzll(record->size_bytes | 1)]++;
+    flow->sizes[63 - __builtin_clzll((uint64_t)record->result)]++;
     if (record->duration_ns != TRACE_UNTIMED)
         histogram_record(&flow->latency, record->duration_ns, 1);
 }

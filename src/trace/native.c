@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "trace/order.h"
 #include "trace/part.h"
+#include "trace/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -176,11 +177,17 @@ static void note_losses(struct trace *trace, const struct part_reader *in, const
              path, format_bytes((double)header->limit_bytes).text);
     else if (cause)
         NOTE(trace, "%s could not grow, and later events were dropped: %s", path, strerror(cause));
-    if (in->part.size_bytes < header->end_bytes && (!cause || cause == EFBIG))
+    const uint64_t size_bytes = in->part.size_bytes, end_bytes = header->end_bytes;
+    if (size_bytes < end_bytes && (!cause || cause == EFBIG)) {
         NOTE(trace, "%s is cut off at byte %" PRIu64 " of %" PRIu64 "; the rest is missing", path,
-             in->part.size_bytes, (uint64_t)header->end_bytes);
+             size_bytes, end_bytes);
+        /* A process that is killed as it takes a chunk leaves the file that short, and whole. */
+        trace->incomplete |=
+            size_bytes % TRACE_BLOCK_BYTES || end_bytes - size_bytes > TRACE_LARGEST_CHUNK_BYTES;
+    }
     if (in->damaged)
         NOTE(trace, "%s is damaged; what could not be read is left out", path);
+    trace->incomplete |= in->damaged;
 }
 
 static bool read_part(struct reader *reader, const char *path, struct error *error)
@@ -241,8 +248,10 @@ static bool read_parts(struct reader *reader, const char *path, uint64_t session
         struct error part_error = {0};
         if (trace_header_read(parts.gl_pathv[i], &header) && header.session != session)
             continue;
-        if (!read_part(reader, parts.gl_pathv[i], &part_error))
+        if (!read_part(reader, parts.gl_pathv[i], &part_error)) {
             NOTE(reader->trace, "left out: %s", part_error.text);
+            reader->trace->incomplete = true;
+        }
     }
     globfree(&parts);
     return ok;
@@ -279,6 +288,8 @@ bool trace_read_native(struct trace *trace, const char *path, struct error *erro
     const bool ok = read_parts(&reader, path, head.header.session, error);
     if (ok)
         note_limits(&reader);
+    /* One rank's file, if it is asked for by name, is the whole of that rank. */
+    trace->incomplete |= head.header.rank < 0 && reader.ranks_found < reader.rank_count;
     free(reader.records);
     json_decref(reader.file_numbers);
     return ok;

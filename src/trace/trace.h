@@ -32,7 +32,7 @@ enum { TRACE_NO_GPU = -1 };
 struct trace_event {
     uint64_t start_ns;    /* from the trace's start; 0 throughout if the format has no times */
     uint64_t duration_ns; /* or TRACE_UNTIMED */
-    uint64_t offset_bytes, size_bytes; /* as asked */
+    uint64_t offset_bytes, size_bytes; /* as asked; an open or a close has the file's size, or 0 */
     int64_t result;                    /* bytes moved, or a negated errno or cuFile code */
     uint32_t file;                     /* in the trace's files, or TRACE_NO_FILE */
     int8_t gpu;                        /* or TRACE_NO_GPU */

@@ -17,8 +17,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* With larger chunks, each fault in a large folio of ext4 walks all of that folio's blocks. */
-enum { LARGEST_CHUNK_BYTES = 128 << 10 };
 enum { POPULATE_WRITE = 23 }; /* from Linux 5.14, and not in older headers */
 
 static int open_file(const char *path, int flags)
@@ -166,7 +164,7 @@ static bool reserve(struct trace_header *header, struct trace_chunk *chunk, uint
  * into a hole would raise SIGBUS. */
 static struct trace_chunk *lay_out(struct trace_header *header, int fd, struct trace_chunk *chunk)
 {
-    static char zeros[LARGEST_CHUNK_BYTES];
+    static char zeros[TRACE_LARGEST_CHUNK_BYTES];
     const struct iovec pieces[] = {{chunk, sizeof *chunk},
                                    {zeros, chunk->size_bytes - sizeof *chunk}};
     const long written_bytes = syscall(SYS_pwritev, fd, pieces, 2, chunk->offset_bytes, 0L);
@@ -195,8 +193,8 @@ static bool take_chunk(struct trace_writer *writer, uint32_t record_count)
                                 .tid = (uint32_t)syscall(SYS_gettid)};
     if (chunk.size_bytes < least_bytes)
         chunk.size_bytes = least_bytes;
-    if (chunk.size_bytes > LARGEST_CHUNK_BYTES)
-        chunk.size_bytes = LARGEST_CHUNK_BYTES;
+    if (chunk.size_bytes > TRACE_LARGEST_CHUNK_BYTES)
+        chunk.size_bytes = TRACE_LARGEST_CHUNK_BYTES;
     trace_writer_close(writer);
     const int fd = open_file(sink->path, 0);
     if (fd < 0)

@@ -17,6 +17,9 @@
 
 #include <limits.h>
 
+/* With larger chunks, each fault in a large folio of ext4 walks all of that folio's blocks. */
+enum { TRACE_LARGEST_CHUNK_BYTES = 128 << 10 };
+
 #define TRACE_DEFAULT_LIMIT_BYTES (UINT64_C(4) << 30)
 
 /* Zeroed settings keep everything, up to the default limit. */

@@ -99,6 +99,28 @@ class Profiles(TraceCase):
                           for api, calls in document["apis"].items()},
                          {"posix": {"open": 1, "read": 2}, "cufile": {"write": 1}})
 
+    def test_reads_at_the_end_of_a_file_are_not_the_median_latency(self):
+        ends = stream(6, MIB, start=10 * MS, duration=US, result=0)
+        latency = self.analyze(stream(5, MIB) + ends)["read"]["latency_ns"]
+        self.assertEqual([latency["min"], latency["mean"]], [MS, MS])
+
+    def test_a_file_that_is_cut_off_or_damaged_has_no_rates(self):
+        write_trace(self.dir / "t", healthy())
+        whole = (self.dir / "t").read_bytes()
+        for data, word in (whole[:-5000], "cut off"), (whole.replace(b"CHNK", b"JUNK", 1), "damaged"):
+            (self.dir / "t").write_bytes(data)
+            document = self.result("analyze t")
+            self.assertEqual([document["complete"], document["read"]["iops"]], [False, None])
+            self.assertIn(word, document["notes"][0])
+
+    def test_a_large_file_with_hardly_any_requests_is_noted(self):
+        def notes(size, file="/model"):
+            return self.analyze([Call(0, US, 0, size, op="open", file=file, result=0),
+                                 Call(US, US, 0, 8 * KIB, file=file), *healthy(start=MS)])["notes"]
+
+        self.assertIn("/model (900 MiB)", notes(900 * MIB)[0])
+        self.assertEqual(notes(9 * MIB) + notes(900 * MIB, "/dev/shm/segment"), [])
+
     def test_a_trace_with_no_requests(self):
         document = self.analyze([Call(0, US, 0, 0, op="open")])
         self.assertEqual([document["read"][key] for key in ("ops", "bytes", "iops")], [0, 0, None])

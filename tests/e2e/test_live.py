@@ -138,14 +138,15 @@ class Stats(LiveCase):
 
     def test_a_traced_program(self):
         program = ("import os, sys; fd = os.open('data', os.O_RDONLY)\n"
-                   "for _ in range(7): os.pread(fd, 1 << 20, 0)\n"
+                   "for _ in range(7): os.pread(fd, 1 << 20, 0); os.pread(fd, 1 << 22, 1 << 40)\n"
+                   "os.pread(fd, 1 << 22, os.fstat(fd).st_size - (1 << 20))\n"
                    "print(flush=True); sys.stdin.read()")
         self.env["TMPDIR"] = str(self.dir)
         process = self.start("trace -o t --", [sys.executable, "-S", "-c", program],
                              stdin=subprocess.PIPE)
         process.stdout.readline()
         frame = self.result("stats -p", process.pid)
-        self.assertIn([MIB, 7], frame["read"]["sizes"])
+        self.assertEqual(frame["read"]["sizes"][-1], [MIB, 8])
         self.assertEqual(frame["read"]["bytes_per_second"], 0)
         self.assertRegex(self.gpuio("stats -l 3 -p", process.pid).stdout, r"posix +[1-9]")
         self.finish(process, 0)

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import machine
 from harness import BUILD, CUFILE_ENGINES, GPUIO, KIB, MIB, PATIENCE_SECONDS, Case
@@ -34,9 +35,9 @@ class TraceCase(Case):
 class Posix(TraceCase):
     def test_each_of_libcs_variants(self):
         trace = self.trace(POSIX, "variants", umask=0)
-        opened, closed, synced = (("open", 0, 0, 0), ("close", 0, 0, 0), ("sync", 0, 0, 0))
+        opened, closed, synced = (("open", 0, 407, 0), ("close", 0, 407, 0), ("sync", 0, 0, 0))
         self.assertEqual([(e.op, e.offset, e.size, e.result) for e in trace.of("new")], [
-            opened, ("write", 0, 100, 100), ("write", 200, 5, 5), ("write", 300, 6, 6),
+            ("open", 0, 0, 0), ("write", 0, 100, 100), ("write", 200, 5, 5), ("write", 300, 6, 6),
             ("write", 100, 7, 7), ("write", 400, 7, 7), ("write", 107, 7, 7), synced, synced,
             closed, opened, closed, opened, closed, opened, ("read", 0, 10, 10),
             ("read", 10, 11, 11), ("read", 21, 7, 7), ("read", 50, 7, 7), ("read", 60, 12, 12),
@@ -51,6 +52,27 @@ class Posix(TraceCase):
             {e.size: e.offset for e in self.trace(POSIX, "positions").of("data", "read", "write")},
             {1: 0, 2: 100, 3: 102, 4: 105, 5: 0, 6: 5, 7: 11, 8: 0, 9: 8, 10: 17, 11: 0, 12: 500,
              13: MIB, 14: MIB + 13})
+
+    def test_a_copy_in_the_kernel_is_a_read_and_a_write(self):
+        trace = self.trace(POSIX, "copies")
+        self.assertEqual([(e.offset, e.result) for e in trace.of("data", "read", "write")],
+                         [(0, 1), (1, 2), (3, 3), (MIB - 4, 4), (90, 5), (6, 6), (12, 7)])
+        self.assertEqual([(e.offset, e.result) for e in trace.of("new", "write")],
+                         [(0, 2), (2, 3), (70, 4), (5, 5), (200, 6), (10, 8),
+                          (2 * MIB, -errno.EFBIG)])
+
+    def test_io_that_cannot_be_seen_is_noted(self):
+        def notes(*command):
+            self.trace(*command)
+            return " ".join(self.result("analyze t")["notes"])
+
+        (self.dir / "data").write_bytes(bytes(4 * MIB))
+        mapped = "import mmap, os; mmap.mmap(os.open('data', os.O_RDWR), 0).read()"
+        self.assertRegex(notes(sys.executable, "-S", "-c", mapped), r"/data \(4 MiB\).*mmap")
+        self.assertRegex(notes("md5sum", "data"), r"/data \(4 MiB\).*stdio")
+        self.assertRegex(notes("sh", "-c", "head -c 2M /dev/zero | tee new >/dev/null"),
+                         r"/new \(2.* MiB\)")
+        self.assertEqual(notes("dd", "if=data", "of=/dev/null", "bs=1M"), "")
 
     def test_an_inherited_descriptor(self):
         with open(self.dir / "data", "rb", buffering=0) as data:
@@ -116,6 +138,10 @@ class Unchanged(TraceCase):
 
     def test_no_signal_is_left_ignored(self):
         self.trace("sh", "-c", "kill -XFSZ $$", code=-signal.SIGXFSZ)
+
+    def test_the_umask_is_the_programs_and_does_not_hide_the_library(self):
+        self.trace("sh", "-c", 'umask; stat -c %a "${LD_PRELOAD%%:*}"', umask=0o077)
+        self.assertEqual(self.done.stdout.split(), ["0077", "644"])
 
     def test_the_users_own_preload_stays(self):
         self.env["LD_PRELOAD"] = "libm.so.6"
@@ -250,6 +276,13 @@ class Ranks(TraceCase):
         self.trace("unshare", "--uts", "sh", "-c", f"hostname other; {POSIX} hundred")
         self.assertEqual(self.names(), ["t", "t.host-other"])
         self.assertEqual(len(Trace(self.dir / "t").of("data", "read")), 100)
+
+    def test_a_job_that_lacks_a_rank_has_no_rates(self):
+        self.launch(self.command("trace -o t --", POSIX, "hundred"), PMI_RANK="0", PMI_SIZE="2")
+        job, rank = self.result("analyze t"), self.result("analyze t.rank0")
+        self.assertEqual((job["complete"], job["read"]["ops"], job["read"]["iops"]),
+                         (False, 100, None))
+        self.assertGreater(rank["read"]["iops"], 0)
 
     def test_a_launcher_that_gives_its_jobs_no_name(self):
         for order in (0, 1, 2), (2, 0, 1), (1, 2, 0):

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -90,6 +91,23 @@ static void positions(void)
 
     data = open("data", O_WRONLY | O_APPEND);
     EXPECT(write(data, buffer, 13) == 13 && pwrite(data, buffer, 14, 0) == 14);
+}
+
+static void copies(void)
+{
+    const int to = creat("new", 0600);
+    int ends[2];
+    EXPECT(pipe(ends) == 0 && read(data, buffer, 1) == 1);
+    EXPECT(copy_file_range(data, NULL, to, NULL, 2, 0) == 2 && sendfile(to, data, NULL, 3) == 3);
+    EXPECT(copy_file_range(data, &(off_t){(1 << 20) - 4}, to, &(off_t){70}, 1 << 30, 0) == 4);
+    EXPECT(sendfile(to, data, &(off_t){90}, 5) == 5);
+    EXPECT(splice(data, NULL, ends[1], NULL, 6, 0) == 6);
+    EXPECT(splice(ends[0], NULL, to, &(off_t){200}, 6, 0) == 6);
+    EXPECT(copy_file_range(data, NULL, ends[1], NULL, 9, 0) == -1 && errno == EINVAL);
+    EXPECT(read(data, buffer, 7) == 7 && write(to, buffer, 8) == 8);
+    signal(SIGXFSZ, SIG_IGN);
+    EXPECT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, 1 << 20}) == 0);
+    EXPECT(copy_file_range(data, NULL, to, &(off_t){1 << 21}, 9, 0) == -1 && errno == EFBIG);
 }
 
 static void pipe_takes(int fd)
@@ -262,7 +280,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenarios[] = {ROW(variants), ROW(positions), ROW(not_files), ROW(threads), ROW(hundred),
                      ROW(children), ROW(closes_everything), ROW(many), ROW(signals), ROW(killed),
-                     ROW(small_files_only), ROW(timed), ROW(plugin)};
+                     ROW(small_files_only), ROW(timed), ROW(copies), ROW(plugin)};
     /* clang-format on */
     data = open("data", O_RDONLY);
     for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {

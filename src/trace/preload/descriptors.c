@@ -109,6 +109,17 @@ bool descriptor_appends(int fd)
     return known_entry(fd) & APPENDS;
 }
 
+/* fstat would have a network file system write the file back, or ask its server. */
+uint64_t descriptor_size_bytes(int fd)
+{
+    const int saved_errno = errno;
+    struct statx status;
+    const long result =
+        syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE, &status);
+    errno = saved_errno;
+    return result == 0 ? status.stx_size : 0;
+}
+
 void descriptors_forget(unsigned first, unsigned last)
 {
     positions_distrust(first, last);

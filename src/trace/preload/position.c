@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 enum { COUNTED_LIMIT = 1 << 16, CHECK_EVERY = 64, PAUSE_NS = 100 * 1000 };
@@ -98,11 +97,10 @@ EXPORTED off_t lseek64(int fd, off_t offset, int whence)
     return moved_to(fd, NEXT(lseek64)(fd, offset, whence));
 }
 
-#define SHARES(type, name, fd, other_fd, parameters, arguments)                                    \
+#define SHARES(type, name, parameters, arguments)                                                  \
     EXPORTED type name parameters                                                                  \
     {                                                                                              \
         distrust(fd);                                                                              \
-        distrust(other_fd);                                                                        \
         return NEXT(name) arguments;                                                               \
     }
 
@@ -124,18 +122,8 @@ EXPORTED off_t lseek64(int fd, off_t offset, int whence)
 /* clang-format off */
 CONTROL(fcntl)
 CONTROL(fcntl64)
-SHARES(int, dup, fd, -1, (int fd), (fd))
-SHARES(FILE *, fdopen, fd, -1, (int fd, const char *mode), (fd, mode))
-SHARES(ssize_t, sendfile, to, from,
-       (int to, int from, off_t *at, size_t size), (to, from, at, size))
-SHARES(ssize_t, sendfile64, to, from,
-       (int to, int from, off_t *at, size_t size), (to, from, at, size))
-SHARES(ssize_t, splice, to, from,
-       (int from, off_t *from_at, int to, off_t *to_at, size_t size, unsigned flags),
-       (from, from_at, to, to_at, size, flags))
-SHARES(ssize_t, copy_file_range, to, from,
-       (int from, off_t *from_at, int to, off_t *to_at, size_t size, unsigned flags),
-       (from, from_at, to, to_at, size, flags))
+SHARES(int, dup, (int fd), (fd))
+SHARES(FILE *, fdopen, (int fd, const char *mode), (fd, mode))
 /* clang-format on */
 
 /* NOLINTEND(readability-inconsistent-declaration-*,*-macro-parentheses) */

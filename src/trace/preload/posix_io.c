@@ -1,8 +1,9 @@
-/* libc's reads, writes and syncs, under each name that a program may be linked to. */
+/* libc's reads, writes, copies and syncs, under each name that a program may be linked to. */
 #include "trace/preload/preload.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -77,6 +78,56 @@ static void end_sync(struct trace_event *event, int result, off_t offset, off_t 
     record_event(event);
 }
 
+/* One end of a copy that the kernel makes. */
+struct side {
+    int fd;
+    const off_t *at; /* the offset that the call advances, or NULL for the descriptor's own */
+    bool recorded;
+    struct trace_event event;
+};
+
+static void begin_side(struct side *side, enum trace_op op, const void *caller)
+{
+    positions_distrust((unsigned)side->fd, (unsigned)side->fd);
+    side->recorded = begin(&side->event, op, side->fd, caller);
+}
+
+static void record_side(struct side *side, ssize_t result)
+{
+    if (!side->recorded)
+        return;
+    const off_t moved_bytes = result > 0 ? result : 0;
+    side->event.size_bytes = (uint64_t)moved_bytes; /* what is asked is often "all there is" */
+    place_and_record(&side->event, side->fd, side->at ? *side->at - moved_bytes : AT_POSITION,
+                     false);
+}
+
+/* Programs try these calls and fall back to others, so only the storage's failures are events. */
+static void end_copy(struct side *source, struct side *target, ssize_t result)
+{
+    end(&source->event, result);
+    end(&target->event, result);
+    if (result > 0) {
+        record_side(source, result);
+        record_side(target, result);
+    } else if (result < 0 &&
+               (errno == EIO || errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+        record_side(target->recorded ? target : source, result);
+    }
+}
+
+#define COPY(name, to_at, parameters, arguments)                                                   \
+    EXPORTED ssize_t name parameters                                                               \
+    {                                                                                              \
+        const __auto_type next_function = NEXT(name);                                              \
+        struct side source = {.fd = from, .at = from_at}, target = {.fd = to, .at = (to_at)};      \
+        begin_side(&source, TRACE_READ, CALLER);                                                   \
+        begin_side(&target, TRACE_WRITE, CALLER);                                                  \
+        const ssize_t result = next_function arguments;                                            \
+        end_copy(&source, &target, result);                                                        \
+        return result;                                                                             \
+    }
+
 /* `finish` is what ends the event, and may use `event` and `result`. */
 #define WRAP(type, name, op, parameters, arguments, finish)                                        \
     EXPORTED type name parameters                                                                  \
@@ -139,6 +190,14 @@ VECTOR_WITH_FLAGS(preadv2, TRACE_READ)
 VECTOR_WITH_FLAGS(preadv64v2, TRACE_READ)
 VECTOR_WITH_FLAGS(pwritev2, TRACE_WRITE)
 VECTOR_WITH_FLAGS(pwritev64v2, TRACE_WRITE)
+
+COPY(sendfile, NULL, (int to, int from, off_t *from_at, size_t size), (to, from, from_at, size))
+COPY(sendfile64, NULL, (int to, int from, off_t *from_at, size_t size), (to, from, from_at, size))
+COPY(splice, to_at, (int from, off_t *from_at, int to, off_t *to_at, size_t size, unsigned flags),
+     (from, from_at, to, to_at, size, flags))
+COPY(copy_file_range, to_at,
+     (int from, off_t *from_at, int to, off_t *to_at, size_t size, unsigned flags),
+     (from, from_at, to, to_at, size, flags))
 
 WRAP(int, fsync, TRACE_SYNC, (int fd), (fd), end_sync(&event, result, 0, 0))
 WRAP(int, fdatasync, TRACE_SYNC, (int fd), (fd), end_sync(&event, result, 0, 0))

@@ -33,6 +33,8 @@ static void end_open(uint64_t start_ns, int fd, int folder_fd, const char *path,
         return;
     if (fd >= 0 ? !descriptor_file(fd, &event.file) : !path_file(folder_fd, path, &event.file))
         return;
+    if (fd >= 0)
+        event.size_bytes = descriptor_size_bytes(fd);
     if (fd >= 0 && !(flags & O_APPEND) && owns_memory())
         position_begin(fd);
     record_event(&event);
@@ -86,35 +88,80 @@ OPEN(creat, AT_FDCWD, 0, (const char *path, mode_t mode), (path, mode))
 OPEN(creat64, AT_FDCWD, 0, (const char *path, mode_t mode), (path, mode))
 /* clang-format on */
 
+static int descriptor_of(FILE *stream)
+{
+    const int saved_errno = errno, fd = stream ? fileno(stream) : -1;
+    errno = saved_errno;
+    return fd;
+}
+
+/* What stdio reads and writes is not seen; its opens and closes let the analysis say so. */
+#define OPEN_STREAM(name)                                                                          \
+    EXPORTED FILE *name(const char *path, const char *mode)                                        \
+    {                                                                                              \
+        const __auto_type next_function = NEXT(name);                                              \
+        const bool recorded = is_recorded(CALLER);                                                 \
+        const uint64_t start_ns = time_ns();                                                       \
+        FILE *stream = next_function(path, mode);                                                  \
+        const int fd = descriptor_of(stream);                                                      \
+        forget(fd);                                                                                \
+        if (recorded)                                                                              \
+            end_open(start_ns, fd, AT_FDCWD, path, 0);                                             \
+        positions_distrust((unsigned)fd, (unsigned)fd);                                            \
+        return stream;                                                                             \
+    }
+
+OPEN_STREAM(fopen)
+OPEN_STREAM(fopen64)
+
+struct closing {
+    bool recorded;
+    uint32_t file;
+    uint64_t size_bytes, start_ns;
+};
+
 /* A descriptor is forgotten before it ends: afterwards another thread may already have its number.
  */
-EXPORTED int close(int fd)
+static struct closing begin_close(int fd, const void *caller)
 {
-    const __auto_type next_function = NEXT(close);
-    uint32_t file;
-    const bool recorded = is_recorded(CALLER) && descriptor_known_file(fd, &file) && owns_memory();
+    struct closing closing = {0};
+    closing.recorded =
+        is_recorded(caller) && descriptor_known_file(fd, &closing.file) && owns_memory();
+    if (closing.recorded)
+        closing.size_bytes = descriptor_size_bytes(fd);
     forget(fd);
-    const uint64_t start_ns = time_ns();
-    const int result = next_function(fd);
-    if (recorded) {
-        struct trace_event event = ended(TRACE_CLOSE, start_ns, result);
-        event.file = file;
+    closing.start_ns = time_ns();
+    return closing;
+}
+
+static int end_close(const struct closing *closing, int result)
+{
+    if (closing->recorded) {
+        struct trace_event event = ended(TRACE_CLOSE, closing->start_ns, result);
+        event.file = closing->file;
+        event.size_bytes = closing->size_bytes;
         record_event(&event);
     }
     return result;
 }
 
-static void forget_stream(FILE *stream)
+EXPORTED int close(int fd)
 {
-    const int saved_errno = errno;
-    forget(fileno(stream));
-    errno = saved_errno;
+    const __auto_type next_function = NEXT(close);
+    const struct closing closing = begin_close(fd, CALLER);
+    return end_close(&closing, next_function(fd));
 }
 
 EXPORTED int fclose(FILE *stream)
 {
-    forget_stream(stream);
-    return NEXT(fclose)(stream);
+    const __auto_type next_function = NEXT(fclose);
+    const struct closing closing = begin_close(descriptor_of(stream), CALLER);
+    return end_close(&closing, next_function(stream));
+}
+
+static void forget_stream(FILE *stream)
+{
+    forget(descriptor_of(stream));
 }
 
 EXPORTED int pclose(FILE *stream)

@@ -45,6 +45,8 @@ bool descriptor_file(int fd, uint32_t *file);
 /* The same, of one that is about to be closed: false if nothing was recorded of it. */
 bool descriptor_known_file(int fd, uint32_t *file);
 bool descriptor_appends(int fd);
+/* Of its file; 0 if that is not known. Keeps errno. */
+uint64_t descriptor_size_bytes(int fd);
 void descriptors_forget(unsigned first, unsigned last);
 /* The file that an open failed on; false if it is the kernel's, under /proc, /sys or /dev. */
 bool path_file(int folder_fd, const char *path, uint32_t *file);
