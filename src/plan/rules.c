@@ -59,6 +59,9 @@ static bool check_script(const struct options *options, const struct engine_type
         return fail(error, STATUS_USAGE, "%s needs --dir PATH for its files%s",
                     options->replay ? own : "a synthetic model",
                     options->replay ? "" : "; or name a real one with --model PATH");
+    if (options->size_bytes != AUTO && options->model && !options_invent_model(options))
+        return fail(error, STATUS_USAGE, "--model %s is read whole; leave out --size",
+                    options->model);
     if (options->dir && options->model && !options_invent_model(options))
         return fail(error, STATUS_USAGE, "--model %s is read where it is; leave out --dir",
                     options->model);

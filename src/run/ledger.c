@@ -137,9 +137,17 @@ bool ledger_check_space(const struct ledger *ledger, struct error *error)
     return true;
 }
 
-static bool refuse_short(const char *path, uint64_t has_bytes, struct byte_range range,
+static bool refuse_short(const struct job *job, size_t index, uint64_t has_bytes,
                          struct error *error)
 {
+    const char *path = job->files.items[index];
+    const struct byte_range range = job_file_range(job, index);
+    if (job->options.replay)
+        return fail(
+            error, STATUS_USAGE,
+            "%s has %" PRIu64 " bytes, and this trace needs %" PRIu64
+            "; remove the files of the last replay with `gpuio clean`, or use another --dir",
+            path, has_bytes, range.end);
     if (has_bytes == 0)
         return fail(
             error, STATUS_USAGE,
@@ -190,7 +198,7 @@ static void foresee_refusal(struct job *job, size_t index, struct arena *arena)
     struct error reason;
     if (!safety_check_access(job, path, &file, &reason) ||
         (options_read_percent(&job->options) > 0 && range.end > file.size_bytes &&
-         !refuse_short(path, file.size_bytes, range, &reason)))
+         !refuse_short(job, index, file.size_bytes, &reason)))
         job_note(job, arena, "a real run would be refused: %s", reason.text);
 }
 
@@ -203,6 +211,9 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
                    planned_bytes = table_get(ledger->sizes, key);
     const uint32_t read_percent = options_read_percent(&job->options);
     struct datafile file;
+    if (is_output(&plan->command, path))
+        return fail(error, STATUS_USAGE,
+                    "%s is both a target and the result; name another file for one", path);
     if (plan->command.dry_run) {
         if (read_percent == 0 && end > planned_bytes)
             table_set(ledger->sizes, key, end);
@@ -210,9 +221,6 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
             foresee_refusal(job, index, &plan->arena);
         return true;
     }
-    if (is_output(&plan->command, path))
-        return fail(error, STATUS_USAGE,
-                    "%s is both a target and the result; name another file for one", path);
     if (!ledger_check_access(job, path, &file, error))
         return false;
 
@@ -225,7 +233,7 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
                           (!planned_bytes || table_get(ledger->layouts, key) ||
                            table_get(ledger->written, key) == WRITTEN_IN_PART);
     if (end > has_bytes && !lays_out && (read_percent > 0 || file.kind == DATAFILE_DEVICE))
-        return refuse_short(path, has_bytes, job_file_range(job, index), error);
+        return refuse_short(job, index, has_bytes, error);
     if (lays_out && job->options.data_format != DATA_GPUIO)
         return fail(error, STATUS_USAGE,
                     "%s does not exist, and the records of gdsio are not laid out; write it first",

@@ -93,9 +93,10 @@ bool safety_check_content(struct job *job, size_t file, struct arena *arena, str
         return true;
     const bool known = datafile_identify(path, range, &job->patterns[file]);
     return (known && job->patterns[file].kind == PATTERN_VERIFIABLE) ||
-           fail(error, STATUS_USAGE,
-                "--verify: %s %s, so it cannot be checked; write it with --rw write --verify first",
-                path, known ? "was written without --verify" : "does not hold gpuio's pattern");
+           fail(error, STATUS_USAGE, "--verify: %s %s, so it cannot be checked; %s", path,
+                known ? "was written without --verify" : "does not hold gpuio's pattern",
+                job->options.replay ? "run `gpuio clean` first, or use another --dir"
+                                    : "write it with --rw write --verify first");
 }
 
 static uint64_t alignment_bits(const struct options *options)

@@ -9,7 +9,7 @@ static bool spares_inputs(const struct options *command, const struct job *job, 
             return fail(error, STATUS_USAGE,
                         "%s is both a target and the trace; name another file for one",
                         command->trace);
-    const char *input = job->options.replay ? job->options.replay : job->options.model;
+    const char *input = job->script ? job->script->source : NULL;
     return output_check_apart("json", command->json, input, error) &&
            output_check_apart("csv", command->csv, input, error) &&
            output_check_apart("trace", command->trace, input, error);

@@ -26,11 +26,13 @@ bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error 
     const int direct = orders->direct_align_bytes && index < orders->load.file_count ? O_DIRECT : 0;
     worker->fds[index] = open(worker_path(worker, index), access | direct | O_CLOEXEC);
     if (worker->fds[index] < 0)
-        return fail(error, STATUS_FAILED, "cannot open %s: %s%s", worker_path(worker, index),
-                    strerror(errno),
-                    errno == EMFILE
-                        ? "; raise `ulimit -Hn`, lower --files or --threads, or use --open each"
-                        : "");
+        return fail(
+            error, STATUS_FAILED, "cannot open %s: %s%s", worker_path(worker, index),
+            strerror(errno),
+            errno != EMFILE ? ""
+            : orders->load.scripted
+                ? "; each worker keeps its files open, so raise `ulimit -Hn` or lower --threads"
+                : "; raise `ulimit -Hn`, lower --files or --threads, or use --open each");
     /* Saves a look at the clock a read, where the file is the user's. cuFile refuses it. */
     if (!through_cufile(worker) && !orders->reopens)
         fcntl(worker->fds[index], F_SETFL, direct | O_NOATIME);
