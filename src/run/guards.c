@@ -176,14 +176,16 @@ static void check_job(json_t *run, const char *who, const struct job *job, const
                  reached = json_number_at(figures, "depth/reached");
     const double offered = json_number_at(figures, "rate/offered_iops"),
                  achieved = json_number_at(figures, "rate/achieved_iops");
-    /* Arrivals by chance fall short of their rate by chance. */
+    const struct options *options = &job->options;
     const double each = fmax(achieved / json_number_at(figures, "transaction/iops"), 1);
     const double expected_ops = offered * json_number_at(run, "seconds") / each;
-    const double slack = 0.02 + (job->options.arrival == ARRIVAL_POISSON ? 4 / sqrt(expected_ops)
-                                                                         : 2 / expected_ops);
-    const bool part_of_trace =
-        job->options.replay && (job->options.runtime_ns || job->options.ops || job->ranks > 1);
-    if (achieved < offered * (1 - slack) && !part_of_trace)
+    /* Where no time ends a run, arrivals by chance fall short of their rate by chance. */
+    const double chance = options->arrival != ARRIVAL_POISSON ? 2 / expected_ops
+                          : options->runtime_ns && !options->ops && !options->loops
+                              ? 4 / expected_ops
+                              : 4 / sqrt(expected_ops);
+    const bool part_of_trace = options->replay && options->ops;
+    if (achieved < offered * (0.98 - chance) && !part_of_trace)
         result_warn(run, "saturated",
                     "%s%s requests a second were offered and %s were done, so latency grows with "
                     "the length of the run",

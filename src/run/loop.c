@@ -163,11 +163,10 @@ static bool reap(struct loop *loop, struct error *error)
     return count >= 0 && complete(loop, (uint32_t)count, error);
 }
 
-/* A transaction that has begun is finished, or the slowest would be the ones left out. */
 static bool turn(struct loop *loop, struct error *error)
 {
     struct worker *worker = loop->worker;
-    loop->drained |= (loop->now_ns >= loop->window.end_ns && !loop->rhythm.transaction.start_ns) ||
+    loop->drained |= (loop->now_ns >= loop->window.end_ns && !rhythm_goes_on(loop)) ||
                      board_stopping(worker->board);
     if (!loop->drained && !issue(loop, error))
         return false;

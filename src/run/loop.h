@@ -5,7 +5,9 @@
 
 /* When the next request may go, in a load that does not simply keep its depth full. */
 struct rhythm {
-    double due_ns;  /* from the window's start */
+    double due_ns;       /* from the window's start */
+    double fixed_due_ns; /* the same, had the arrivals been fixed */
+    uint64_t overtime_end_ns;
     double owed_ns; /* the gaps of the transaction's requests so far */
     uint64_t arrivals;
     uint64_t writes_before_fsync;
@@ -63,6 +65,9 @@ static inline void loop_count(const struct loop *loop, struct dir_counters *coun
 void rhythm_start(struct loop *loop);
 /* Fills the batch with the requests that may go now, and returns how many, or -1. */
 int32_t rhythm_make_requests(struct loop *loop, struct error *error);
+/* Past the window's end. A transaction that has begun is finished, and requests that are overdue
+ * are still made for a while, or the slowest would be the ones left out. */
+bool rhythm_goes_on(struct loop *loop);
 /* When the next request may go; UINT64_MAX if it waits for a completion. */
 uint64_t rhythm_deadline_ns(const struct loop *loop);
 /* With nothing in flight: does what the pause was for, or waits for the next request's time. */

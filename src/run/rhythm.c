@@ -9,10 +9,19 @@
 /* A sleep ends this long before a request is due, since waking up takes time. */
 #define WAKE_EARLY_NS (100 * NS_PER_US)
 #define LONGEST_SLEEP_NS (20 * NS_PER_MS)
+/* A worker that is behind at the end goes on for this part of the window, at most. */
+enum { OVERTIME_DIVISOR = 10 };
+static const double ROUNDING_ERROR = 1e-6;
 
 static uint64_t next_due_ns(const struct loop *loop)
 {
     return loop->window.start_ns + (uint64_t)loop->rhythm.due_ns;
+}
+
+/* A trace that is paced has times instead. */
+static bool has_rate(const struct loop *loop)
+{
+    return loop->window.paced && loop->worker->orders->speed == 0;
 }
 
 static double gap_ns(const struct worker_orders *orders, uint32_t size_bytes)
@@ -34,11 +43,21 @@ static uint64_t transaction_units(const struct loop *loop)
     return loop->window.reads_only ? 0 : loop->worker->orders->transaction;
 }
 
-static double scheduled_gap_ns(struct loop *loop, double mean_ns)
+/* A window of known length gets as many Poisson arrivals as it would fixed ones, or chance would
+ * move the rate. Given their number they lie uniformly, so the next is the least of those left. */
+static void schedule_next(struct loop *loop, double fixed_gap_ns, double mean_gap_ns)
 {
-    return loop->worker->orders->arrival == ARRIVAL_POISSON
-               ? mean_ns * -log(1 - random_share(&loop->rhythm.arrivals))
-               : mean_ns;
+    struct rhythm *rhythm = &loop->rhythm;
+    rhythm->fixed_due_ns += fixed_gap_ns;
+    if (loop->worker->orders->arrival != ARRIVAL_POISSON) {
+        rhythm->due_ns = rhythm->fixed_due_ns;
+        return;
+    }
+    const double length_ns = (double)(loop->window.end_ns - loop->window.start_ns);
+    const double left = ceil((length_ns - rhythm->fixed_due_ns) / mean_gap_ns - ROUNDING_ERROR);
+    const double draw = log(1 - random_share(&rhythm->arrivals));
+    rhythm->due_ns =
+        left < 1 ? length_ns : rhythm->due_ns - (length_ns - rhythm->due_ns) * expm1(draw / left);
 }
 
 void rhythm_start(struct loop *loop)
@@ -53,9 +72,8 @@ void rhythm_start(struct loop *loop)
         (struct rhythm){.arrivals = ~shape->draw_seed, .writes_before_fsync = fsync_period(loop)};
     const double mean_ns =
         gap_ns(orders, shape->block_bytes) * (double)MAX(orders->transaction * unit_requests, 1);
-    if (loop->window.paced)
-        loop->rhythm.due_ns = orders->arrival == ARRIVAL_POISSON ? scheduled_gap_ns(loop, mean_ns)
-                                                                 : orders->first_due * mean_ns;
+    if (has_rate(loop))
+        schedule_next(loop, orders->first_due * mean_ns, mean_ns);
 }
 
 /* A call that has no due time of its own. */
@@ -91,11 +109,13 @@ static bool admits(struct loop *loop)
         if ((orders->keeps_depths || step->op == STEP_SYNC) &&
             orders->depth - worker->idle_count >= step->depth)
             return false;
-        if (loop->window.paced)
+        if (loop->window.paced && !has_rate(loop))
             rhythm->due_ns =
                 (double)(worker->load.passes_done * orders->span_ns + step->due_ns) / orders->speed;
     }
-    rhythm->awaits_time = next_due_ns(loop) > loop->now_ns;
+    const uint64_t due_ns = next_due_ns(loop);
+    rhythm->awaits_time =
+        due_ns > loop->now_ns || (due_ns >= loop->window.end_ns && !rhythm->transaction.start_ns);
     return !rhythm->awaits_time;
 }
 
@@ -116,11 +136,11 @@ static void note_request(struct loop *loop, struct request *request)
     const bool ends_transaction =
         transaction_units(loop) && rhythm->transaction.units == transaction_units(loop);
     rhythm->pauses = ends_transaction || rhythm->ends_file || rhythm->writes_before_fsync == 0;
-    if (!loop->window.paced)
+    if (!has_rate(loop))
         return;
     rhythm->owed_ns += gap_ns(orders, request->io.size_bytes);
     if (ends_transaction || !transaction_units(loop)) {
-        rhythm->due_ns += scheduled_gap_ns(loop, rhythm->owed_ns);
+        schedule_next(loop, rhythm->owed_ns, rhythm->owed_ns);
         rhythm->owed_ns = 0;
     }
 }
@@ -154,6 +174,18 @@ int32_t rhythm_make_requests(struct loop *loop, struct error *error)
         note_request(loop, request);
     }
     return (int32_t)count;
+}
+
+bool rhythm_goes_on(struct loop *loop)
+{
+    const struct window *window = &loop->window;
+    struct rhythm *rhythm = &loop->rhythm;
+    if (!rhythm->overtime_end_ns)
+        rhythm->overtime_end_ns =
+            loop->now_ns + (window->end_ns - window->start_ns) / OVERTIME_DIVISOR;
+    return rhythm->transaction.start_ns ||
+           (window->paced && window->events && next_due_ns(loop) < window->end_ns &&
+            loop->now_ns < rhythm->overtime_end_ns);
 }
 
 uint64_t rhythm_deadline_ns(const struct loop *loop)

@@ -167,31 +167,61 @@ static json_t *buffer_nodes(const struct board *board, struct worker_set set)
     return nodes;
 }
 
-/* Of all ranks together. */
-static double offered_iops(const struct job *job, double mean_bytes)
+/* The requests of this rank's threads that are due in so much of the trace's own time. */
+static double requests_due(const struct script *script, double trace_ns)
 {
-    const struct options *options = &job->options;
-    if (options->replay)
-        return (double)(job->script->requests[IO_READ] + job->script->requests[IO_WRITE]) /
-               to_seconds(job->script->span_ns) * factor_value(options->speed_factor);
-    return fmin(options->rate_iops ? (double)options->rate_iops : INFINITY,
-                options->rate_bytes ? (double)options->rate_bytes / mean_bytes : INFINITY);
+    double count = 0;
+    for (const struct step_list *part = script->parts; part < script->parts + script->part_count;
+         part++)
+        for (const struct script_step *step = part->steps; step < part->steps + part->count; step++)
+            if (step->op != STEP_SYNC)
+                count += fmax(ceil((trace_ns - (double)MIN(step->due_ns, script->span_ns - 1)) /
+                                   (double)script->span_ns),
+                              0);
+    return count;
+}
+
+static json_t *rates(double offered_iops, double achieved_iops)
+{
+    return json_pack("{s:o, s:o}", "offered_iops", json_measure(offered_iops), "achieved_iops",
+                     json_measure(achieved_iops));
+}
+
+/* Over the stretch of the trace that was asked for, in which a rank's threads may end early. */
+static json_t *replay_rates(const struct job *job, const struct worker_orders *orders, double ops,
+                            double seconds, bool cut_short)
+{
+    const double limit_ns = cut_short            ? seconds * (double)NS_PER_SECOND
+                            : orders->runtime_ns ? (double)orders->runtime_ns
+                                                 : INFINITY;
+    const double trace_ns =
+        fmin(orders->passes ? (double)(orders->passes * orders->span_ns) : INFINITY,
+             limit_ns * orders->speed);
+    const double due_seconds = trace_ns / orders->speed / (double)NS_PER_SECOND;
+    return rates(requests_due(job->script, trace_ns) / due_seconds,
+                 ops / fmax(seconds, due_seconds));
 }
 
 /* Null for a job that is not paced. */
 static json_t *rate_figures(const struct summary *summary, const struct job *job,
                             struct worker_set set)
 {
-    if (!orders_open_loop(board_orders(summary->board, set.first)))
+    const struct options *options = &job->options;
+    const struct worker_orders *orders = board_orders(summary->board, set.first);
+    if (!orders_open_loop(orders))
         return json_null();
     const struct amount done = totals_amount(summary->board, set, STAGE_MEASURE);
     const double seconds =
         to_seconds(summary_window_ns(summary->board, set, STAGE_MEASURE, summary->cut_ns));
-    const double mean_bytes = done.ops ? (double)done.bytes / (double)done.ops
-                                       : options_block_bytes(&job->options, false);
-    return json_pack("{s:o, s:o}", "offered_iops",
-                     json_measure(offered_iops(job, mean_bytes) / job->ranks), "achieved_iops",
-                     json_measure((double)done.ops / seconds));
+    if (options->replay)
+        return replay_rates(job, orders, (double)done.ops, seconds,
+                            orders->ops || board_stopping(summary->board));
+    const double mean_bytes =
+        done.ops ? (double)done.bytes / (double)done.ops : options_block_bytes(options, false);
+    const double offered =
+        fmin(options->rate_iops ? (double)options->rate_iops : INFINITY,
+             options->rate_bytes ? (double)options->rate_bytes / mean_bytes : INFINITY);
+    return rates(offered / job->ranks, (double)done.ops / seconds);
 }
 
 static void add_jobs(json_t *run, const struct summary *summary, const struct point *point)
@@ -220,10 +250,7 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
         achieved += json_number_value(json_at(rate, "achieved_iops"));
         json_array_append_new(json_at(run, "jobs"), out);
     }
-    json_object_set_new(
-        run, "rate",
-        offered > 0 ? json_pack("{s:f, s:f}", "offered_iops", offered, "achieved_iops", achieved)
-                    : json_null());
+    json_object_set_new(run, "rate", offered > 0 ? rates(offered, achieved) : json_null());
 }
 
 static void add_gpus(json_t *run, const struct summary *summary, const struct point *point)

@@ -35,16 +35,34 @@ class Rate(Case):
         gaps = [b - a for a, b in zip(starts, starts[1:])]
         self.assertGreater(statistics.stdev(gaps) / statistics.mean(gaps), 0.7)
 
-    def test_a_stall_of_a_quarter_of_the_run_shows_at_p90_and_not_in_the_service_time(self):
-        process = self.start("run --engine psync --file data --size 1m --bs 4k --direct off",
-                             "--rate-iops 1000 --runtime 4s --prometheus live.prom --json result.json")
+    def test_a_timed_run_gets_as_many_poisson_arrivals_as_fixed_ones(self):
+        for seed in 1, 2, 3:
+            run = self.one_run("--engine null --threads 3 --rate-iops 200 --arrival poisson --runtime 1s",
+                               f"--seed {seed} --trace t")
+            self.assertEqual(run["read"]["latency_ns"]["samples"], 200)
+            starts = sorted(event.start for event in Trace(self.dir / "t").events)
+            gaps = [b - a for a, b in zip(starts, starts[1:])]
+            self.assertGreater(statistics.stdev(gaps) / statistics.mean(gaps), 0.7)
+
+    def stalled(self, seconds, runtime):
+        process = self.start("run --engine psync --file data --size 1m --bs 4k --direct off --rate-iops 1000",
+                             "--runtime", runtime, "--prometheus live.prom --json result.json")
         live = self.dir / "live.prom"
         self.wait_until(lambda: live.exists() and 'direction="read"' in live.read_text(), "it reads")
         os.killpg(process.pid, signal.SIGSTOP)
-        time.sleep(1)
+        time.sleep(seconds)
         os.killpg(process.pid, signal.SIGCONT)
         self.finish(process, 0)
-        read = self.saved()["points"][0]["runs"][0]["read"]
+        return self.saved()["points"][0]["runs"][0]
+
+    def test_a_stall_that_outlasts_the_window_shows_in_the_latency(self):
+        run = self.stalled(3, "3s")
+        self.assertGreater(run["read"]["latency_ns"]["p90"], 0.5e9)
+        self.assertLessEqual(run["read"]["latency_ns"]["samples"], 3000)
+        self.assertIn("saturated", warning_codes(run))
+
+    def test_a_stall_of_a_quarter_of_the_run_shows_at_p90_and_not_in_the_service_time(self):
+        read = self.stalled(1, "4s")["read"]
         self.assertGreater(read["latency_ns"]["p90"], 0.5e9)
         self.assertLess(read["service_ns"]["p90"], 0.1e9)
 
@@ -54,6 +72,11 @@ class Rate(Case):
         self.assertIn("saturated", warning_codes(run))
         self.assertLessEqual(run["rate"]["achieved_iops"], 100)
         self.assertGreater(run["read"]["latency_ns"]["max"], 2 * run["read"]["service_ns"]["p50"])
+
+    def test_a_saturated_point_is_not_the_best(self):
+        self.use_gpu(transfer_us=10000)
+        done = self.gpuio("run", SLOW_GDS, "--rate-iops 5,1000 --runtime 400ms")
+        self.assertRegex(done.stdout, r"(?m)^best .*rate_iops=5:")
 
 
 class Tuning(Case):

@@ -53,8 +53,20 @@ class Replay(Case):
 
     def test_storage_that_falls_behind_the_trace_is_flagged(self):
         self.use_gpu(transfer_us=5000)
-        run, _ = self.replay(stream(40, 4 * KIB), "--engine gds")
-        self.assertIn("saturated", warning_codes(run))
+        for words in "", "--runtime 200ms":
+            run, _ = self.replay(stream(40, 4 * KIB), "--engine gds", words)
+            self.assertIn("saturated", warning_codes(run))
+
+    def test_part_of_a_trace_offers_what_that_part_has(self):
+        calls = [*stream(4, 4 * KIB, step=10 * MS), *stream(500, 4 * KIB, start=1000 * MS)]
+        run, _ = self.replay(calls, "--runtime 500ms")
+        self.assertAlmostEqual(run["rate"]["offered_iops"], 8)
+
+    def test_the_files_of_another_trace_are_explained(self):
+        self.replay([*stream(1, 4 * KIB), *stream(1, 4 * KIB, op="write", start=MS)])
+        self.refused("replay app --dir d --verify", says="gpuio clean")
+        write_trace(self.dir / "app", stream(9, 4 * KIB))
+        self.refused("replay app --dir d", says="this trace needs 36864.*gpuio clean")
 
     def test_no_more_is_in_flight_than_the_thread_had(self):
         def most_in_flight(events):
