@@ -70,7 +70,8 @@ static void set_default(struct recipe *recipe, const char *key, const char *valu
 static bool has_own_length(const struct point *point)
 {
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
-        if (job->options.runtime_ns || job->options.loops || job->options.ops)
+        if (job->options.runtime_ns || job->options.loops || job->options.ops ||
+            job->options.model || job->options.elapsed)
             return true;
     return false;
 }

@@ -17,8 +17,14 @@ static void number_cell(struct table *table, const json_t *worker, const char *k
         table_cell(table, "-");
 }
 
-static void worker_row(struct table *table, size_t index, const json_t *worker, bool random)
+static bool is_scripted(const json_t *job)
 {
+    return *json_text_at(job, "options/model") || *json_text_at(job, "options/replay");
+}
+
+static void worker_row(struct table *table, size_t index, const json_t *worker, const json_t *job)
+{
+    const bool random = strstr(json_text_at(job, "options/rw"), "rand");
     const json_int_t start = json_integer_value(json_at(worker, "offset")),
                      files = json_integer_value(json_at(worker, "files"));
     const json_int_t end = start + json_integer_value(json_at(worker, "size")),
@@ -31,7 +37,9 @@ static void worker_row(struct table *table, size_t index, const json_t *worker, 
         table_cell(table, "%s and %lld more", json_text_at(worker, "file"), files - 1);
     else
         table_cell(table, "%s", files ? json_text_at(worker, "file") : "-");
-    if (parts > 1 && (random || files > 1))
+    if (is_scripted(job))
+        table_cell(table, "%s", format_bytes((double)(end - start)).text);
+    else if (parts > 1 && (random || files > 1))
         table_cell(table, "%lld..%lld, 1/%lld of the blocks", start, end, parts);
     else
         table_cell(table, "%lld..%lld", start, end);
@@ -57,7 +65,10 @@ static void print_workload(const json_t *job, FILE *out)
                 isnan(runtime) ? "" : " or ");
     if (!isnan(runtime))
         fputs(format_ns(runtime * 1e9).text, out);
-    fprintf(out, " over %s a file\n", format_bytes(json_number_at(options, "size")).text);
+    if (is_scripted(job))
+        fprintf(out, " over the %s\n", *json_text_at(options, "model") ? "model" : "trace");
+    else
+        fprintf(out, " over %s a file\n", format_bytes(json_number_at(options, "size")).text);
 }
 
 static void print_job(const json_t *job, FILE *out)
@@ -70,7 +81,7 @@ static void print_job(const json_t *job, FILE *out)
     size_t i = 0;
     const json_t *item = NULL;
     json_array_foreach(json_at(job, "workers"), i, item)
-        worker_row(&table, i, item, strstr(json_text_at(job, "options/rw"), "rand"));
+        worker_row(&table, i, item, job);
     table_print(&table, out);
     json_array_foreach(json_at(job, "notes"), i, item)
         fprintf(out, "    note: %s\n", json_string_value(item));

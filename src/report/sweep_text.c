@@ -41,7 +41,44 @@ static void remarks_cell(struct table *table, const json_t *point)
     table_cell(table, "%s", remarks.text + (remarks.text[0] != '\0'));
 }
 
-static void add_row(struct table *table, const json_t *point)
+static double transaction_ns(const json_t *point)
+{
+    return figure_median(point, NULL, 0, "transaction/latency_ns/p99");
+}
+
+static double busy_share(const json_t *point)
+{
+    return figure_median(point, NULL, 0, "gpu_busy");
+}
+
+static struct short_text format_busy(double share)
+{
+    struct short_text out = {"-"};
+    if (!isnan(share))
+        snprintf(out.text, sizeof out.text, "%.1f%%", floor(share * 1000) / 10);
+    return out;
+}
+
+/* What a workload's owner asks for. Each is NaN in a point that has no such thing. */
+static const struct answer {
+    const char *name;
+    double (*of)(const json_t *point);
+    struct short_text (*format)(double value);
+} answers[] = {{"elapsed", point_elapsed_ns, format_ns},
+               {"transaction p99", transaction_ns, format_ns},
+               {"GPU busy", busy_share, format_busy}};
+
+static bool any_has(const json_t *points, const struct answer *answer)
+{
+    size_t i = 0;
+    const json_t *point = NULL;
+    json_array_foreach(points, i, point)
+        if (!isnan(answer->of(point)))
+            return true;
+    return false;
+}
+
+static void add_row(struct table *table, const json_t *point, const bool shown[COUNT_OF(answers)])
 {
     const json_t *runs = json_at(point, "runs");
     const char *route = json_text_at(json_array_get(runs, 0), "path/route");
@@ -59,16 +96,23 @@ static void add_row(struct table *table, const json_t *point)
     table_cell(table, "%s", format_ns(point_latency_ns(point, "p50")).text);
     table_cell(table, "%s", format_ns(point_latency_ns(point, "p99")).text);
     table_cell(table, "%s", format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        if (shown[i])
+            table_cell(table, "%s", answers[i].format(answers[i].of(point)).text);
     table_cell(table, "%s", route);
     remarks_cell(table, point);
 }
 
 static void print_choice(const char *label, const json_t *point, FILE *out)
 {
-    fprintf(out, "%-22s %s: %s, p99 %s, %s cores\n", label, json_text_at(point, "name"),
+    fprintf(out, "%-22s %s: %s, p99 %s, %s cores", label, json_text_at(point, "name"),
             format_rate(point_throughput(point)).text,
             format_ns(point_latency_ns(point, "p99")).text,
             format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
+    for (const struct answer *answer = answers; answer < answers + COUNT_OF(answers); answer++)
+        if (!isnan(answer->of(point)))
+            fprintf(out, ", %s %s", answer->name, answer->format(answer->of(point)).text);
+    fputc('\n', out);
 }
 
 /* A point that stops short of the GPU has less to do than one that does not. */
@@ -111,7 +155,7 @@ static const json_t *runner_up(const json_t *rivals, const json_t *best)
     const json_t *second = NULL, *point = NULL;
     size_t i = 0;
     json_array_foreach(rivals, i, point)
-        if (point != best && (!second || point_throughput(point) > point_throughput(second)))
+        if (point != best && (!second || point_merit(point) > point_merit(second)))
             second = point;
     return second;
 }
@@ -131,8 +175,7 @@ static void print_fastest_engines(const json_t *points, FILE *out)
             table_cell(&table, "fastest engine"), table_cell(&table, "lead"),
                 table_cell(&table, "over");
         table_cell(&table, "%s", json_text_at(best, "name"));
-        table_cell(&table, "%+.0f%%",
-                   (point_throughput(best) / point_throughput(second) - 1) * 100);
+        table_cell(&table, "%+.0f%%", (point_merit(best) / point_merit(second) - 1) * 100);
         table_cell(&table, "%s", json_text_at(second, "swept/engine"));
     }
     json_decref(groups);
@@ -182,23 +225,41 @@ static void print_winners(const json_t *result, FILE *out)
     }
 }
 
+static void print_table(const json_t *points, FILE *out)
+{
+    static const char *const headings[] = {"point", "runs", "median", "spread",
+                                           "IOPS",  "p50",  "p99",    "cores"};
+    char align[COUNT_OF(headings) + COUNT_OF(answers) + sizeof "ll"] = "lrrrrrrr";
+    size_t columns = COUNT_OF(headings), i = 0;
+    bool shown[COUNT_OF(answers)];
+    for (; i < COUNT_OF(answers); i++) {
+        shown[i] = any_has(points, &answers[i]);
+        if (shown[i])
+            align[columns++] = 'r';
+    }
+    align[columns] = align[columns + 1] = 'l';
+    struct table table = {.align = align};
+    for (i = 0; i < COUNT_OF(headings); i++)
+        table_cell(&table, "%s", headings[i]);
+    for (i = 0; i < COUNT_OF(answers); i++)
+        if (shown[i])
+            table_cell(&table, "%s", answers[i].name);
+    table_cell(&table, "path");
+    table_cell(&table, "%s", "");
+    const json_t *point = NULL;
+    json_array_foreach(points, i, point)
+        add_row(&table, point, shown);
+    fputc('\n', out);
+    table_print(&table, out);
+}
+
 void sweep_text_print(const json_t *result, FILE *out)
 {
-    static const char *const headings[] = {"point", "runs", "median", "spread", "IOPS",
-                                           "p50",   "p99",  "cores",  "path",   ""};
-    const json_t *points = json_at(result, "points"), *point = NULL;
+    const json_t *points = json_at(result, "points");
     if (json_array_size(points) < 2 &&
         json_array_size(json_at(json_array_get(points, 0), "runs")) < 2)
         return;
-    struct table table = {.align = "lrrrrrrrll"};
-    size_t i = 0;
-    for (; i < COUNT_OF(headings); i++)
-        table_cell(&table, "%s", headings[i]);
-    json_array_foreach(points, i, point)
-        add_row(&table, point);
-    fputc('\n', out);
-    table_print(&table, out);
-
+    print_table(points, out);
     if (json_at(result, "tune")) {
         print_winners(result, out);
     } else {

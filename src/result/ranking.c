@@ -1,5 +1,6 @@
 #include "result/ranking.h"
 
+#include "base/units.h"
 #include "result/figure.h"
 #include "result/result.h"
 
@@ -36,6 +37,30 @@ static struct throughputs throughputs_of(const json_t *point)
 double point_throughput(const json_t *point)
 {
     return throughputs_of(point).median;
+}
+
+double point_elapsed_ns(const json_t *point)
+{
+    const json_t *runs = json_at(point, "runs");
+    const char *key = figure_elapsed_key(point, json_array_get(runs, 0));
+    return key ? figure_median(point, NULL, 0, key) * (double)NS_PER_SECOND : NAN;
+}
+
+double point_merit(const json_t *point)
+{
+    const double share =
+        figure_median(point, NULL, 0, "seconds") * (double)NS_PER_SECOND / point_elapsed_ns(point);
+    return point_throughput(point) * (isnan(share) ? 1 : share);
+}
+
+bool point_is_saturated(const json_t *point)
+{
+    size_t i = 0;
+    const json_t *run = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run)
+        if (result_has_warning(run, "saturated"))
+            return true;
+    return false;
 }
 
 double point_spread(const json_t *point)
@@ -75,26 +100,33 @@ static double requests_in_flight(const json_t *point)
     return sum;
 }
 
+static bool competes(const json_t *point, bool must_keep_up)
+{
+    return point_qualifies(point) && !(must_keep_up && point_is_saturated(point));
+}
+
 struct ranking rank_points(const json_t *points)
 {
     struct ranking ranking = {0};
     size_t i = 0;
     const json_t *point = NULL;
     double most = 0, fewest_cores = NAN;
+    bool some_keep_up = false;
     json_array_foreach(points, i, point)
-        if (point_qualifies(point) && point_throughput(point) > most)
-            ranking.best = point, most = point_throughput(point);
+        some_keep_up |= competes(point, true);
     json_array_foreach(points, i, point)
-        if (point_qualifies(point) && point_throughput(point) >= most * NEAR_BEST)
+        if (competes(point, some_keep_up) && point_merit(point) > most)
+            ranking.best = point, most = point_merit(point);
+    json_array_foreach(points, i, point)
+        if (competes(point, some_keep_up) && point_merit(point) >= most * NEAR_BEST)
             fewest_cores = fmin(fewest_cores, figure_median(point, NULL, 0, "cpu/cores"));
     json_array_foreach(points, i, point) {
-        if (!point_qualifies(point) || point_throughput(point) < most * NEAR_BEST ||
+        if (!competes(point, some_keep_up) || point_merit(point) < most * NEAR_BEST ||
             figure_median(point, NULL, 0, "cpu/cores") > fewest_cores * CPU_TIE)
             continue;
         const double fewer =
             ranking.cheapest ? requests_in_flight(ranking.cheapest) - requests_in_flight(point) : 1;
-        if (fewer > 0 ||
-            (fewer == 0 && point_throughput(point) > point_throughput(ranking.cheapest)))
+        if (fewer > 0 || (fewer == 0 && point_merit(point) > point_merit(ranking.cheapest)))
             ranking.cheapest = point;
     }
     return ranking;

@@ -5,6 +5,12 @@
 
 /* Of both directions together; NaN if the point has no ok run. */
 double point_throughput(const json_t *point);
+/* The time that a model, a replay or --elapsed took; NaN for any other point. */
+double point_elapsed_ns(const json_t *point);
+/* What points compete by: the throughput, over that time where there is one. */
+double point_merit(const json_t *point);
+/* Whether any run fell behind its rate. */
+bool point_is_saturated(const json_t *point);
 /* Half the distance from the slowest run to the fastest, as a share of the median. */
 double point_spread(const json_t *point);
 /* The worse direction's latency; `key` is "p99" or the like. */
@@ -13,9 +19,9 @@ double point_latency_ns(const json_t *point, const char *key);
 bool point_qualifies(const json_t *point);
 
 struct ranking {
-    const json_t *best;     /* the most throughput among the ok points that passed their gates */
+    const json_t *best;     /* the most merit among the ok points that passed their gates */
     const json_t *cheapest; /* within 5% of that: the fewest CPU cores, then requests in flight */
 };
 
-/* Both are NULL if no point qualifies. */
+/* Both are NULL if no point qualifies. A saturated one competes only if all are. */
 struct ranking rank_points(const json_t *points);

@@ -158,6 +158,9 @@ static json_t *take_part(const struct point *point, struct watch_setting setting
         to_seconds(joint->gates[STAGE_MEASURE].error_ns), "readback_start_seconds",
         json_measure(start_seconds(joint, STAGE_READBACK)), "first_done_bytes",
         json_measure(first_bytes), "followed", joint->followed, "place", describe_place(point));
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
+        if (job->options.replay)
+            json_object_set_new(part, "unequal", json_true());
     free(joint);
     return part;
 }

@@ -1,6 +1,7 @@
 #include "run/resolve.h"
 
 #include "base/file.h"
+#include "plan/files.h"
 #include "run/payload.h"
 
 #include <stdlib.h>
@@ -147,14 +148,15 @@ void resolve_engine(struct job *job, struct arena *arena)
     resolve_set_engine(job, engine);
 }
 
-/* A file's size follows from its name alone, so that every command and rank finds the same. */
+/* A file's size follows from its name alone, so that every command finds the same. Every rank has
+ * the sizes of rank 0, since with --shift it lays out one file and reads another. */
 void resolve_file_sizes(struct job *job, struct arena *arena)
 {
     const struct options *options = &job->options;
     uint64_t *sizes = arena_alloc(arena, job->files.count, sizeof *sizes);
     for (size_t i = 0; i < job->files.count; i++) {
         uint64_t state = 0;
-        for (const char *at = basename(job->files.items[i]); *at; at++)
+        for (const char *at = basename(job_file_of_rank(job, i, 0, arena)); *at; at++)
             state = hash_pair(state, (uint8_t)*at);
         const double share =
             1 + (2 * random_share(&state) - 1) * (double)options->size_spread_percent / 100;

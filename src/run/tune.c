@@ -51,7 +51,7 @@ static struct point copy_point(const struct tuner *tuner, const struct point *or
     for (size_t i = 0; i < point.job_count; i++) {
         struct job *job = &point.jobs[i];
         *job = original->jobs[i];
-        if (tuner->first_run)
+        if (tuner->first_run && !job->options.model)
             job->options.size_bytes = job->asked.size_bytes = (uint64_t)json_integer_value(
                 json_at(json_array_get(json_at(tuner->first_run, "jobs"), i), "options/size"));
     }
@@ -127,7 +127,7 @@ static bool walk(struct tuner *tuner, const struct search_grid *grid,
         if (is_dead_end(measured))
             break;
         misses++;
-        if (point_throughput(measured) > point_throughput(measure(tuner, grid, *best)) * GAIN) {
+        if (point_merit(measured) > point_merit(measure(tuner, grid, *best)) * GAIN) {
             *best = at;
             moved = true;
             misses = 0;
@@ -155,7 +155,7 @@ static struct step *next_finalist(const struct tuner *tuner)
     for (size_t i = 0; i < tuner->step_count; i++) {
         struct step *step = &tuner->steps[i];
         if (!step->confirmed && point_qualifies(step->measured) &&
-            (!best || point_throughput(step->measured) > point_throughput(best->measured)))
+            (!best || point_merit(step->measured) > point_merit(best->measured)))
             best = step;
     }
     return best;
@@ -177,14 +177,14 @@ static void choose_winner(struct tuner *tuner, struct tune_winner *winner)
 {
     for (unsigned passed = 0; passed < FINALIST_LIMIT && !tuner->stopped;) {
         struct step *step = next_finalist(tuner);
-        const double lead = winner->measured ? point_throughput(winner->measured) : 0;
-        if (!step || point_throughput(step->measured) <= lead * GAIN)
+        const double lead = winner->measured ? point_merit(winner->measured) : 0;
+        if (!step || point_merit(step->measured) <= lead * GAIN)
             return;
         const json_t *measured = confirm(tuner, step);
         if (!measured || !point_qualifies(measured))
             continue;
         passed++;
-        if (point_throughput(measured) > lead)
+        if (point_merit(measured) > lead)
             *winner = (struct tune_winner){measured, copy_point(tuner, step->point)};
     }
 }
@@ -223,16 +223,6 @@ static struct step *try_rate(struct tuner *tuner, const struct point *original, 
     return step;
 }
 
-static bool is_kept_up(const json_t *measured)
-{
-    size_t i = 0;
-    const json_t *run = NULL;
-    json_array_foreach(json_at(measured, "runs"), i, run)
-        if (result_has_warning(run, "saturated"))
-            return false;
-    return true;
-}
-
 /* Doubles or halves the rate until one passes and another fails, and then bisects. */
 static void search_rate(struct tuner *tuner, const struct point *point)
 {
@@ -242,7 +232,7 @@ static void search_rate(struct tuner *tuner, const struct point *point)
         const struct step *step = try_rate(tuner, point, scale);
         if (!step || result_outcome(step->measured) != OUTCOME_OK)
             return;
-        const bool too_high = is_dead_end(step->measured) || !is_kept_up(step->measured);
+        const bool too_high = is_dead_end(step->measured) || point_is_saturated(step->measured);
         *(too_high ? &fails : &passes) = scale;
         scale = passes == 0 ? fails / 2 : isinf(fails) ? passes * 2 : sqrt(passes * fails);
     }

@@ -6,6 +6,7 @@
  *   readback_start_seconds              the same for its read-back, after another such moment
  *   first_done_bytes                    what it had moved when the first rank was done
  *   followed                            it stopped because another rank did
+ *   unequal                             its work is not the same as that of the others
  *   place                               keys for its entry in `ranks`
  */
 #pragma once

@@ -163,9 +163,20 @@ static void merge_warnings(json_t *out, const struct voices *voices)
     }
 }
 
+/* Such a rank moved all that was asked of it, however little that was. */
+static bool kept_pace(const json_t *run)
+{
+    size_t i = 0;
+    const json_t *job = NULL;
+    json_array_foreach(json_at(run, "jobs"), i, job)
+        if (!json_is_object(json_at(job, "rate")))
+            return false;
+    return i > 0 && !result_has_warning(run, "saturated");
+}
+
 static void find_stragglers(json_t *out, const struct voices *voices)
 {
-    if (result_outcome(out) != OUTCOME_OK ||
+    if (result_outcome(out) != OUTCOME_OK || json_at(voices->parts[0], "unequal") ||
         !(json_number_at(out, "seconds") >= STRAGGLER_MIN_SECONDS)) {
         json_object_set_new(out, "stragglers", json_null());
         return;
@@ -180,6 +191,8 @@ static void find_stragglers(json_t *out, const struct voices *voices)
     uint32_t slowest = 0;
     double lowest = INFINITY;
     for (uint32_t rank = 0; rank < ranks; rank++) {
+        if (kept_pace(run_of(voices, rank)))
+            continue;
         const double rate = run_throughput(run_of(voices, rank));
         if (rate < usual * STRAGGLER_SHARE)
             json_array_append_new(stragglers, json_count(rank));

@@ -115,11 +115,37 @@ class Model(Case):
             "--model m.safetensors --rw write": "--rw does not go with --model",
             "--model m.safetensors --dir d": "leave out --dir",
             "--model m.safetensors --json m.safetensors": "both a target and the result",
+            "--model m.safetensors --json m.safetensors --dry-run": "both a target and the result",
+            "--model m.safetensors --size 1k": "leave out --size",
             "model-load --file m.safetensors": "name the file with --model",
             "model-load": "needs --dir",
         }.items():
             with self.subTest(words):
                 self.refused("run", words, says=says)
+
+    def test_no_output_replaces_the_index_that_a_folder_has(self):
+        self.write("m/a.safetensors")
+        index = "m/model.safetensors.index.json"
+        (self.dir / index).write_text(json.dumps({"weight_map": {"norm": "a.safetensors"}}))
+        for flag in "--json", "--csv", "--dry-run --json":
+            self.refused("run --model m", flag, index, says="would replace an input")
+
+    def test_it_loads_at_a_rate(self):
+        self.write("m.safetensors")
+        run = self.one_run("--model m.safetensors --bs 64k --rate-bytes 2m --verify")
+        self.assertEqual(run["verified_bytes"], sum(SIZES.values()))
+        self.assertGreater(run["seconds"], 0.14)
+
+    def test_tuning_times_whole_loads(self):
+        self.write("m.safetensors")
+        result = self.result("run --model m.safetensors --tune --engine psync --threads 1..2 --expect finish<100s")
+        self.assertRegex(self.gpuio(result["tune"][0]["winner"]["command"].replace("'", "").split()[1:]).stdout,
+                         "last byte after")
+
+    def test_a_dry_run_shows_each_workers_bytes(self):
+        self.write("m.safetensors", {"a": 64 * KIB})
+        self.assertRegex(self.gpuio("run --model m.safetensors --dry-run").stdout,
+                         r"1 pass over the model\n.*\n.*m.safetensors +64 KiB ")
 
     def test_a_model_larger_than_the_gpu_is_refused(self):
         self.use_gpu(memory_mib=2048)

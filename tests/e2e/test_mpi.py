@@ -6,6 +6,7 @@ import subprocess
 
 import pattern
 from harness import GPUIO, KIB, MIB, Case, warning_text
+from made_up_trace import MS, stream, write_trace
 from ranks import RanksCase
 
 HOST = "--engine psync --direct off"
@@ -90,6 +91,25 @@ class Totals(RanksCase):
         alone = self.one_run("--dir d --model synthetic --size 8m", HOST)
         self.assertEqual(model["read"]["bytes"], alone["read"]["bytes"])
         self.assertEqual(model["finish_seconds"], max(rank["finish_seconds"] for rank in model["ranks"]))
+
+    def test_files_of_many_sizes_can_be_shifted(self):
+        run = self.one_run("--dir d --files 4 --size 64k --size-spread 80 --verify --shift", HOST)
+        self.assertEqual(run["verified_bytes"], sum(path.stat().st_size for path in (self.dir / "d").iterdir()))
+
+    def test_a_rank_that_was_asked_for_less_is_no_straggler(self):
+        run = self.one_run("--dir d --size 1m --bs 4k --rate-iops 6 --runtime 1s", HOST)
+        self.assertEqual([rank["read"]["latency_ns"]["samples"] for rank in run["ranks"]], [2, 2, 1, 1])
+        self.assertEqual(run["stragglers"], [])
+        write_trace(self.dir / "app", [*stream(20, 64 * KIB, step=10 * MS), *stream(1, 4 * KIB, tid=2)])
+        run = self.one_run("--replay app --dir d", HOST)
+        self.assertIsNone(run["stragglers"])
+        self.assertAlmostEqual(run["rate"]["offered_iops"], 21 / 0.191)
+        self.assertLess(run["rate"]["achieved_iops"], 1.001 * run["rate"]["offered_iops"])
+
+    def test_a_replay_that_falls_behind_is_flagged(self):
+        self.use_gpu(transfer_us=5000)
+        write_trace(self.dir / "app", stream(40, 4 * KIB))
+        self.assertIn("rank 0", warning_text(self.one_run("--replay app --dir d --engine gds"), "saturated"))
 
     def test_a_slow_rank_is_a_straggler_and_parts_first_done_from_last(self):
         self.use_gpu(transfer_us=4000)

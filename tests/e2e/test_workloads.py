@@ -159,6 +159,12 @@ class Shipped(Case):
                 with self.subTest(job=job, engine=engine):
                     self.assertRegex(self.gpuio("run", job, "--dir", job, words, "--engine", engine).stdout, answer)
 
+    def test_the_loaders_share_a_folder_and_clean_empties_it(self):
+        for job, size in ("cosmoflow", "16k"), ("unet3d", "64k"), ("resnet50", "224k"):
+            self.gpuio("run", job, "--dir d --files 2 --ops 2 --size", size)
+        self.gpuio("clean d")
+        self.assertEqual(list((self.dir / "d").iterdir()), [])
+
     def test_with_only_a_folder_each_fits_a_laptop(self):
         for job in "model-load", "checkpoint", "kv-cache", "unet3d", "resnet50", "cosmoflow", "feature-gather":
             point = self.result("run", job, "--dir d --dry-run")["points"][0]
@@ -168,6 +174,18 @@ class Shipped(Case):
 
 
 class Answers(Case):
+    def test_a_sweeps_table_has_them_and_ranks_by_the_elapsed_time(self):
+        sweep = "run --dir d --size 1m --bs 64k,128k --rw write --transaction 4 --elapsed"
+        result = self.result(sweep)
+        for point, (rate, durable) in zip(result["points"], [(2e9, 9.0), (1e9, 3.0)]):
+            (run,) = point["runs"]
+            run["write"]["bytes_per_second"] = rate
+            run.update(seconds=1e9 / rate, durable_seconds=durable)
+        (self.dir / "r.json").write_text(json.dumps(result))
+        text = self.gpuio(sweep, "--resume r.json").stdout
+        self.assertRegex(text, "cores +elapsed +transaction p99 +path")
+        self.assertRegex(text, r"(?m)^best .*128k.*, elapsed 3.00 s, transaction p99 \d")
+
     def test_compare_judges_transactions_and_the_elapsed_time(self):
         base = self.result("run --dir d --size 1m --bs 64k --rw write --transaction 4 --elapsed --repeat 6")
         (self.dir / "base.json").write_text(json.dumps(base))
