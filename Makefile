@@ -1,9 +1,18 @@
 # `make` builds build/gpuio. See docs/development.md for the other targets.
 
 VERSION := 0.1.0
-BUILD   ?= build
+BUILD   ?= build$(CROSS:%=/%)
 CFLAGS  ?= -O2 -g
 PYTHON  ?= python3
+
+# CROSS=aarch64-linux-gnu builds for that machine, with its libraries under SYSROOT if that is set.
+PKG_CONFIG ?= pkg-config
+ifdef CROSS
+CC    := $(CROSS)-gcc $(SYSROOT:%=--sysroot=%)
+MPICC ?= $(CROSS)-mpicc
+PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+              PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(CROSS)/pkgconfig $(PKG_CONFIG)
+endif
 
 # The CUDA Toolkit may be spread over several roots: scripts/setup puts what is missing in .deps.
 CUDA_ROOTS := $(CUDA_HOME) /usr/local/cuda $(CONDA_PREFIX) .deps/cuda /usr
@@ -23,8 +32,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
             -Wmissing-prototypes -Wvla -Wundef -Wwrite-strings -Wno-format-truncation \
             $(if $(findstring clang,$(shell $(CC) --version)),-Wno-unknown-warning-option)
 INCLUDES := -Isrc -I. -I$(BUILD) -D_GNU_SOURCE -DGPUIO_VERSION='"$(VERSION)"' \
-            $(shell pkg-config --cflags $(PACKAGES))
-LIBS     := $(shell pkg-config --libs $(PACKAGES)) -ldl -lm
+            $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+# No -L into a sysroot: it would find libm.so first there, where that is a link that leads nowhere.
+LIBS     := $(filter-out $(SYSROOT:%=-L%/usr/lib/$(CROSS)),$(shell $(PKG_CONFIG) --libs $(PACKAGES))) -ldl -lm
 
 CUDA_SOURCES := $(wildcard src/gpu/cuda/*.c engines/gds*.c engines/bounce*.c)
 SOURCES := $(filter-out $(CUDA_SOURCES) src/gpu/absent.c,$(wildcard src/*/*.c engines/*.c))

@@ -25,12 +25,17 @@ struct command {
     const char *name, *operands, *summary;
     const char *details;      /* follows the flags in --help; ends with examples */
     const struct flag *flags; /* ended by a zeroed one */
+    /* Whether it also takes this option of the option table; NULL if it takes none. */
+    bool (*takes_option)(const char *name);
     size_t min_operands, max_operands;
     /* Returns the exit code. If it also sets the error, main prints that. */
     enum status (*run)(const struct arguments *arguments, struct error *error);
     /* In place of `run`, for a command that reads its own arguments; argv[0] is its name. */
     enum status (*run_raw)(int argc, char **argv, struct error *error);
 };
+
+/* Those of commands.def, ended by NULL. */
+extern const struct command *const commands[];
 
 bool arguments_parse(struct arguments *arguments, const struct command *command, int argc,
                      char **argv, struct error *error);

@@ -175,5 +175,6 @@ const struct command gdsio_command = {
     .operands = "FLAGS | JOBFILE",
     .summary = "Take gdsio's arguments and print gdsio's lines",
     .details = details,
+    .takes_option = gdsio_takes_option,
     .run_raw = run_gdsio,
 };

@@ -2,6 +2,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/version.h"
 #include "run/runner.h"
 #include "team/team.h"
 
@@ -10,17 +11,6 @@
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
-
-#define COMMAND(name) extern const struct command name##_command;
-#include "cli/commands.def"
-#undef COMMAND
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/commands.def"
-#undef COMMAND
-    NULL,
-};
 
 static void print_help(FILE *out)
 {
@@ -75,7 +65,7 @@ static enum status dispatch(int argc, char **argv, struct error *error)
         return STATUS_OK;
     }
     if (strcmp(name, "--version") == 0) {
-        puts("gpuio " GPUIO_VERSION);
+        version_print(stdout);
         return STATUS_OK;
     }
     struct suggestion suggestion = {.typed = name};

@@ -43,4 +43,5 @@ const struct command replay_command = {
         "Examples:\n"
         "  gpuio replay app.trace --dir /mnt/nvme --engine gds,bounce --flat-out\n"
         "  gpuio replay app.trace --dir /mnt/other --speed 2 --json other.json\n",
+    .takes_option = run_flags_has,
     .run_raw = replay_main};

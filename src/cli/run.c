@@ -145,4 +145,10 @@ static enum status run_main(int argc, char **argv, struct error *error)
 }
 
 const struct command run_command = {
-    .name = "run", .summary = "Run a job, a job file or a sweep", .run_raw = run_main};
+    .name = "run",
+    .operands = RUN_OPERANDS,
+    .summary = "Run a job, a job file or a sweep",
+    .details = run_flags_details,
+    .takes_option = run_flags_has,
+    .run_raw = run_main,
+};

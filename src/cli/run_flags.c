@@ -70,35 +70,52 @@ bool run_flags_parse(struct recipe *recipe, const char **job_file, int argc, cha
     return true;
 }
 
+bool run_flags_has(const char *name)
+{
+    struct error unused;
+    return option_find(name, &unused) != NULL;
+}
+
+#define INTRODUCTION                                                                               \
+    "Runs one job, a job file (native, gdsio or fio), or a sweep. Flags override the file.\n"      \
+    "Sizes are powers of 1024 (4k, 3.5g); counts are decimal (100k); times are 500ms, 30s, 2m.\n"  \
+    "A list (4k,64k) or a range (4k..1m doubles, 0..100:25 steps) sweeps an option.\n"
+#define EXAMPLES                                                                                   \
+    "\nExamples:\n"                                                                                \
+    "  gpuio run --dir /mnt/nvme --rw randread --bs 4k --threads 16 --runtime 10s\n"               \
+    "  gpuio run --file /mnt/nvme/data --size 8g --rw write --verify\n"                            \
+    "  gpuio run --dir /mnt/nvme --engine gds,bounce --bs 4k..16m --runtime 5s --json "            \
+    "sweep.json\n"                                                                                 \
+    "  gpuio run --dir /mnt/nvme --rw randread --bs 64k --tune --expect 'read.p99<2ms'\n"          \
+    "  gpuio run --dir /mnt/nvme --engine gds --require p2p --expect 'read.bw>6g' --runtime 10s\n"
+
+const char run_flags_details[] = INTRODUCTION EXAMPLES;
+
+const char *run_flags_default(const struct option_row *row)
+{
+    return row->initial && strcmp(row->initial, "nothing") != 0 ? row->initial : NULL;
+}
+
 void run_flags_print_help(FILE *out)
 {
-    fputs("Usage: gpuio run [JOBFILE] [options]\n\n"
-          "Runs one job, a job file (native, gdsio or fio), or a sweep. Flags override the file.\n"
-          "Sizes are powers of 1024 (4k, 3.5g); counts are decimal (100k); times are 500ms, 30s, "
-          "2m.\n"
-          "A list (4k,64k) or a range (4k..1m doubles, 0..100:25 steps) sweeps an option.\n",
-          out);
+    fputs("Usage: gpuio run " RUN_OPERANDS "\n\n" INTRODUCTION, out);
     struct table table = {.align = "ll"};
     for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
         if (row->heading) {
             table_cell(&table, "%s", ""), table_cell(&table, "%s", "");
             table_cell(&table, "%s:", row->heading), table_cell(&table, "%s", "");
         }
-        const bool has_default = row->initial && strcmp(row->initial, "nothing") != 0;
+        const char *initial = run_flags_default(row);
         table_cell(&table, "  --%s %s", row->name, row->value_name ? row->value_name : "");
-        table_cell(&table, "%s%s%s%s", row->help, has_default ? " [" : "",
-                   has_default ? row->initial : "", has_default ? "]" : "");
+        table_cell(&table, "%s%s%s%s", row->help, initial ? " [" : "", initial ? initial : "",
+                   initial ? "]" : "");
     }
     table_print(&table, out);
     fputs("\nShipped jobs, run by name with --dir:\n", out);
-    jobfile_print_shipped(out);
-    fputs("\nExamples:\n"
-          "  gpuio run --dir /mnt/nvme --rw randread --bs 4k --threads 16 --runtime 10s\n"
-          "  gpuio run --file /mnt/nvme/data --size 8g --rw write --verify\n"
-          "  gpuio run --dir /mnt/nvme --engine gds,bounce --bs 4k..16m --runtime 5s --json "
-          "sweep.json\n"
-          "  gpuio run --dir /mnt/nvme --rw randread --bs 64k --tune --expect 'read.p99<2ms'\n"
-          "  gpuio run --dir /mnt/nvme --engine gds --require p2p --expect 'read.bw>6g' --runtime "
-          "10s\n",
-          out);
+    struct table jobs = {.align = "ll"};
+    const char *name = NULL, *summary = NULL;
+    for (size_t i = 0; jobfile_shipped(i, &jobs.arena, &name, &summary); i++)
+        table_cell(&jobs, "  %s", name), table_cell(&jobs, "%s", summary);
+    table_print(&jobs, out);
+    fputs(EXAMPLES, out);
 }

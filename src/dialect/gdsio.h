@@ -49,6 +49,8 @@ bool gdsio_translate(struct gdsio_work *work, struct recipe *recipe, struct erro
 
 /* As a dialect of `gpuio run`. */
 bool gdsio_knows(const char *key);
+/* Whether `gpuio gdsio` takes this option of `gpuio run`. */
+bool gdsio_takes_option(const char *name);
 bool gdsio_read(struct recipe *recipe, const struct ini *ini, struct error *error);
 
 const char *gdsio_path(struct arena *arena, const struct gdsio_job *job, uint64_t file);

@@ -77,6 +77,14 @@ static const char *const long_options[] = {
     "fail-on", "timeout", "repeat", "warmup", "drop-cache", "cleanup", "overwrite", "interval",
 };
 
+bool gdsio_takes_option(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(long_options); i++)
+        if (names_equal(long_options[i], name))
+            return true;
+    return false;
+}
+
 static const struct gdsio_work unset_work = {
     .read_percent = AUTO, .size_bytes = AUTO, .io = {MIB, MIB, MIB}};
 static const struct gdsio_job unset_job = {.gpu = AUTO,
@@ -299,10 +307,7 @@ static bool take_long_option(struct command_line *line, const char *word, struct
 {
     char *value = arena_printf(&line->recipe->arena, "%s", word);
     const char *origin = strsep(&value, "="), *key = origin + strlen("--");
-    size_t i = 0;
-    while (i < COUNT_OF(long_options) && !names_equal(long_options[i], key))
-        i++;
-    if (i == COUNT_OF(long_options))
+    if (!gdsio_takes_option(key))
         return fail(error, STATUS_USAGE,
                     "%s is not an option of `gpuio gdsio`; see -h, or add --dry-run to get the "
                     "`gpuio run` command, which takes them all",

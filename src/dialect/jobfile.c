@@ -2,7 +2,6 @@
 #include "dialect/jobfile.h"
 
 #include "base/embed.h"
-#include "base/table.h"
 #include "base/text.h"
 #include "dialect/fio.h"
 #include "dialect/gdsio.h"
@@ -41,15 +40,14 @@ static const struct shipped_job {
     {"feature-gather", feature_gather_job},
 };
 
-void jobfile_print_shipped(FILE *out)
+bool jobfile_shipped(size_t index, struct arena *arena, const char **name, const char **summary)
 {
-    struct table table = {.align = "ll"};
-    for (size_t i = 0; i < COUNT_OF(shipped_jobs); i++) {
-        const char *summary = shipped_jobs[i].text + strlen("# ");
-        table_cell(&table, "  %s", shipped_jobs[i].name);
-        table_cell(&table, "%.*s", (int)strcspn(summary, "\n"), summary);
-    }
-    table_print(&table, out);
+    if (index >= COUNT_OF(shipped_jobs))
+        return false;
+    const char *line = shipped_jobs[index].text + strlen("# ");
+    *name = shipped_jobs[index].name;
+    *summary = arena_printf(arena, "%.*s", (int)strcspn(line, "\n"), line);
+    return true;
 }
 
 static bool read_file_or_shipped(struct ini *ini, const char *name, struct error *error)

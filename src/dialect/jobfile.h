@@ -9,8 +9,8 @@
  * the flags in the recipe first: a translation looks at the target and engine that they name. */
 bool jobfile_load(struct recipe *recipe, const char *path_or_name, struct error *error);
 
-/* Prints a line for each shipped job: its name, and what it does. */
-void jobfile_print_shipped(FILE *out);
+/* Gives the name of a shipped job and what it does, or false past the last one. */
+bool jobfile_shipped(size_t index, struct arena *arena, const char **name, const char **summary);
 
 /* Prints the native job file that gives the recipe's plan with no flags. */
 void jobfile_print(const struct recipe *recipe, FILE *out);

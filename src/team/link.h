@@ -11,6 +11,9 @@
 
 extern const bool link_has_mpi;
 
+/* What the MPI library calls itself; "" without one. */
+const char *link_library(void);
+
 bool link_open(uint32_t *rank, uint32_t *ranks, struct error *error);
 /* Takes over `bytes`, which came from malloc. */
 void link_send(uint32_t to, void *bytes, size_t size_bytes);

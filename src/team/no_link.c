@@ -5,6 +5,11 @@
 
 const bool link_has_mpi = false;
 
+const char *link_library(void)
+{
+    return "";
+}
+
 bool link_open(uint32_t *rank, uint32_t *ranks, struct error *error)
 {
     (void)error;

@@ -17,6 +17,14 @@ struct transfer {
 
 static struct transfer *sending, *receiving;
 
+const char *link_library(void)
+{
+    static char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length = 0;
+    MPI_Get_library_version(text, &length);
+    return text;
+}
+
 bool link_open(uint32_t *rank, uint32_t *ranks, struct error *error)
 {
     int threading = 0, own = 0, count = 0;

@@ -1,0 +1,13 @@
+/* What `gpuio generate` prints. Each is a file of src/cli/templates, with the tables filled in. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <stdio.h>
+
+struct generator {
+    const char *text; /* with one line "@TABLES@" */
+    void (*print_tables)(struct arena *arena, FILE *out);
+};
+
+extern const struct generator man_generator, bash_generator, zsh_generator;

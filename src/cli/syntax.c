@@ -1,0 +1,120 @@
+#include "cli/syntax.h"
+
+#include "base/text.h"
+#include "cli/run_flags.h"
+#include "engines/engine.h"
+#include "result/result.h"
+
+#include <string.h>
+
+extern const struct command run_command;
+
+static bool accepts(const struct option_row *row, const char *text, struct arena *arena)
+{
+    struct options options;
+    struct error unused = {0};
+    options_init(&options, arena);
+    return option_set(&options, row, text, arena, &unused);
+}
+
+/* The row's own choices, or else every name that some option takes. */
+static char *candidates(const struct option_row *row, struct arena *arena)
+{
+    if (row->choices)
+        return arena_printf(arena, "%s", row->choices);
+    char *names = arena_printf(arena, "auto|all");
+    for (size_t i = 0; i < ENGINE_COUNT; i++)
+        names = arena_printf(arena, "%s|%s", names, engine_types[i].name);
+    for (const char *const *code = warning_codes; *code; code++)
+        names = arena_printf(arena, "%s|%s", names, *code);
+    return names;
+}
+
+/* The parser itself says which are valid. NULL for an option that takes any word, or none. */
+static const char *choices_of(const struct option_row *row, struct arena *arena)
+{
+    if ((!row->choices && !row->check) || accepts(row, "anything", arena))
+        return NULL;
+    const char *choices = "";
+    char *rest = candidates(row, arena);
+    for (const char *name; (name = strsep(&rest, "|"));)
+        if (accepts(row, name, arena))
+            choices = arena_printf(arena, "%s %s", choices, name);
+    return *choices ? choices + 1 : NULL;
+}
+
+/* By what the help calls the value: FILE, DIR, POSIX|MPIIO and so on. */
+static struct word word_called(const char *name, struct arena *arena)
+{
+    if (!name || !*name)
+        return (struct word){.kind = WORD_ABSENT};
+    if (strchr(name, '|') && !strchr(name, ' ')) {
+        char *choices = arena_printf(arena, "%s", name);
+        for (char *bar; (bar = strchr(choices, '|'));)
+            *bar = ' ';
+        return (struct word){WORD_CHOICE, choices};
+    }
+    static const struct {
+        const char *start;
+        enum word_kind kind;
+    } kinds[] = {{"[JOBFILE", WORD_JOB}, {"DIR", WORD_FOLDER}, {"FILE", WORD_PATH},
+                 {"PATH", WORD_PATH},    {"TRACE", WORD_PATH}, {"OUT", WORD_PATH}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (starts_with(name, kinds[i].start))
+            return (struct word){.kind = kinds[i].kind};
+    return (struct word){.kind = WORD_TEXT};
+}
+
+static struct word value_of(const struct option_row *row, struct arena *arena)
+{
+    const char *choices = choices_of(row, arena);
+    if (choices)
+        return (struct word){WORD_CHOICE, choices};
+    return word_called(row->offset == offsetof(struct options, dir) ? "DIR" : row->value_name,
+                       arena);
+}
+
+static struct word operand_of(const struct command *command, struct arena *arena)
+{
+    if (strstr(command->operands, "-- COMMAND"))
+        return (struct word){.kind = WORD_PROGRAM};
+    if (!command->run_raw && command->max_operands == 0)
+        return (struct word){.kind = WORD_ABSENT};
+    const struct word word = word_called(command->operands, arena);
+    return word.kind == WORD_TEXT ? (struct word){.kind = WORD_PATH} : word;
+}
+
+static bool has_own_flag(const struct command *command, const char *name)
+{
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++)
+        if (strcmp(flag->name, name) == 0)
+            return true;
+    return false;
+}
+
+struct syntax syntax_of(const struct command *command, struct arena *arena)
+{
+    struct syntax syntax = {.operand = operand_of(command, arena)};
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
+        struct error unused;
+        const struct option_row *row =
+            command->takes_option ? option_find(flag->name, &unused) : NULL;
+        *ARENA_PUSH(arena, syntax.flags, syntax.flag_count) = (struct syntax_flag){
+            .name = arena_printf(arena, "%s%s", flag->name[1] ? "--" : "-", flag->name),
+            .value_name = flag->value_name,
+            .help = flag->help,
+            .value = row ? value_of(row, arena) : word_called(flag->value_name, arena)};
+    }
+    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
+        if (command->takes_option && command->takes_option(row->name) &&
+            !has_own_flag(command, row->name))
+            *ARENA_PUSH(arena, syntax.flags, syntax.flag_count) =
+                (struct syntax_flag){.name = arena_printf(arena, "--%s", row->name),
+                                     .value_name = row->value_name,
+                                     .help = row->help,
+                                     .initial = run_flags_default(row),
+                                     .heading = row->heading,
+                                     .value = value_of(row, arena),
+                                     .borrowed = command != &run_command};
+    return syntax;
+}
