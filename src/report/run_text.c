@@ -71,10 +71,6 @@ static void print_run_facts(FILE *out, const json_t *run)
     if (json_is_object(json_at(run, "rate")))
         fprintf(out, "  offered %s IOPS",
                 format_count(json_number_at(run, "rate/offered_iops")).text);
-    const double service_ns = fmax(json_number_at(run, "read/service_ns/p99"),
-                                   json_number_at(run, "write/service_ns/p99"));
-    if (!isnan(service_ns))
-        fprintf(out, "  service p99 %s", format_ns(service_ns).text);
     if (json_is_number(json_at(run, "sync_seconds")))
         fprintf(out, "  fsync %s (%s with it)",
                 format_ns(json_number_at(run, "sync_seconds") * 1e9).text,
@@ -84,6 +80,10 @@ static void print_run_facts(FILE *out, const json_t *run)
                 terminal_style(out, STYLE_PLAIN));
     else if (json_is_number(json_at(run, "verified_bytes")))
         fprintf(out, "  verified %s", format_bytes(json_number_at(run, "verified_bytes")).text);
+    const double service_ns = fmax(json_number_at(run, "read/service_ns/p99"),
+                                   json_number_at(run, "write/service_ns/p99"));
+    if (!isnan(service_ns))
+        fprintf(out, "  service p99 %s", format_ns(service_ns).text);
     size_t i = 0;
     const json_t *warning = NULL;
     json_array_foreach(json_at(run, "warnings"), i, warning)

@@ -41,11 +41,6 @@ static void remarks_cell(struct table *table, const json_t *point)
     table_cell(table, "%s", remarks.text + (remarks.text[0] != '\0'));
 }
 
-static double transaction_ns(const json_t *point)
-{
-    return figure_median(point, NULL, 0, "transaction/latency_ns/p99");
-}
-
 static double busy_share(const json_t *point)
 {
     return figure_median(point, NULL, 0, "gpu_busy");
@@ -65,7 +60,7 @@ static const struct answer {
     double (*of)(const json_t *point);
     struct short_text (*format)(double value);
 } answers[] = {{"elapsed", point_elapsed_ns, format_ns},
-               {"transaction p99", transaction_ns, format_ns},
+               {"transaction p99", point_transaction_ns, format_ns},
                {"GPU busy", busy_share, format_busy}};
 
 static bool any_has(const json_t *points, const struct answer *answer)

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const double NEAR_BEST = 0.95;
+static const double NEAR_BEST = 0.95, SAME_RATE = 0.98;
 /* CPU figures this close are taken as equal. */
 static const double CPU_TIE = 1.1;
 
@@ -48,9 +48,16 @@ double point_elapsed_ns(const json_t *point)
 
 double point_merit(const json_t *point)
 {
-    const double share =
-        figure_median(point, NULL, 0, "seconds") * (double)NS_PER_SECOND / point_elapsed_ns(point);
-    return point_throughput(point) * (isnan(share) ? 1 : share);
+    const json_t *run = json_array_get(json_at(point, "runs"), 0);
+    const double pass_bytes = run_throughput(run) * json_number_at(run, "seconds"),
+                 elapsed_ns = point_elapsed_ns(point);
+    return isnan(elapsed_ns) ? point_throughput(point)
+                             : pass_bytes * (double)NS_PER_SECOND / elapsed_ns;
+}
+
+double point_transaction_ns(const json_t *point)
+{
+    return figure_median(point, NULL, 0, "transaction/latency_ns/p99");
 }
 
 bool point_is_saturated(const json_t *point)
@@ -105,6 +112,15 @@ static bool competes(const json_t *point, bool must_keep_up)
     return point_qualifies(point) && !(must_keep_up && point_is_saturated(point));
 }
 
+/* NaN for a point that no rate held back. */
+static double paced_tail_ns(const json_t *point)
+{
+    if (isnan(figure_median(point, NULL, 0, "rate/offered_iops")) || point_is_saturated(point))
+        return NAN;
+    const double transaction_ns = point_transaction_ns(point);
+    return isnan(transaction_ns) ? point_latency_ns(point, "p99") : transaction_ns;
+}
+
 struct ranking rank_points(const json_t *points)
 {
     struct ranking ranking = {0};
@@ -117,6 +133,11 @@ struct ranking rank_points(const json_t *points)
     json_array_foreach(points, i, point)
         if (competes(point, some_keep_up) && point_merit(point) > most)
             ranking.best = point, most = point_merit(point);
+    /* Points that keep up with one rate differ in their latency alone. */
+    json_array_foreach(points, i, point)
+        if (point_qualifies(point) && point_merit(point) >= most * SAME_RATE &&
+            paced_tail_ns(point) < paced_tail_ns(ranking.best))
+            ranking.best = point;
     json_array_foreach(points, i, point)
         if (competes(point, some_keep_up) && point_merit(point) >= most * NEAR_BEST)
             fewest_cores = fmin(fewest_cores, figure_median(point, NULL, 0, "cpu/cores"));

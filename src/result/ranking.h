@@ -9,6 +9,8 @@ double point_throughput(const json_t *point);
 double point_elapsed_ns(const json_t *point);
 /* What points compete by: the throughput, over that time where there is one. */
 double point_merit(const json_t *point);
+/* The p99 of its transactions, or NaN. */
+double point_transaction_ns(const json_t *point);
 /* Whether any run fell behind its rate. */
 bool point_is_saturated(const json_t *point);
 /* Half the distance from the slowest run to the fastest, as a share of the median. */

@@ -160,9 +160,9 @@ static void deal(struct builder *builder, const struct job *job, const size_t *s
     for (size_t i = 0, turn = 0; i < builder->trace->thread_count; i++)
         if (step_counts[i])
             capacities[turn++ % workers] += step_counts[i];
-    for (size_t i = 0; i < script->part_count; i++)
-        script->parts[i].steps = arena_alloc(builder->arena, capacities[i * job->ranks + job->rank],
-                                             sizeof(struct script_step));
+    for (size_t worker = job->rank; worker < workers; worker += job->ranks)
+        script->parts[worker / job->ranks].steps =
+            arena_alloc(builder->arena, capacities[worker], sizeof(struct script_step));
     free(capacities);
     for (size_t i = 0, turn = 0; i < builder->trace->thread_count; i++) {
         const size_t worker = turn % workers;

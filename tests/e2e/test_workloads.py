@@ -174,6 +174,17 @@ class Shipped(Case):
 
 
 class Answers(Case):
+    def test_of_points_at_one_rate_the_best_has_the_lowest_latency(self):
+        sweep = "run --engine null --threads 1,2 --rate-iops 1000 --transaction 2 --ops 4"
+        result = self.result(sweep)
+        for point, (rate, p99) in zip(result["points"], [(1001.0, 9000), (1000.0, 3000)]):
+            (run,) = point["runs"]
+            run["read"]["bytes_per_second"] = rate
+            run["transaction"]["latency_ns"]["p99"] = p99
+            run["warnings"] = []
+        (self.dir / "r.json").write_text(json.dumps(result))
+        self.assertRegex(self.gpuio(sweep, "--resume r.json").stdout, r"(?m)^best .*threads=2:")
+
     def test_a_sweeps_table_has_them_and_ranks_by_the_elapsed_time(self):
         sweep = "run --dir d --size 1m --bs 64k,128k --rw write --transaction 4 --elapsed"
         result = self.result(sweep)
