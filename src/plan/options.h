@@ -59,8 +59,8 @@ struct options {
     uint64_t read_percent, block_bytes, align_bytes;
     struct size_mix bs_mix;
     uint64_t threads, depth, runtime_ns, loops, ops, fsync_every;
-    enum toggle end_fsync;
     uint64_t rate_iops, rate_bytes;
+    enum toggle end_fsync;
     enum arrival arrival;
     uint64_t zipf_factor, transaction, think_ns, compute_ns;
     const char *model, *replay, *layer;
