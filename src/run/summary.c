@@ -61,7 +61,24 @@ static json_t *direction_figures(const struct summary *summary, struct worker_se
                       with_histogram);
 }
 
-/* The share of its time that the least busy simulated GPU worked, from its first batch on. */
+/* How busy the workers of that GPU could keep it for good, if none ever waited for it. */
+static double sustainable_share(const struct board *board, struct worker_set set, uint32_t trainer)
+{
+    double share = 0;
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const struct worker_orders *orders = board_orders(board, i);
+        const struct histogram *batches =
+            &board_counters(board, i)->events[EVENT_TRANSACTION].latency;
+        const double count = (double)counter_get(&batches->count);
+        if (orders->trainer == trainer && count > 0)
+            share += (double)orders->compute_ns /
+                     ((double)counter_get(&batches->sum_ns) / count + (double)orders->think_ns);
+    }
+    return share;
+}
+
+/* The share of its time that the least busy simulated GPU worked, from its first batch on.
+ * The workers' first batches come together, and that head start must not hide slow storage. */
 static double gpu_busy(const struct summary *summary, struct worker_set set)
 {
     const struct board *board = summary->board;
@@ -77,6 +94,7 @@ static double gpu_busy(const struct summary *summary, struct worker_set set)
             return NAN;
         const uint64_t idle_ns = trainer->idle_ns + end_ns - MIN(trainer->free_ns, end_ns);
         least = fmin(least, 1 - (double)idle_ns / (double)(end_ns - trainer->first_ns));
+        least = fmin(least, sustainable_share(board, set, i));
     }
     return least;
 }

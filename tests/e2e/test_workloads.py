@@ -129,6 +129,11 @@ class Transactions(Traced):
         self.assertGreaterEqual(fed["seconds"], 0.9)  # one GPU takes the batches of both workers
         self.assertIn("too few for the GPU's busy share", warning_text(fed, "few-samples"))
 
+    def test_the_first_batches_do_not_hide_storage_that_is_too_slow(self):
+        self.use_gpu(transfer_us=600_000)
+        run = self.one_run("--engine gds --dir d --size 64k --bs 4k --threads 4 --compute 120ms --runtime 1s")
+        self.assertLessEqual(run["gpu_busy"], 4 * 120 / 600)
+
     def test_refusals(self):
         for words, says in {
             "--file f --open each": "need --dir",
