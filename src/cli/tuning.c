@@ -51,7 +51,9 @@ static json_t *command_text(const struct point *point)
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
-    jobfile_print_command(point, out);
+    if (!team_is_alone())
+        fprintf(out, "mpirun -np %u ", team_place()->ranks);
+    jobfile_print_command(point, team_is_alone() ? "gpuio" : "gpuio-mpi", out);
     fclose(out);
     text[size - 1] = '\0';
     json_t *command = json_text(text);

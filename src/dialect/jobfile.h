@@ -16,4 +16,4 @@ bool jobfile_shipped(size_t index, struct arena *arena, const char **name, const
 void jobfile_print(const struct recipe *recipe, FILE *out);
 /* Prints the shell command that runs the point as its jobs were asked for, and a newline. Jobs that
  * differ in more than their paths come as a here-document. */
-void jobfile_print_command(const struct point *point, FILE *out);
+void jobfile_print_command(const struct point *point, const char *program, FILE *out);

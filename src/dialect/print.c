@@ -117,11 +117,11 @@ static void print_flags(const struct section *section, FILE *out)
     }
 }
 
-void jobfile_print_command(const struct point *point, FILE *out)
+void jobfile_print_command(const struct point *point, const char *program, FILE *out)
 {
     struct recipe recipe = {0};
     describe_point(&recipe, point);
-    fputs("gpuio run", out);
+    fprintf(out, "%s run", program);
     if (flags_suffice(&recipe, point)) {
         for (size_t i = 0; i < recipe.job_count; i++)
             print_flags(&recipe.jobs[i], out);

@@ -38,6 +38,7 @@ struct script {
     uint64_t reading_ns;     /* what its headers took */
     /* Of a trace. */
     uint32_t depth;   /* the most of any step */
+    bool tears_magic; /* a write of filler would leave a file that is not seen to be gpuio's */
     uint64_t span_ns; /* how long a pass takes; 0 if it has no times */
 };
 

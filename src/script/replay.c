@@ -11,6 +11,7 @@
 #define REQUEST_LIMIT_BYTES GIB
 /* More threads than this share workers, unless --threads says otherwise. */
 enum { THREAD_LIMIT = 256, DEPTH_LIMIT = 1024 };
+enum { MAGIC_BYTES = sizeof(uint64_t) };
 
 struct builder {
     struct script *script;
@@ -90,6 +91,9 @@ static void add_step(struct builder *builder, struct step_list *part, struct scr
     script->file_sizes[step.file] = MAX(script->file_sizes[step.file],
                                         round_up(step.file_offset + step.size_bytes, PAGE_BYTES));
     script->depth = MAX(script->depth, step.depth);
+    script->tears_magic |=
+        step.op == STEP_WRITE &&
+        (step.size_bytes < MAGIC_BYTES || (step.file_offset && step.file_offset < MAGIC_BYTES));
     script_count(script, &step);
     if (part)
         part->steps[part->count++] = step;
@@ -198,6 +202,9 @@ static void add_notes(const struct builder *builder, size_t active, size_t worke
              builder->folded);
     if (!builder->script->span_ns)
         NOTE(builder, "the trace has no times, so it runs flat out");
+    if (builder->script->tears_magic)
+        NOTE(builder, "the trace has writes of a few bytes, so --fill is unique: that keeps "
+                      "gpuio's mark on the files");
     if (active > workers)
         NOTE(builder, "the trace's %zu threads share %zu workers", active, workers);
 }

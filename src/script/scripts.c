@@ -37,6 +37,8 @@ static void take_trace_options(struct options *options, const struct script *scr
     if (reads && writes)
         options->read_percent =
             (uint64_t)fmin(fmax(round(100 * (double)reads / (double)(reads + writes)), 1), 99);
+    if (script->tears_magic)
+        options->fill = FILL_UNIQUE;
     options->threads = script->part_count;
     options->block_bytes = round_up(script->largest_bytes, 4 * KIB);
     options->size_bytes = 0;

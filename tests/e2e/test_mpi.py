@@ -189,6 +189,7 @@ class Agreement(RanksCase):
         self.assertEqual(os.listdir(self.dir), [])
         tuned = self.result("run --dir d --size 64k --bs 4k --tune --threads 1,2 --runtime 20ms", HOST)
         self.assertEqual(len(tuned["points"][tuned["tune"][0]["winner"]["point"]]["runs"]), 3)
+        self.assertRegex(tuned["tune"][0]["winner"]["command"], rf"^mpirun -np {self.ranks} gpuio-mpi run ")
         words = "run --dir d --size 64k --bs 4k --resume result.json", HOST
         self.gpuio(*words)
         (first,) = self.saved()["points"][0]["runs"]

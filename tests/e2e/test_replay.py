@@ -91,6 +91,12 @@ class Replay(Case):
         self.assertEqual(self.saved()["points"][0]["runs"][0]["read"]["bytes"], 5000)
         self.assertRegex(done.stderr, "lacks 7 dropped(.|\n)*2 requests that failed or moved nothing")
 
+    def test_tiny_writes_leave_the_files_gpuios_own(self):
+        write_trace(self.dir / "app", [*stream(2, 2, op="write"), Call(5 * MS, MS, 0, 4)])
+        self.gpuio("replay app --dir d --flat-out --repeat 3")
+        self.gpuio("clean d")
+        self.assertEqual(list((self.dir / "d").iterdir()), [])
+
     def test_compare_matches_a_trace_wherever_it_lies_and_no_other(self):
         (self.dir / "copy").mkdir()
         for name in "app", "copy/app", "other":
