@@ -36,7 +36,7 @@ INCLUDES := -Isrc -I. -I$(BUILD) -D_GNU_SOURCE -DGPUIO_VERSION='"$(VERSION)"' \
 # No -L into a sysroot: it would find libm.so first there, where that is a link that leads nowhere.
 LIBS     := $(filter-out $(SYSROOT:%=-L%/usr/lib/$(CROSS)),$(shell $(PKG_CONFIG) --libs $(PACKAGES))) -ldl -lm
 
-CUDA_SOURCES := $(wildcard src/gpu/cuda/*.c engines/gds*.c engines/bounce*.c)
+CUDA_SOURCES := $(wildcard src/gpu/cuda/*.c engines/gds*.c engines/bounce.c engines/mapped.c)
 SOURCES := $(filter-out $(CUDA_SOURCES) src/gpu/absent.c,$(wildcard src/*/*.c engines/*.c))
 ifeq ($(CUDA_MISSING),)
 SOURCES  += $(CUDA_SOURCES)

@@ -8,13 +8,16 @@
  *   read:   waiting -> host engine -> copy -> done
  *   write:  waiting -> copy -> host engine -> done
  *
+ * Where the requests are scattered in the GPU's buffer, any make a group, and a mover carries it.
+ *
  * A group is made of what is waiting now. It never waits to be filled.
  */
 #include "engines/engine.h"
 
 #include "base/clock.h"
 #include "base/slots.h"
-#include "gpu/cuda/lane.h"
+#include "engines/queue.h"
+#include "gpu/cuda/mover.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -27,12 +30,6 @@ struct slot {
     uint64_t mark;
 };
 
-/* First in, first out. The counts only grow. */
-struct queue {
-    void **items;
-    uint32_t mask, head, tail;
-};
-
 struct bounce {
     const struct engine_config *config;
     struct engine_config host_config;
@@ -41,6 +38,8 @@ struct bounce {
     struct buffer staging;
     bool pinned;
     struct lane lane;
+    struct mover mover;      /* if scattered */
+    uint8_t *staging_on_gpu; /* as the mover addresses it */
     struct slot *slots;
     struct slots free_slots;
     uint32_t group_limit, in_host;
@@ -50,35 +49,28 @@ struct bounce {
     uint32_t done_count;
 };
 
-static struct queue queue_new(struct arena *arena, uint32_t capacity)
-{
-    uint32_t size = 1;
-    while (size < capacity)
-        size *= 2;
-    return (struct queue){arena_alloc(arena, size, sizeof(void *)), size - 1, 0, 0};
-}
-
-static void queue_push(struct queue *queue, void *item)
-{
-    queue->items[queue->tail++ & queue->mask] = item;
-}
-
-static void *queue_front(const struct queue *queue)
-{
-    return queue->head == queue->tail ? NULL : queue->items[queue->head & queue->mask];
-}
-
 static void bounce_close(engine_t *engine)
 {
     struct bounce *bounce = engine;
     if (bounce->host)
         bounce->config->host->ops->close(bounce->host);
     lane_close(&bounce->lane);
+    mover_close(&bounce->mover);
     if (bounce->pinned)
         cuda.cuMemHostUnregister(bounce->staging.base);
     buffer_free(&bounce->staging);
     arena_free(&bounce->arena);
     free(bounce);
+}
+
+static bool open_mover(struct bounce *bounce, struct error *error)
+{
+    CUdeviceptr address = 0;
+    if (!cuda_check(cuda.cuMemHostGetDevicePointer(&address, bounce->staging.base, 0),
+                    "cuMemHostGetDevicePointer", error))
+        return false;
+    bounce->staging_on_gpu = cuda_pointer(address);
+    return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth, error);
 }
 
 static engine_t *bounce_open(const struct engine_config *config, struct error *error)
@@ -90,7 +82,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
     bounce->host_config.buffer = &bounce->staging;
     bounce->slots = arena_alloc(arena, config->depth, sizeof *bounce->slots);
     bounce->free_slots = slots_new(arena, config->depth);
-    bounce->group_limit = MAX(config->group_bytes / config->block_bytes, 1);
+    bounce->group_limit = engine_group_limit(config);
     bounce->waiting = queue_new(arena, config->depth);
     bounce->copying = queue_new(arena, config->depth);
     bounce->scratch = arena_alloc(arena, config->depth, sizeof(struct io_request *));
@@ -98,9 +90,11 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
     bounce->pinned =
         buffer_alloc(&bounce->staging, MEMORY_MMAP, (size_t)config->depth * config->block_bytes,
                      error) &&
-        cuda_check(cuda.cuMemHostRegister(bounce->staging.base, bounce->staging.size_bytes, 0),
+        cuda_check(cuda.cuMemHostRegister(bounce->staging.base, bounce->staging.size_bytes,
+                                          CU_MEMHOSTREGISTER_DEVICEMAP),
                    "pinning the staging memory", error);
-    if (bounce->pinned && lane_open(&bounce->lane, config->depth, error))
+    if (bounce->pinned && lane_open(&bounce->lane, config->depth, error) &&
+        (!config->scattered || open_mover(bounce, error)))
         bounce->host = config->host->ops->open(&bounce->host_config, error);
     config->report->staging = bounce->staging.base;
     if (bounce->host)
@@ -122,8 +116,10 @@ static bool bounce_submit(engine_t *engine, struct io_request *const *requests, 
 static bool follows(const struct bounce *bounce, const struct io_request *last,
                     const struct io_request *next)
 {
-    return next && next->dir == last->dir && last->size_bytes == bounce->config->block_bytes &&
-           next->buffer_offset == last->buffer_offset + last->size_bytes;
+    return next && next->dir == last->dir &&
+           (bounce->config->scattered ||
+            (last->size_bytes == bounce->config->block_bytes &&
+             next->buffer_offset == last->buffer_offset + last->size_bytes));
 }
 
 /* Takes the lowest free slots, which are the likeliest to be in the CPU's cache. */
@@ -145,7 +141,21 @@ static struct slot *form_group(struct bounce *bounce)
     }
 }
 
-static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
+static bool move_each(struct bounce *bounce, const struct slot *group, struct error *error)
+{
+    for (const struct slot *slot = group; slot < group + group->count; slot++) {
+        uint8_t *host = bounce->staging_on_gpu + slot->staged.buffer_offset,
+                *device = bounce->config->buffer->base + slot->request->buffer_offset;
+        const bool reads = slot->staged.dir == IO_READ;
+        const struct kernel_piece piece = {reads ? host : device, reads ? device : host,
+                                           slot->staged.size_bytes};
+        if (!mover_add(&bounce->mover, piece, error))
+            return false;
+    }
+    return mover_send(&bounce->mover, error);
+}
+
+static bool copy_whole(const struct bounce *bounce, const struct slot *group, struct error *error)
 {
     const struct io_request *last = &group[group->count - 1].staged;
     const size_t size_bytes = last->buffer_offset + last->size_bytes - group->staged.buffer_offset;
@@ -156,10 +166,14 @@ static bool start_copy(struct bounce *bounce, struct slot *group, struct error *
         last->dir == IO_READ
             ? cuda.cuMemcpyHtoDAsync(device, host, size_bytes, bounce->lane.stream)
             : cuda.cuMemcpyDtoHAsync(host, device, size_bytes, bounce->lane.stream);
-    if (!cuda_check(result, "copying between host and GPU", error) ||
-        !(bounce->config->depth == 1
-              ? lane_drain(&bounce->lane, &bounce->config->report->spun_ns, error)
-              : lane_mark(&bounce->lane, error)))
+    return cuda_check(result, "copying between host and GPU", error);
+}
+
+static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
+{
+    if (!(bounce->config->scattered ? move_each(bounce, group, error)
+                                    : copy_whole(bounce, group, error)) ||
+        !lane_end_work(&bounce->lane, &bounce->config->report->spun_ns, error))
         return false;
     group->mark = bounce->lane.marks;
     queue_push(&bounce->copying, group);
@@ -260,7 +274,7 @@ static int32_t bounce_reap(engine_t *engine, struct io_request **done, uint32_t 
         const bool over =
             bounce->done_count >= min || (deadline_ns != UINT64_MAX && clock_ns() >= deadline_ns);
         if (moved != 0 || over) {
-            bounce->config->report->spun_ns += spin.now_ns - spin.start_ns;
+            bounce->config->report->spun_ns += spin_cpu_ns(&spin);
             spin = (struct spin){0};
         }
         if (moved < 0 || (moved == 0 && !over && !lane_spin(&bounce->lane, &spin, error)))

@@ -9,6 +9,7 @@ extern const struct engine_ops gds_ops __attribute__((weak));
 extern const struct engine_ops gds_batch_ops __attribute__((weak));
 extern const struct engine_ops gds_stream_ops __attribute__((weak));
 extern const struct engine_ops bounce_ops __attribute__((weak));
+extern const struct engine_ops mapped_ops __attribute__((weak));
 
 #define AUTO_DEPTH(flight_bytes, min, max)                                                         \
     .asynchronous = true, .auto_flight_bytes = (flight_bytes), .auto_depth_min = (min),            \
@@ -24,6 +25,8 @@ const struct engine_type engine_types[ENGINE_COUNT] = {
                            ROUTE_CUFILE, AUTO_DEPTH(4 * MIB, 2, 4), .ops = &gds_stream_ops},
     [ENGINE_BOUNCE] = {"bounce", "through pinned host memory, in coalesced asynchronous copies",
                        ROUTE_BOUNCE, AUTO_DEPTH(2 * MIB, 4, 512), .ops = &bounce_ops},
+    [ENGINE_MAPPED] = {"mapped", "reads from the page cache, fetched by the GPU: measures memory",
+                       ROUTE_MAPPED, AUTO_DEPTH(16 * MIB, 2, 4096), .ops = &mapped_ops},
     [ENGINE_IO_URING] = {"io_uring", "host memory, in batches, with registered files and buffers",
                          ROUTE_HOST, AUTO_DEPTH(8 * MIB, 2, 128), .ops = &io_uring_ops},
     [ENGINE_PSYNC] = {"psync", "host memory, by pread and pwrite", ROUTE_HOST, .ops = &psync_ops},

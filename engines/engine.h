@@ -26,26 +26,37 @@ struct io_request {
 
 /* What an engine tells of itself. */
 struct engine_report {
-    char gave_up[256]; /* what it could not have, and ran without */
-    uint64_t spun_ns;  /* CPU time that went on waiting, not on work */
-    void *staging;     /* host memory of its own that the data passes through */
+    char gave_up[256];                 /* what it could not have, and ran without */
+    uint64_t spun_ns;                  /* CPU time that went on waiting, not on work */
+    uint64_t pinning_ns, pinned_bytes; /* of files that it mapped */
+    void *staging;                     /* host memory of its own that the data passes through */
 };
 
 struct engine_config {
     const int *fds; /* -1 for one that is closed */
     uint32_t fd_count;
-    bool files_change; /* the caller opens and closes them between requests */
+    bool files_change;                 /* the caller opens and closes them between requests */
+    uint64_t offset_bytes, size_bytes; /* all requests lie in this range of each file */
+    const uint64_t *file_sizes;        /* in place of `size_bytes`, unless NULL */
     const struct buffer *buffer;
+    bool scattered;       /* no two requests are adjacent in it */
     uint32_t depth;       /* the caller never has more requests in flight */
     uint32_t block_bytes; /* nor a larger one */
     bool page_aligned;    /* every offset and size is a multiple of 4 KiB */
     bool register_buffers;
     enum polling poll;
     const struct engine_type *host; /* bounce: what does the storage side */
-    uint32_t group_bytes;           /* bounce: the most that one copy carries */
+    uint32_t group_bytes;           /* bounce, mapped: the most that crosses the link as one */
     struct engine_report *report;
     counter_t *beats; /* a long set-up moves it, so that it is not taken for a hang */
 };
+
+/* In requests. */
+static inline uint32_t engine_group_limit(const struct engine_config *config)
+{
+    return config->group_bytes > config->block_bytes ? config->group_bytes / config->block_bytes
+                                                     : 1;
+}
 
 /* Each engine defines its own state behind this. */
 typedef void engine_t;
@@ -71,7 +82,7 @@ struct engine_ops {
     void (*detach)(engine_t *engine, uint32_t file);
 };
 
-enum engine_route { ROUTE_NONE, ROUTE_HOST, ROUTE_BOUNCE, ROUTE_CUFILE };
+enum engine_route { ROUTE_NONE, ROUTE_HOST, ROUTE_MAPPED, ROUTE_BOUNCE, ROUTE_CUFILE };
 
 struct engine_type {
     const char *name, *summary;
@@ -88,6 +99,7 @@ enum engine_id {
     ENGINE_GDS_BATCH,
     ENGINE_GDS_STREAM,
     ENGINE_BOUNCE,
+    ENGINE_MAPPED,
     ENGINE_IO_URING,
     ENGINE_PSYNC,
     ENGINE_NULL,
@@ -101,5 +113,5 @@ const struct engine_type *engine_find(const char *name);
 
 static inline bool engine_uses_gpu(const struct engine_type *type)
 {
-    return type->route == ROUTE_BOUNCE || type->route == ROUTE_CUFILE;
+    return type->route != ROUTE_NONE && type->route != ROUTE_HOST;
 }

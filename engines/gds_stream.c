@@ -133,7 +133,7 @@ static int32_t streams_reap(engine_t *engine, struct io_request **done, uint32_t
         if (!lane_spin(busy, &spin, error))
             return -1;
     }
-    all->files.config->report->spun_ns += spin.now_ns - spin.start_ns;
+    all->files.config->report->spun_ns += spin_cpu_ns(&spin);
     return (int32_t)count;
 }
 

@@ -5,5 +5,5 @@ $(BUILD)/kernels.ptx: src/gpu/cuda/kernels.cu src/gpu/cuda/kernels.h src/base/pa
 	$(NVCC) -ptx -arch=compute_75 -Isrc -o $@ $<
 	sed -i 's/^\.version .*/.version 6.3/; s/^\.target .*/.target sm_60/' $@
 
-$(BUILD)/src/gpu/cuda/pattern.o: $(BUILD)/kernels.ptx
+$(BUILD)/src/gpu/cuda/module.o: $(BUILD)/kernels.ptx
 INCLUDES += -DKERNELS_PTX='"$(BUILD)/kernels.ptx"'

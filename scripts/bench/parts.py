@@ -6,6 +6,7 @@ from bench.tools import Contender, Copy, Fio, Gdsio, Gpuio, Target
 
 ROUNDS = 5
 SIZES = ("4k", "16k", "64k", "1m")
+LARGE_SIZES = ("1m", "4m", "16m")
 
 ONE_FILE = Target("--file {memory}/data --size 8g", "-f {memory}/data -s 8G")
 FILE_A_THREAD = Target("--dir {memory} --file-name gdsio.{{worker}} --size 512m --overwrite",
@@ -13,14 +14,16 @@ FILE_A_THREAD = Target("--dir {memory} --file-name gdsio.{{worker}} --size 512m 
 DISK = Target("--file {disk}/data --size 4g --direct on", "-f {disk}/data -s 4G", writers=4)
 CACHED = Target("--file {disk}/cached --size 256m --direct off",
                 fio="--filename={disk}/cached --size=256m --invalidate=0", writers=1)
+COPY = Copy("pinned copy", None, "")
 
 
 @dataclasses.dataclass(frozen=True)
 class Row:
     name: str
     ours: Contender
-    peers: list  # the fastest of them counts
+    peers: list
     goal: float | None
+    pick: object = max  # which of the peers counts, by throughput
 
 
 def name(who, rw, bs, width, target):
@@ -63,11 +66,24 @@ def against_fio(engine, target, fio_flags, goal):
     return Row(f"`{engine}` 4k", gpuio(engine, "4k", "--depth 32", 1, target=target), [fio], goal)
 
 
+def against_ceilings(bs, flags):
+    """Neither the link nor the reads that feed it can be outrun."""
+    return Row(f"`{f'bounce {flags}'.strip()}` {bs}", gpuio("bounce", bs, flags), [COPY, gpuio("psync", bs)], 0.85, min)
+
+
 PARTS = {
     "read": [
         *(against_gdsio(bs, goal) for bs, goal in zip(SIZES, (8, 4, 3.5, 1.5))),
-        Row("`bounce` 1m, link", gpuio("bounce", "1m"), [Copy("pinned copy", None, "")], 0.9),
+        Row("`bounce` 1m, link", gpuio("bounce", "1m"), [COPY], 0.9),
         Row("`bounce --verify` 1m", gpuio("bounce", "1m", "--verify"), [gpuio("bounce", "1m")], 0.9),
+    ],
+    "mapped": [
+        Row("`mapped` 4k, one thread", gpuio("mapped", "4k", threads=1), [COPY], 0.85),
+        Row("`mapped --verify` 4k", gpuio("mapped", "4k", "--verify", threads=2), [COPY], 0.85),
+    ],
+    "ceiling": [
+        *(against_ceilings(bs, "") for bs in LARGE_SIZES),
+        *(against_ceilings(bs, "--scatter") for bs in (*SIZES[:3], "256k", *LARGE_SIZES)),
     ],
     "write": [against_gdsio(bs, goal, rw="randwrite", target=FILE_A_THREAD)
               for bs, goal in zip(SIZES, (7, 3, 2, 1.05))],

@@ -72,7 +72,7 @@ def render(rows, result):
     lines = [HEADINGS, ["---"] * len(HEADINGS)]
     for row in rows:
         ours = points[row.ours.name]
-        peer = max((points[each.name] for each in row.peers), key=throughput)
+        peer = row.pick((points[each.name] for each in row.peers), key=throughput)
         ratio = throughput(ours) / throughput(peer)
         goal = f"{row.goal:g}{'' if ratio >= row.goal else ', missed'}" if row.goal else ""
         lines.append([row.name, f"**{rounded_down(ratio)}**", goal, by_round(ours, peer), "gpuio",

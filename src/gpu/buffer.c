@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define PAGE_BYTES (4 * KIB)
+#define PAGE_BYTES ((size_t)getpagesize())
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* A small buffer stays on small pages, since locking it would charge a whole huge one. */

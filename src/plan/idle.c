@@ -50,6 +50,16 @@ static bool may_bounce(const struct job *job)
     return !job_engine(job) || job_engine(job)->route == ROUTE_BOUNCE;
 }
 
+static bool maps(const struct job *job)
+{
+    return job_engine(job) == &engine_types[ENGINE_MAPPED];
+}
+
+static bool may_group(const struct job *job)
+{
+    return may_bounce(job) || maps(job);
+}
+
 static bool may_use_cufile(const struct job *job)
 {
     return !job_engine(job) || job_engine(job)->route == ROUTE_CUFILE;
@@ -57,7 +67,7 @@ static bool may_use_cufile(const struct job *job)
 
 static bool may_register(const struct job *job)
 {
-    return job_does_io(job) && job_engine(job) != &engine_types[ENGINE_PSYNC];
+    return job_does_io(job) && job_engine(job) != &engine_types[ENGINE_PSYNC] && !maps(job);
 }
 
 static const struct condition {
@@ -79,7 +89,7 @@ static const struct condition {
     {"data-format", handles_data, "--verify, or a job that writes"},
     {"arrival", is_paced, "--rate-iops or --rate-bytes"},
     {"host-engine", may_bounce, "--engine bounce"},
-    {"group", may_bounce, "--engine bounce"},
+    {"group", may_group, "--engine bounce or mapped"},
     {"cufile", may_use_cufile, "an engine of cuFile, such as gds"},
     {"observe-path", may_use_cufile, "an engine of cuFile, such as gds"},
     {"register", may_register, "io_uring or a GPU engine"},

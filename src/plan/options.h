@@ -67,7 +67,7 @@ struct options {
     uint64_t speed_factor;
     bool flat_out;
     /* Data */
-    bool verify;
+    bool verify, scatter;
     uint64_t seed;
     enum fill fill;
     enum data_format data_format;

@@ -145,11 +145,14 @@ static void find_link(struct placing *placing, struct point *point)
     for (size_t i = 0; i < placing->seat_count; i++) {
         const struct seat *seat = &placing->seats[i];
         const struct job *job = seat->job;
+        static const struct site memory;
+        const bool maps = job_engine(job) == &engine_types[ENGINE_MAPPED];
         const bool bounces = job->options.engine && starts_with(job->options.engine, "bounce");
         for (size_t at = 0; at < job->options.threads; at++)
             if (is_first_on_its_gpu(seat, at))
                 *ARENA_PUSH(&placing->scratch, flows, count) =
-                    (struct flow){seat->site, ends_on_gpu(job) ? seat->gpus[at] : NULL, !bounces};
+                    (struct flow){maps ? &memory : seat->site,
+                                  ends_on_gpu(job) ? seat->gpus[at] : NULL, !bounces};
     }
     const struct bottleneck link =
         bottleneck_find(placing->placer->topology, flows, count, placing->arena);

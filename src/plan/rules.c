@@ -53,6 +53,8 @@ static bool check_script(const struct options *options, const struct engine_type
                                      : "; use --dir");
     if (engine && engine->route == ROUTE_NONE)
         return fail(error, STATUS_USAGE, "%s needs an engine that moves data, not null", own);
+    if (options->model && options->scatter)
+        return fail(error, STATUS_USAGE, "--scatter: a model's tensors have their own places");
     if (options->replay && (options_have_rate(options) || options_think(options)))
         return fail(error, STATUS_USAGE, "a replay has its own pace; use --speed or --flat-out");
     if (!options->dir && (options->replay || options_invent_model(options)))
@@ -105,9 +107,15 @@ static bool check_engine(const struct options *options, const struct engine_type
     if (!engine_uses_gpu(engine) && memory_is_on_gpu(options->memory))
         return fail(error, STATUS_USAGE, "--memory: %s cannot reach GPU memory; use bounce or gds",
                     engine->name);
-    if (engine->route == ROUTE_BOUNCE && options->memory != MEMORY_AUTO &&
-        !memory_is_on_gpu(options->memory))
-        return fail(error, STATUS_USAGE, "--memory: bounce ends in GPU memory; use device or vmm");
+    if (engine_uses_gpu(engine) && engine->route != ROUTE_CUFILE &&
+        options->memory != MEMORY_AUTO && !memory_is_on_gpu(options->memory))
+        return fail(error, STATUS_USAGE, "--memory: %s ends in GPU memory; use device or vmm",
+                    engine->name);
+    if (engine->route == ROUTE_MAPPED && options_read_percent(options) < 100)
+        return fail(error, STATUS_USAGE, "mapped only reads; for a load that writes, use bounce");
+    if (engine->route == ROUTE_MAPPED && options->direct == TOGGLE_ON)
+        return fail(error, STATUS_USAGE,
+                    "--direct on: mapped reads from the page cache; use bounce");
     const bool uring =
         engine == &engine_types[ENGINE_IO_URING] ||
         (engine->route == ROUTE_BOUNCE && strcmp(options->host_engine, "psync") != 0);

@@ -68,6 +68,10 @@ static void print_run_facts(FILE *out, const json_t *run)
     print_path(out, run);
     if (json_is_number(json_at(run, "link/share")))
         fprintf(out, "  link %.0f%%", json_number_at(run, "link/share") * 100);
+    if (json_is_object(json_at(run, "registration")))
+        fprintf(out, "  registered %s in %s",
+                format_bytes(json_number_at(run, "registration/bytes")).text,
+                format_ns(json_number_at(run, "registration/seconds") * 1e9).text);
     if (json_is_object(json_at(run, "rate")))
         fprintf(out, "  offered %s IOPS",
                 format_count(json_number_at(run, "rate/offered_iops")).text);

@@ -59,6 +59,7 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
         .group_bytes = (uint32_t)options->group_bytes,
         .slots = {job_buffer_slots(job, IO_READ), job_buffer_slots(job, IO_WRITE)},
         .register_buffers = options->register_buffers == TOGGLE_ON,
+        .scatter = options->scatter,
         .has_files = job_does_io(job),
         .reopens = options->open == OPEN_EACH,
         .direct_align_bytes = job->direct_align_bytes,

@@ -57,12 +57,17 @@ bool payload_open(struct payload *payload, const struct board *board, uint32_t w
 {
     const struct worker_orders *orders = board_orders(board, worker);
     *payload = (struct payload){.block_bytes = orders->load.block_bytes,
+                                .scatter = orders->scatter,
+                                .draws = orders->load.draw_seed,
                                 .board = board,
                                 .orders = orders,
                                 .counters = board_counters(board, worker)};
     payload->start_bytes[IO_WRITE] = (uint64_t)orders->slots[IO_READ] * payload->block_bytes;
-    for (int dir = 0; dir < IO_DIRS; dir++)
+    for (int dir = 0; dir < IO_DIRS; dir++) {
         payload->free_slots[dir] = slots_new(&payload->arena, orders->slots[dir]);
+        for (uint32_t slot = 1; orders->scatter && slot < orders->slots[dir]; slot += 2)
+            slots_take(&payload->free_slots[dir], slot);
+    }
     if (!orders->has_files)
         return true;
     payload->to_fill = arena_alloc(&payload->arena, span_limit(payload), sizeof *payload->to_fill);

@@ -3,7 +3,8 @@
  *
  * The buffer is cut into slots of one block, some for reads and the rest for writes. They are
  * handed out in rotation, so that requests made together lie side by side, and so that data which
- * is filled once repeats only after all the write slots.
+ * is filled once repeats only after all the write slots. To scatter requests, only every other slot
+ * is used, and at random.
  */
 #pragma once
 
@@ -23,6 +24,8 @@ struct payload {
     uint32_t next_slot[IO_DIRS];
     uint64_t start_bytes[IO_DIRS];
     uint32_t block_bytes;
+    bool scatter;
+    uint64_t draws;
 
     struct arena arena;
     const struct board *board;
@@ -49,7 +52,10 @@ static inline uint32_t payload_take(struct payload *payload, struct io_request *
 {
     const enum io_dir dir = request->dir;
     const uint32_t slot = slots_take(&payload->free_slots[dir], payload->next_slot[dir]);
-    payload->next_slot[dir] = slot + 1;
+    payload->next_slot[dir] =
+        payload->scatter
+            ? (uint32_t)(random_share(&payload->draws) * payload->free_slots[dir].count)
+            : slot + 1;
     request->buffer_offset = payload->start_bytes[dir] + (uint64_t)slot * payload->block_bytes;
     return slot;
 }

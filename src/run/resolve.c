@@ -20,6 +20,16 @@ enum { REGISTERED_POOL_SLOT_LIMIT = 64 };
 /* The largest batch that cuFile takes by default. */
 enum { TRACED_CUFILE_DEPTH_LIMIT = 128 };
 
+/* Where bounce has a block so large on each of so many threads, they keep the link busy among them,
+ * and a second block each would only push the first out of the CPU's cache. */
+#define HUGE_BLOCK_BYTES (16 * MIB)
+enum { CROWD_THREADS = 8 };
+/* A launch costs more than a copy, so it needs larger groups. */
+#define SCATTER_FLIGHT_BYTES (4 * MIB)
+enum { MAPPED_GROUPS = 4 };
+/* What is pinned cannot be reclaimed, so more would invite the OOM killer. */
+enum { PINNABLE_PERCENT = 80 };
+
 static bool is_auto(const char *text)
 {
     return strcmp(text, "auto") == 0;
@@ -84,6 +94,18 @@ static uint64_t auto_depth(const struct engine_type *engine, uint64_t block_byte
                : 1;
 }
 
+static uint64_t bounce_depth(const struct options *options, const struct engine_type *host)
+{
+    const uint64_t block_bytes = options_block_bytes(options, false);
+    if (host->asynchronous)
+        return MAX(options->depth, auto_depth(host, block_bytes));
+    if (options_read_percent(options) == 100 && block_bytes >= HUGE_BLOCK_BYTES &&
+        options->threads >= CROWD_THREADS)
+        return 1;
+    return MAX(options->depth,
+               options->scatter ? SCATTER_FLIGHT_BYTES / MAX(block_bytes, 4 * KIB) : 0);
+}
+
 static void resolve_bounce(struct job *job)
 {
     struct options *options = &job->options;
@@ -92,11 +114,11 @@ static void resolve_bounce(struct job *job)
     options->host_engine = host->name;
     const uint64_t block_bytes = options_block_bytes(options, false);
     if (job->asked.depth == AUTO && !traced_depth(job))
-        options->depth = MAX(options->depth, auto_depth(host, block_bytes));
+        options->depth = bounce_depth(options, host);
     /* While one group is copied, the others keep the storage busy. A queue on a device needs more
      * of them, since a group waits for its slowest request. Small groups stay in the core's cache;
      * blocks too large for that go in pairs, since copies of 1 MiB leave the link a tenth idle. */
-    const bool pairs = !host->asynchronous && block_bytes >= MIB;
+    const bool pairs = !host->asynchronous && block_bytes >= (options->scatter ? 64 * KIB : MIB);
     const uint64_t groups = host->asynchronous ? 8 : pairs ? 2 : 4;
     const uint64_t most_bytes = pairs ? 2 * MIB : MIB;
     if (job->asked.group_bytes == AUTO)
@@ -126,6 +148,9 @@ void resolve_set_engine(struct job *job, const struct engine_type *engine)
         options->memory = engine_uses_gpu(engine) ? MEMORY_DEVICE : MEMORY_MMAP;
     if (engine->route == ROUTE_BOUNCE)
         resolve_bounce(job);
+    if (engine->route == ROUTE_MAPPED && job->asked.group_bytes == AUTO)
+        options->group_bytes =
+            MIN(MAX(options->depth / MAPPED_GROUPS, 1) * options_block_bytes(options, false), GIB);
 }
 
 void resolve_engine(struct job *job, struct arena *arena)
@@ -195,7 +220,7 @@ bool job_registers_each_block(const struct job *job)
            job->options.register_buffers == TOGGLE_ON;
 }
 
-uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
+static uint32_t used_slots(const struct job *job, enum io_dir dir)
 {
     const struct options *options = &job->options;
     const uint32_t depth = (uint32_t)options->depth, read_percent = options_read_percent(options);
@@ -218,6 +243,11 @@ uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
     const uint64_t slots = MIN(howmany(pool_bytes, options_block_bytes(options, false)),
                                registers_each ? REGISTERED_POOL_SLOT_LIMIT : WRITE_POOL_SLOT_LIMIT);
     return (uint32_t)round_up(slots, depth);
+}
+
+uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
+{
+    return used_slots(job, dir) * (job->options.scatter ? 2 : 1);
 }
 
 static double host_memory_bytes(void)
@@ -283,4 +313,31 @@ bool resolve_check_memory(const struct point *point, struct error *error)
             return false;
     }
     return check_fits(host_bytes, host_memory_bytes(), "host memory", NULL, remedy, error);
+}
+
+bool resolve_check_pinning(const struct point *point, uint32_t host_ranks, struct error *error)
+{
+    json_t *sizes = json_object(); /* by path, since jobs may share a file's pages */
+    double bytes = 0;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        double open_bytes = 0, largest_bytes = 0;
+        for (size_t i = 0; job_engine(job)->route == ROUTE_MAPPED && i < job->files.count; i++) {
+            const struct byte_range range = job_file_range(job, i);
+            const double size_bytes = (double)(range.end - range.start),
+                         known_bytes = json_real_value(json_object_get(sizes, job->files.items[i]));
+            json_object_set_new_nocheck(sizes, job->files.items[i],
+                                        json_real(MAX(size_bytes, known_bytes)));
+            open_bytes += MAX(size_bytes - known_bytes, 0);
+            largest_bytes = MAX(largest_bytes, size_bytes);
+        }
+        if (job->options.open == OPEN_EACH)
+            open_bytes = MIN(open_bytes, largest_bytes * (double)job->options.threads);
+        bytes += open_bytes * (job_has_rank_files(job) ? host_ranks : 1);
+    }
+    json_decref(sizes);
+    return bytes <= host_memory_bytes() * PINNABLE_PERCENT / 100 ||
+           fail(error, STATUS_USAGE,
+                "mapped would pin %s of files, which is over %d%% of this machine's %s of memory; "
+                "lower --size, or use --engine bounce",
+                format_bytes(bytes).text, PINNABLE_PERCENT, format_bytes(host_memory_bytes()).text);
 }

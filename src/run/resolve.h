@@ -21,6 +21,8 @@ bool engine_check_available(const struct engine_type *engine, const struct gpu_i
                             struct error *error);
 /* Whether the buffers fit in the host's memory, each GPU's, and its BAR1. */
 bool resolve_check_memory(const struct point *point, struct error *error);
+/* Whether the files that `mapped` pins fit too, once their sizes are known. */
+bool resolve_check_pinning(const struct point *point, uint32_t host_ranks, struct error *error);
 
 /* The blocks that a worker's buffer holds for one direction. */
 uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);

@@ -141,6 +141,9 @@ bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inve
             point_skip(point, &plan->arena, &reason);
         if (!point->skip_reason && !ledger_add_point(ledger, point, plan, error))
             return false;
+        if (!point->skip_reason && !plan->command.dry_run &&
+            !resolve_check_pinning(point, ledger->host_ranks, &reason))
+            point_skip(point, &plan->arena, &reason);
         runnable += !point->skip_reason;
     }
     return runnable ? tracing_check(plan, error) && ledger_check_space(ledger, error)

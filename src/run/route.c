@@ -133,8 +133,10 @@ json_t *route_judge(const struct point *point, const struct board *board, int cu
                     const struct route_reading *before, const struct route_reading *after,
                     uint64_t cufile_bytes)
 {
-    static const char *const names[] = {
-        [ROUTE_NONE] = "none", [ROUTE_HOST] = "host", [ROUTE_BOUNCE] = "bounce"};
+    static const char *const names[] = {[ROUTE_NONE] = "none",
+                                        [ROUTE_HOST] = "host",
+                                        [ROUTE_MAPPED] = "mapped",
+                                        [ROUTE_BOUNCE] = "bounce"};
     enum engine_route route = ROUTE_NONE;
     bool batched = false, differ = false;
     for (size_t i = 0; i < point->job_count; i++) {

@@ -114,7 +114,7 @@ bool safety_choose_direct(struct job *job, struct arena *arena, struct error *er
     const bool insists = job->asked.direct == TOGGLE_ON || options->poll == POLL_IO;
     options->direct = TOGGLE_OFF;
     job->direct_align_bytes = 0;
-    if (job->asked.direct == TOGGLE_OFF)
+    if (job->asked.direct == TOGGLE_OFF || job_engine(job)->route == ROUTE_MAPPED)
         return true;
     const char *path = job->files.items[0];
     const int32_t needed = datafile_direct_alignment(path);

@@ -330,6 +330,20 @@ static void add_setup(json_t *run, const struct point *point, const struct board
         json_measure(one_pass ? to_seconds(setup_ns) + json_number_at(run, "seconds") : NAN));
 }
 
+/* One file is pinned at a time, so the workers' times add up. */
+static void add_registration(json_t *run, const struct board *board)
+{
+    uint64_t ns = 0, bytes = 0;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        ns += board_counters(board, i)->report.pinning_ns;
+        bytes += board_counters(board, i)->report.pinned_bytes;
+    }
+    if (bytes)
+        json_object_set_new(
+            run, "registration",
+            json_pack("{s:o, s:f}", "bytes", json_count(bytes), "seconds", to_seconds(ns)));
+}
+
 static void add_link(json_t *run, const struct point *point)
 {
     if (point->link_bytes_per_second <= 0)
@@ -358,5 +372,6 @@ void summary_add_figures(json_t *run, const struct point *point, const struct bo
     add_gpus(run, &summary, point);
     add_costs(run, board);
     add_setup(run, point, board);
+    add_registration(run, board);
     add_link(run, point);
 }

@@ -344,6 +344,17 @@ json_t *watch_failed_run(const struct error *error)
     return run;
 }
 
+static struct source_load load_of(const struct job *job)
+{
+    const bool mapped = job_engine(job)->route == ROUTE_MAPPED;
+    return (struct source_load){.storage = job_does_io(job) && !mapped ? job->storage : NULL,
+                                .direct = job->options.direct == TOGGLE_ON,
+                                .unaligned = job->script && job->script->unaligned_bytes &&
+                                             job_engine(job)->route != ROUTE_CUFILE,
+                                .mapped = mapped,
+                                .unsynced = job->options.end_fsync != TOGGLE_ON};
+}
+
 json_t *watch_run(const struct point *point, const struct watch_setting *setting)
 {
     struct watch watch = {.point = point, .options = point_options(point), .setting = setting};
@@ -358,10 +369,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
     watch.worker_pulses = xcalloc(watch.board->worker_count, sizeof *watch.worker_pulses);
     watch.loads = xcalloc(point->job_count, sizeof *watch.loads);
     for (size_t i = 0; i < point->job_count; i++)
-        watch.loads[i] = (struct source_load){
-            .storage = job_does_io(&point->jobs[i]) ? point->jobs[i].storage : NULL,
-            .direct = point->jobs[i].options.direct == TOGGLE_ON,
-            .unsynced = point->jobs[i].options.end_fsync != TOGGLE_ON};
+        watch.loads[i] = load_of(&point->jobs[i]);
     json_t *run = NULL;
     if ((!watch.board->uses_cufile || make_cufile_files(&watch, &error)) &&
         child_start(&watch.child, &watch.shared, &error)) {

@@ -27,7 +27,7 @@ struct verdict {
 struct flow {
     enum traffic_direction way;
     double bytes;
-    bool direct, unsynced;
+    bool direct, unaligned, unsynced;
 };
 
 /* What some gauges saw one way. */
@@ -46,6 +46,7 @@ static struct flow target_flow(const struct source_meter *meter, const struct so
         if (meter->target_of_load[i] == target_index && bytes) {
             flow.bytes += (double)bytes;
             flow.direct &= loads[i].direct;
+            flow.unaligned |= loads[i].unaligned;
             flow.unsynced |= loads[i].unsynced;
         }
     }
@@ -131,6 +132,9 @@ static struct verdict judge_shortfall(struct arena *arena, struct witness witnes
             "a layer in between, such as the cached file of a loop device, served the "
             "rest, or that file has holes; use `losetup --direct-io=on` on a written file, "
             "or a path on the drive itself";
+    else if (flow.direct && flow.unaligned)
+        verdict.remedy =
+            "requests that O_DIRECT does not take went through the page cache; try --drop-cache";
     else if (flow.direct)
         verdict.remedy = "O_DIRECT did not reach the device: the file has holes, the file system "
                          "caches or compresses it all the same, or cuFile reopened it without "
@@ -270,6 +274,12 @@ void source_meter_report(const struct source_meter *meter, const struct source_l
             warn_of_rails(&arena, &meter->targets[i], flow, run);
         }
     }
+    for (size_t i = 0; i < meter->load_count; i++)
+        if (loads[i].mapped)
+            record(&arena,
+                   (struct verdict){SOURCE_CACHE, "mapped reads pages that are pinned in memory",
+                                    "to measure storage, use another engine"},
+                   &all, run);
     json_t *devices = json_array();
     for (size_t i = 0; i < meter->gauge_count; i++)
         json_array_append_new(devices, gauge_json(meter, loads, meter->gauges[i]));

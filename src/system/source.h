@@ -11,7 +11,9 @@ struct source_load {
     const struct storage *storage; /* NULL for a job with no target; must outlive the meter */
     uint64_t read_bytes, write_bytes;
     bool direct;
-    bool unsynced; /* no final fsync follows its writes */
+    bool unaligned; /* some requests do without O_DIRECT all the same */
+    bool mapped;    /* it reads pinned pages, and `storage` is NULL */
+    bool unsynced;  /* no final fsync follows its writes */
 };
 
 struct source_meter;

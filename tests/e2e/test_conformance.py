@@ -14,8 +14,8 @@ def blocks(size, block_size):
     return -(-size // block_size)
 
 
-class Conformance:
-    """Mixed into one class for each engine."""
+class ReadConformance:
+    """This or Conformance is mixed into one class for each engine."""
 
     engine = route = None
     checker = None  # the engine that verifies what this one wrote
@@ -61,15 +61,8 @@ class Conformance:
         return done.stderr
 
     def skip_on_real_gpu(self):
-        if REAL_GPU and self.on_gpu and self.engine != "bounce":
-            self.skipTest("bounce stands for the GPU engines here")
-
-    def test_write_with_an_odd_tail_matches_the_format(self):
-        run = self.run_job(f"--rw write --size {ODD_SIZE} --bs 64k --threads 2 --seed 5 --verify")
-        self.assert_moved(run["write"], ODD_SIZE, blocks(ODD_SIZE, 64 * KIB))
-        self.assertEqual(run["verified_bytes"], ODD_SIZE)
-        self.assertGreater(run["sync_seconds"], 0)
-        self.assert_holds(pattern.data(ODD_SIZE, seed=5))
+        if REAL_GPU and self.on_gpu and self.engine not in ("bounce", "mapped"):
+            self.skipTest("bounce stands for cuFile's engines here")
 
     def test_random_read_checks_every_byte_once(self):
         self.plant()
@@ -77,6 +70,76 @@ class Conformance:
         self.assert_moved(run["read"], ODD_SIZE, blocks(ODD_SIZE, 4 * KIB))
         self.assertEqual(run["verified_bytes"], ODD_SIZE)
         self.assertIsNone(run["write"])
+
+    def test_unaligned_reads_of_a_range(self):
+        self.plant()
+        for words in "--bs 5003", "--bs 70001 --rw randread --align 7", "--bs-mix 1:1+4k:1+300k:1 --align 1":
+            with self.subTest(words):
+                run = self.run_job(f"--offset 5001 --size 1200007 --threads 2 --verify {words}")
+                self.assertGreater(run["read"]["bytes"], MIB)
+                self.assertEqual(run["verified_bytes"], run["read"]["bytes"])
+
+    def test_timed_run_goes_round_the_file(self):
+        self.plant()
+        run = self.run_job("--bs 256k --runtime 300ms --warmup 50ms --verify")
+        self.assertGreater(run["read"]["bytes"], ODD_SIZE)
+        self.assertAlmostEqual(run["read"]["bytes_per_second"] * run["seconds"]
+                               / run["read"]["bytes"], 1, places=3)
+        self.assertLessEqual(run["depth"]["reached"], self.depth * 1.01)
+
+    def test_a_flipped_bit_is_found_at_its_offset(self):
+        offset = 11 * 64 * KIB + 40_003
+
+        def flip(data):
+            data[offset] ^= 0x04
+
+        self.plant(flip)
+        message = self.mismatch("--rw randread --bs 64k --threads 2")
+        self.assertRegex(message, rf"\b{offset}\b")
+        self.assertIn("corrupt", message)
+
+    def test_a_flipped_bit_in_the_last_byte_is_found(self):
+        self.skip_on_real_gpu()
+
+        def flip(data):
+            data[-1] ^= 0x80
+
+        self.plant(flip)
+        self.assertRegex(self.mismatch("--bs 12345"), rf"\b{ODD_SIZE - 1}\b")
+
+    def test_zeros_are_named(self):
+        self.skip_on_real_gpu()
+
+        def wipe(data):
+            data[520 * KIB:528 * KIB] = bytes(8 * KIB)
+
+        self.plant(wipe)
+        message = self.mismatch()
+        self.assertRegex(message, rf"\b{520 * KIB}\b")
+        self.assertIn("zeros", message)
+        self.assertNotRegex(message, "misplaced|corrupt")
+
+    def test_a_misplaced_block_is_named_with_its_origin(self):
+        self.skip_on_real_gpu()
+
+        def misplace(data):
+            data[520 * KIB:524 * KIB] = data[12 * KIB:16 * KIB]
+
+        self.plant(misplace)
+        message = self.mismatch()
+        self.assertIn("misplaced", message)
+        found_at, belongs_at = map(int, re.findall(r"offset (\d+)", message))
+        self.assertEqual((found_at // (4 * KIB), found_at - belongs_at), (130, 508 * KIB))
+        self.assertNotRegex(message, "zeros|corrupt")
+
+
+class Conformance(ReadConformance):
+    def test_write_with_an_odd_tail_matches_the_format(self):
+        run = self.run_job(f"--rw write --size {ODD_SIZE} --bs 64k --threads 2 --seed 5 --verify")
+        self.assert_moved(run["write"], ODD_SIZE, blocks(ODD_SIZE, 64 * KIB))
+        self.assertEqual(run["verified_bytes"], ODD_SIZE)
+        self.assertGreater(run["sync_seconds"], 0)
+        self.assert_holds(pattern.data(ODD_SIZE, seed=5))
 
     def test_random_write_is_verified_by_another_engine_at_another_size(self):
         self.run_job(f"--rw randwrite --size {MIB} --bs 16k --threads 2 --fill unique --seed 5")
@@ -136,59 +199,6 @@ class Conformance:
             self.assert_holds(pattern.data(512 * KIB, file=number), path)
         self.assertEqual(len(list(self.dir.iterdir())), 2)
 
-    def test_timed_run_goes_round_the_file(self):
-        self.plant()
-        run = self.run_job("--bs 256k --runtime 300ms --warmup 50ms --verify")
-        self.assertGreater(run["read"]["bytes"], ODD_SIZE)
-        self.assertAlmostEqual(run["read"]["bytes_per_second"] * run["seconds"]
-                               / run["read"]["bytes"], 1, places=3)
-        self.assertLessEqual(run["depth"]["reached"], self.depth * 1.01)
-
-    def test_a_flipped_bit_is_found_at_its_offset(self):
-        offset = 11 * 64 * KIB + 40_003
-
-        def flip(data):
-            data[offset] ^= 0x04
-
-        self.plant(flip)
-        message = self.mismatch("--rw randread --bs 64k --threads 2")
-        self.assertRegex(message, rf"\b{offset}\b")
-        self.assertIn("corrupt", message)
-
-    def test_a_flipped_bit_in_the_last_byte_is_found(self):
-        self.skip_on_real_gpu()
-
-        def flip(data):
-            data[-1] ^= 0x80
-
-        self.plant(flip)
-        self.assertRegex(self.mismatch("--bs 12345"), rf"\b{ODD_SIZE - 1}\b")
-
-    def test_zeros_are_named(self):
-        self.skip_on_real_gpu()
-
-        def wipe(data):
-            data[520 * KIB:528 * KIB] = bytes(8 * KIB)
-
-        self.plant(wipe)
-        message = self.mismatch()
-        self.assertRegex(message, rf"\b{520 * KIB}\b")
-        self.assertIn("zeros", message)
-        self.assertNotRegex(message, "misplaced|corrupt")
-
-    def test_a_misplaced_block_is_named_with_its_origin(self):
-        self.skip_on_real_gpu()
-
-        def misplace(data):
-            data[520 * KIB:524 * KIB] = data[12 * KIB:16 * KIB]
-
-        self.plant(misplace)
-        message = self.mismatch()
-        self.assertIn("misplaced", message)
-        found_at, belongs_at = map(int, re.findall(r"offset (\d+)", message))
-        self.assertEqual((found_at // (4 * KIB), found_at - belongs_at), (130, 508 * KIB))
-        self.assertNotRegex(message, "zeros|corrupt")
-
 
 class CuFileConformance(Conformance):
     # Host memory leaves no trace in the counters of a GPU, and a real machine may offer any route.
@@ -223,6 +233,30 @@ class BounceOverPsync(Bounce):
 @unittest.skipIf(REAL_GPU, "Bounce covers the GPU's side")
 class BounceAtDepthOne(Bounce):
     depth, options = 1, ""
+
+
+class BounceScattered(Bounce):
+    options = "--scatter"
+
+
+class Mapped(ReadConformance, Case):
+    engine, depth, route = "mapped", 32, ("mapped",)
+
+    def test_blocks_of_every_size_in_flight_together(self):
+        run = self.run_job("--rw randread --size 48m --bs-mix 4k:40+64k:30+2m:30 --verify --memory vmm")
+        self.assertEqual(run["verified_bytes"], run["read"]["bytes"])
+
+    def test_offsets_beyond_32_bits(self):
+        offset = 4 * GIB + 8 * KIB
+        with open(self.file, "wb") as file:
+            file.seek(offset)
+            file.write(pattern.block(1, 0, offset))
+        self.assertEqual(self.run_job(f"--offset {offset} --bs 1k --verify")["verified_bytes"], 4 * KIB)
+
+
+@unittest.skipIf(REAL_GPU, "Mapped covers the GPU's side")
+class MappedAtDepthOne(Mapped):
+    depth, options = 1, "--scatter"
 
 
 class IoUring(Conformance, Case):

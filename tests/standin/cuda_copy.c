@@ -53,6 +53,22 @@ enum fate standin_begin_transfer(size_t size_bytes)
     return number == faults.corrupt_at ? FATE_CORRUPTED : FATE_DONE;
 }
 
+enum fate fate_of(size_t size_bytes)
+{
+    return size_bytes < DATA_COPY_MIN_BYTES ? FATE_DONE : standin_begin_transfer(size_bytes);
+}
+
+CUresult transfer(uint8_t *to, const uint8_t *from, size_t size_bytes, enum fate fate)
+{
+    if (fate == FATE_FAILED)
+        return CUDA_ERROR_ECC_UNCORRECTABLE;
+    if (fate != FATE_DROPPED)
+        memcpy(to, from, size_bytes);
+    if (fate == FATE_CORRUPTED)
+        corrupt(to, size_bytes);
+    return CUDA_SUCCESS;
+}
+
 struct copy {
     void *host, *device;
     size_t size_bytes;
@@ -74,9 +90,7 @@ static uint8_t *device_bytes(const void *address, size_t size_bytes, CUcontext c
 static CUresult run_copy(const void *argument)
 {
     const struct copy *copy = argument;
-    const enum fate fate = copy->size_bytes < DATA_COPY_MIN_BYTES
-                               ? FATE_DONE
-                               : standin_begin_transfer(copy->size_bytes);
+    const enum fate fate = fate_of(copy->size_bytes);
     uint8_t *device = device_bytes(copy->device, copy->size_bytes, copy->context, "a copy");
     if (!device)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -84,14 +98,8 @@ static CUresult run_copy(const void *argument)
         breach("pinned memory was given up while a copy was queued");
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     }
-    if (fate == FATE_FAILED)
-        return CUDA_ERROR_ECC_UNCORRECTABLE;
-    uint8_t *to = copy->to_device ? device : copy->host;
-    if (fate != FATE_DROPPED)
-        memcpy(to, copy->to_device ? copy->host : device, copy->size_bytes);
-    if (fate == FATE_CORRUPTED)
-        corrupt(to, copy->size_bytes);
-    return CUDA_SUCCESS;
+    return transfer(copy->to_device ? device : copy->host, copy->to_device ? copy->host : device,
+                    copy->size_bytes, fate);
 }
 
 static CUresult enqueue_copy(struct copy copy, CUstream stream, const char *call)
@@ -127,6 +135,13 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
     const struct copy copy = {
         .host = dstHost, .device = as_pointer(srcDevice), .size_bytes = ByteCount};
     return enqueue_copy(copy, hStream, __func__);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    return standin_locate(as_pointer(dst), ByteCount, __func__).kind == PLACE_DEVICE
+               ? cuMemcpyHtoDAsync(dst, as_pointer(src), ByteCount, hStream)
+               : cuMemcpyDtoHAsync(as_pointer(dst), src, ByteCount, hStream);
 }
 
 struct store {

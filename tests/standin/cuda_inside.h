@@ -66,3 +66,7 @@ static inline void corrupt(uint8_t *bytes, size_t size_bytes)
 {
     bytes[size_bytes / 2] ^= 0x10;
 }
+
+/* Begins a transfer, if the size makes it one, and then ends it so. */
+enum fate fate_of(size_t size_bytes);
+CUresult transfer(uint8_t *to, const uint8_t *from, size_t size_bytes, enum fate fate);

@@ -21,18 +21,21 @@ typedef CUresult kernel(const struct kernel_task *task, const struct chunk *chun
 
 struct CUfunc_st {
     const char *name;
-    kernel *run;
+    kernel *run; /* NULL for gpuio_move */
 };
 
 /* One for each context, whose functions serve in no other. */
 struct CUmod_st {
     _Atomic(const char *) ptx;
-    struct CUfunc_st functions[2];
+    struct CUfunc_st functions[3];
 };
 
 struct launch {
     kernel *run;
-    struct kernel_task task;
+    union {
+        struct kernel_task task;
+        struct kernel_move move;
+    };
     unsigned grid_x, grid_y;
 };
 
@@ -110,12 +113,37 @@ static CUresult run_launch(const void *argument)
     return result;
 }
 
+static CUresult move_piece(const struct launch *launch, struct kernel_piece piece)
+{
+    if (piece.size_bytes > (uint64_t)launch->grid_x * KERNEL_CHUNK_BYTES) {
+        breach("a grid %u wide does not cover its pieces", launch->grid_x);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    const uint8_t *from = gpu_reach(piece.from, piece.size_bytes, "a piece's source");
+    uint8_t *to = gpu_reach(piece.to, piece.size_bytes, "a piece's destination");
+    return from && to ? transfer(to, from, piece.size_bytes, fate_of(piece.size_bytes))
+                      : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+static CUresult run_move(const void *argument)
+{
+    const struct launch *launch = argument;
+    const struct kernel_move *move = &launch->move;
+    const struct kernel_piece *ring =
+        (void *)gpu_reach(move->ring, (move->mask + 1) * sizeof *ring, "gpuio_move's ring");
+    CUresult result = ring ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (unsigned y = launch->grid_y; y-- > 0 && !result;)
+        result = move_piece(launch, ring[(move->first + y) & move->mask]);
+    return result;
+}
+
 static struct CUmod_st modules[FAKE_GPU_LIMIT];
 
 __attribute__((constructor)) static void define_modules(void)
 {
     for (int i = 0; i < FAKE_GPU_LIMIT; i++)
-        modules[i] = (struct CUmod_st){.functions = {{"gpuio_fill", fill}, {"gpuio_check", check}}};
+        modules[i] = (struct CUmod_st){
+            .functions = {{"gpuio_fill", fill}, {"gpuio_check", check}, {"gpuio_move", NULL}}};
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
@@ -161,7 +189,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
                gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ);
         return CUDA_ERROR_INVALID_VALUE;
     }
-    const struct launch launch = {f->run, *(const struct kernel_task *)kernelParams[0], gridDimX,
-                                  gridDimY};
-    return standin_enqueue(hStream, run_launch, &launch, sizeof launch, __func__);
+    struct launch launch = {.run = f->run, .grid_x = gridDimX, .grid_y = gridDimY};
+    memcpy(&launch.task, kernelParams[0], f->run ? sizeof launch.task : sizeof launch.move);
+    return standin_enqueue(hStream, f->run ? run_launch : run_move, &launch, sizeof launch,
+                           __func__);
 }

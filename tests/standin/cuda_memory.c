@@ -180,7 +180,8 @@ static CUresult check_pinning(size_t size_bytes, const char *call)
         return CUDA_ERROR_INVALID_CONTEXT;
     if (size_bytes == 0)
         return CUDA_ERROR_INVALID_VALUE;
-    return setting("PIN_FAILS", 0) ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    const bool too_large = size_bytes >> 20 > setting("PIN_LIMIT_MIB", UINT64_MAX);
+    return setting("PIN_FAILS", 0) || too_large ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)

@@ -40,7 +40,7 @@ static void set_partition(unsigned read_mib, unsigned write_mib)
 static void start(const struct storage *storage, uint64_t read_mib, uint64_t write_mib, bool direct)
 {
     source_meter_free(meter);
-    loads[0] = (struct source_load){storage, read_mib * MIB, write_mib * MIB, direct, false};
+    loads[0] = (struct source_load){storage, read_mib * MIB, write_mib * MIB, .direct = direct};
     meter = source_meter_start(loads, COUNT_OF(loads));
 }
 
@@ -113,7 +113,7 @@ Test(source, other_io_is_told_apart_by_the_runners_own_counter)
 Test(source, jobs_on_one_device_are_added_up)
 {
     set_partition(0, 0);
-    loads[1] = (struct source_load){ON_PARTITION, 100 * MIB, 0, false, false};
+    loads[1] = (struct source_load){ON_PARTITION, .read_bytes = 100 * MIB};
     start(ON_PARTITION, 100, 0, true);
     set_partition(100, 0);
     expect_source("page-cache", "page-cache", "gpuio read 200 MiB");
@@ -137,6 +137,15 @@ Test(source, buffered_writes_with_no_final_fsync_are_warned_of)
     loads[0].unsynced = true;
     set_partition(0, 10);
     expect_source("page-cache", "page-cache", "--end-fsync on");
+}
+
+Test(source, unaligned_requests_explain_a_shortfall_under_o_direct)
+{
+    set_partition(0, 0);
+    start(ON_PARTITION, 100, 0, true);
+    loads[0].unaligned = true;
+    set_partition(10, 0);
+    expect_source("page-cache", "page-cache", "that O_DIRECT does not take");
 }
 
 Test(source, a_loop_device_is_judged_by_the_disk_under_its_file)

@@ -17,7 +17,8 @@
     X(cuMemAddressFree) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemcpyHtoDAsync) \
     X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuStreamCreate) X(cuStreamDestroy) \
     X(cuStreamSynchronize) X(cuStreamQuery) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
-    X(cuEventQuery) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)
+    X(cuEventQuery) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
+    X(cuMemcpyAsync)
 /* clang-format on */
 
 extern struct cuda_functions {

@@ -63,3 +63,55 @@ extern "C" __global__ void gpuio_check(const struct kernel_task task)
     for (uint32_t i = chunk.words * 8 + threadIdx.x; i < chunk.size_bytes; i += KERNEL_THREADS)
         chunk.memory[i] = PATTERN_POISON_BYTE;
 }
+
+enum { VECTOR_BYTES = sizeof(uint4), TILE_BYTES = KERNEL_THREADS * VECTOR_BYTES };
+
+/* All loads come before any store, so that they cross the link together. */
+static __device__ void move_vectors(uint4 *to, const uint4 *from, uint32_t count)
+{
+    uint4 held[KERNEL_CHUNK_BYTES / TILE_BYTES];
+#pragma unroll
+    for (uint32_t i = 0; i < KERNEL_CHUNK_BYTES / TILE_BYTES; i++)
+        if (i * KERNEL_THREADS + threadIdx.x < count)
+            held[i] = __ldcg(&from[i * KERNEL_THREADS + threadIdx.x]);
+#pragma unroll
+    for (uint32_t i = 0; i < KERNEL_CHUNK_BYTES / TILE_BYTES; i++)
+        if (i * KERNEL_THREADS + threadIdx.x < count)
+            to[i * KERNEL_THREADS + threadIdx.x] = held[i];
+}
+
+/* Still reads whole vectors, since a read across the link costs much the same at any size. */
+static __device__ void move_unaligned(uint8_t *to, const uint8_t *from, uint32_t size_bytes)
+{
+    __shared__ uint4 tile[KERNEL_THREADS];
+    const uint32_t lead = (uint64_t)from % VECTOR_BYTES, end = lead + size_bytes;
+    for (uint32_t start = 0; start < end; start += TILE_BYTES) {
+        if (start + threadIdx.x * VECTOR_BYTES < end)
+            tile[threadIdx.x] = __ldcg((const uint4 *)(from - lead + start) + threadIdx.x);
+        __syncthreads();
+        for (uint32_t i = threadIdx.x; i < TILE_BYTES; i += KERNEL_THREADS)
+            if (start + i >= lead && start + i < end)
+                to[start + i - lead] = ((const uint8_t *)tile)[i];
+        __syncthreads();
+    }
+}
+
+extern "C" __global__ void gpuio_move(const struct kernel_move task)
+{
+    __shared__ struct kernel_piece piece;
+    if (threadIdx.x < sizeof piece / 8)
+        ((uint64_t *)&piece)[threadIdx.x] =
+            ((const uint64_t *)&task.ring[(task.first + blockIdx.y) & task.mask])[threadIdx.x];
+    __syncthreads();
+
+    const uint32_t start = blockIdx.x * KERNEL_CHUNK_BYTES;
+    if (start >= piece.size_bytes)
+        return;
+    const uint32_t size_bytes =
+        min((uint32_t)piece.size_bytes - start, (uint32_t)KERNEL_CHUNK_BYTES);
+    if (((uint64_t)piece.from | (uint64_t)piece.to | size_bytes) % VECTOR_BYTES)
+        move_unaligned(piece.to + start, piece.from + start, size_bytes);
+    else
+        move_vectors((uint4 *)(piece.to + start), (const uint4 *)(piece.from + start),
+                     size_bytes / VECTOR_BYTES);
+}

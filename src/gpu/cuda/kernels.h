@@ -1,11 +1,12 @@
 /*
- * What the kernels and their launcher agree on. Both kernels take one `struct kernel_task` by
- * value. Block (x, y) of the grid works on bytes [x, x + 1) * KERNEL_CHUNK_BYTES of span y.
+ * What the kernels and their launcher agree on. Each kernel takes one struct by value.
+ * Block (x, y) of the grid works on bytes [x, x + 1) * KERNEL_CHUNK_BYTES of span or piece y.
  *
  *   gpuio_fill    writes the pattern.
  *   gpuio_check   compares with the pattern. It poisons a chunk that matches. It leaves one that
  *                 does not, lowers *first_bad to (y << 32 | the byte's place in the span), and
  *                 sets *alarm to 1.
+ *   gpuio_move    copies. It may read all of an aligned 16 bytes of which the piece has any.
  */
 #pragma once
 
@@ -18,4 +19,16 @@ struct kernel_task {
     const struct pattern_span *spans; /* pinned host memory */
     unsigned long long *first_bad;    /* device memory */
     volatile uint32_t *alarm;         /* pinned host memory */
+};
+
+struct kernel_piece {
+    const uint8_t *from;
+    uint8_t *to;
+    uint64_t size_bytes;
+};
+
+/* Piece y is ring[(first + y) & mask]. */
+struct kernel_move {
+    const struct kernel_piece *ring; /* pinned host memory */
+    uint32_t first, mask;
 };

@@ -15,12 +15,9 @@ bool lane_open(struct lane *lane, uint32_t mark_limit, struct error *error);
 /* A zeroed lane may be closed. */
 void lane_close(struct lane *lane);
 
-/* Marks the end of the work queued so far; the mark's number is then `lane->marks`. */
-bool lane_mark(struct lane *lane, struct error *error);
-/* In place of a mark, when the caller has nothing else to do: waits, and adds the time to
- * `spun_ns`. That is one call, where a mark and its polling are several, each under the driver's
- * one lock. */
-bool lane_drain(struct lane *lane, uint64_t *spun_ns, struct error *error);
+/* Marks the end of the work queued so far; the mark's number is then `lane->marks`. With a limit of
+ * one mark the caller has nothing else to do, so this waits, and adds the time to `spun_ns`. */
+bool lane_end_work(struct lane *lane, uint64_t *spun_ns, struct error *error);
 
 static inline bool lane_passed(struct lane *lane, uint64_t mark)
 {
@@ -32,8 +29,13 @@ static inline bool lane_passed(struct lane *lane, uint64_t mark)
 
 /* A wait in progress. Start it zeroed. */
 struct spin {
-    uint64_t start_ns, now_ns, checked_ns;
+    uint64_t start_ns, now_ns, checked_ns, slept_ns;
 };
+
+static inline uint64_t spin_cpu_ns(const struct spin *spin)
+{
+    return spin->now_ns - spin->start_ns - spin->slept_ns;
+}
 
 /* One turn of a wait for the lane. Fails if the stream has, since its marks then never come. */
 bool lane_spin(const struct lane *lane, struct spin *spin, struct error *error);

@@ -1,17 +1,13 @@
-/* Launches the kernels of kernels.cu. */
+/* Writes and checks the pattern in GPU memory. */
 #include "base/pattern.h"
 #include "base/alloc.h"
-#include "base/embed.h"
-#include "gpu/cuda/driver.h"
 #include "gpu/cuda/kernels.h"
+#include "gpu/cuda/module.h"
 #include "gpu/gpu.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-EMBED_FILE(kernels_ptx, KERNELS_PTX);
 
 /* Pinned, so that the kernels reach it. */
 struct exchange {
@@ -29,22 +25,6 @@ struct gpu_pattern {
     CUdeviceptr first_bad;
     struct exchange *exchange;
 };
-
-static bool load_kernels(struct gpu_pattern *kernels, struct error *error)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static CUmodule modules[GPU_LIMIT];
-    CUmodule *module = &modules[cuda_bound_device()];
-    pthread_mutex_lock(&lock);
-    const bool ok = (*module || cuda_check(cuda.cuModuleLoadData(module, kernels_ptx),
-                                           "loading the kernels", error)) &&
-                    cuda_check(cuda.cuModuleGetFunction(&kernels->fill, *module, "gpuio_fill"),
-                               "gpuio_fill", error) &&
-                    cuda_check(cuda.cuModuleGetFunction(&kernels->check, *module, "gpuio_check"),
-                               "gpuio_check", error);
-    pthread_mutex_unlock(&lock);
-    return ok;
-}
 
 static bool finish(const struct gpu_pattern *kernels, struct error *error)
 {
@@ -65,7 +45,8 @@ struct gpu_pattern *gpu_pattern_open(const struct buffer *buffer, uint32_t span_
     *kernels = (struct gpu_pattern){.buffer = buffer, .span_limit = span_limit};
     const size_t exchange_bytes =
         sizeof(struct exchange) + sizeof(struct pattern_span) * 2 * span_limit;
-    if (load_kernels(kernels, error) &&
+    if (module_find_kernel(&kernels->fill, "gpuio_fill", error) &&
+        module_find_kernel(&kernels->check, "gpuio_check", error) &&
         cuda_check(cuda.cuStreamCreate(&kernels->stream, CU_STREAM_NON_BLOCKING), "cuStreamCreate",
                    error) &&
         cuda_check(cuda.cuMemHostAlloc((void **)&kernels->exchange, exchange_bytes,
@@ -94,11 +75,7 @@ static bool launch(struct gpu_pattern *kernels, CUfunction kernel, struct patter
     }
     struct kernel_task task = {kernels->buffer->base, pinned, cuda_pointer(kernels->first_bad),
                                &kernels->exchange->alarm};
-    void *parameters[] = {&task};
-    return cuda_check(cuda.cuLaunchKernel(kernel, howmany(longest_bytes, KERNEL_CHUNK_BYTES), count,
-                                          1, KERNEL_THREADS, 1, 1, 0, kernels->stream, parameters,
-                                          NULL),
-                      "cuLaunchKernel", error);
+    return module_launch(kernel, &task, count, longest_bytes, kernels->stream, error);
 }
 
 bool gpu_pattern_fill(struct gpu_pattern *kernels, const struct pattern_span *spans, uint32_t count,

@@ -107,7 +107,7 @@ function pathCard() {
     const moved = route !== "none" && all.some(({path}) => SOURCES.has(path.source));
     return html("p.item", routeBadge(route), " ", html("span.soft", scope(all.map(({point}) => point))), html("br"),
       ROUTES.get(route)?.[1], moved && ` Served by ${sources.join(" or ")}.`,
-      !["bounce", "host", "none"].includes(route) && evidence && html("small.soft", html("br"), prose(evidence)));
+      !["bounce", "mapped", "host", "none"].includes(route) && evidence && html("small.soft", html("br"), prose(evidence)));
   }) : html("p.item.soft", "No run recorded its path."));
 }
 

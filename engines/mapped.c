@@ -1,0 +1,140 @@
+/*
+ * The page cache to GPU memory, with no copy on the host: the files are mapped and pinned, and the
+ * GPU fetches a group of requests at a time. Groups end in the order in which they began.
+ */
+#include "engines/engine.h"
+
+#include "base/clock.h"
+#include "engines/queue.h"
+#include "gpu/cuda/mover.h"
+#include "gpu/cuda/pinned_file.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct mapped {
+    const struct engine_config *config;
+    struct arena arena;
+    struct file_view *views; /* of each file */
+    struct lane lane;
+    struct mover mover;
+    struct queue flying;
+    uint32_t *group_ends; /* in that queue, by the group's mark modulo the depth */
+    uint64_t reaped_mark;
+};
+
+static bool mapped_attach(engine_t *engine, uint32_t file, struct error *error)
+{
+    struct mapped *mapped = engine;
+    const struct engine_config *config = mapped->config;
+    const uint64_t size_bytes = config->file_sizes ? config->file_sizes[file] : config->size_bytes;
+    struct pin_cost cost = {0};
+    const bool ok = file_view_open(&mapped->views[file], config->fds[file], config->offset_bytes,
+                                   config->offset_bytes + size_bytes, &cost, config->beats, error);
+    config->report->pinning_ns += cost.ns;
+    config->report->pinned_bytes += cost.bytes;
+    return ok;
+}
+
+static void mapped_detach(engine_t *engine, uint32_t file)
+{
+    file_view_close(&((struct mapped *)engine)->views[file]);
+}
+
+static void mapped_close(engine_t *engine)
+{
+    struct mapped *mapped = engine;
+    lane_close(&mapped->lane);
+    mover_close(&mapped->mover);
+    for (uint32_t i = 0; i < mapped->config->fd_count; i++)
+        mapped_detach(mapped, i);
+    arena_free(&mapped->arena);
+    free(mapped);
+}
+
+static engine_t *mapped_open(const struct engine_config *config, struct error *error)
+{
+    struct mapped *mapped = xcalloc(1, sizeof *mapped);
+    mapped->config = config;
+    mapped->views = arena_alloc(&mapped->arena, config->fd_count, sizeof *mapped->views);
+    mapped->flying = queue_new(&mapped->arena, config->depth);
+    mapped->group_ends = arena_alloc(&mapped->arena, config->depth, sizeof *mapped->group_ends);
+    bool ok = lane_open(&mapped->lane, config->depth, error) &&
+              mover_open(&mapped->mover, &mapped->lane, config->depth, error);
+    for (uint32_t i = 0; ok && i < config->fd_count; i++)
+        ok = config->fds[i] < 0 || mapped_attach(mapped, i, error);
+    if (ok)
+        return mapped;
+    mapped_close(mapped);
+    return NULL;
+}
+
+static bool add_request(struct mapped *mapped, struct io_request *request, struct error *error)
+{
+    const struct file_view *view = &mapped->views[request->file];
+    queue_push(&mapped->flying, request);
+    request->result = 0;
+    if (request->file_offset < view->start || request->file_offset >= view->end)
+        return true;
+    const uint64_t size_bytes = MIN(request->size_bytes, view->end - request->file_offset);
+    request->result = (int64_t)size_bytes;
+    return mover_add(&mapped->mover,
+                     (struct kernel_piece){view->bytes + (request->file_offset - view->start),
+                                           mapped->config->buffer->base + request->buffer_offset,
+                                           size_bytes},
+                     error);
+}
+
+static bool end_group(struct mapped *mapped, struct error *error)
+{
+    const struct engine_config *config = mapped->config;
+    if (!mover_send(&mapped->mover, error) ||
+        !lane_end_work(&mapped->lane, &config->report->spun_ns, error))
+        return false;
+    mapped->group_ends[mapped->lane.marks % config->depth] = mapped->flying.tail;
+    return true;
+}
+
+static bool mapped_submit(engine_t *engine, struct io_request *const *requests, uint32_t count,
+                          struct error *error)
+{
+    struct mapped *mapped = engine;
+    const uint32_t group_limit = engine_group_limit(mapped->config);
+    for (uint32_t i = 0; i < count;) {
+        for (const uint32_t end = MIN(i + group_limit, count); i < end; i++)
+            if (!add_request(mapped, requests[i], error))
+                return false;
+        if (!end_group(mapped, error))
+            return false;
+    }
+    return true;
+}
+
+static int32_t mapped_reap(engine_t *engine, struct io_request **done, uint32_t min,
+                           uint64_t deadline_ns, struct error *error)
+{
+    struct mapped *mapped = engine;
+    struct lane *lane = &mapped->lane;
+    struct spin spin = {0};
+    uint32_t count = 0;
+    for (;;) {
+        while (mapped->reaped_mark < lane->marks && lane_passed(lane, mapped->reaped_mark + 1)) {
+            const uint32_t end = mapped->group_ends[++mapped->reaped_mark % mapped->config->depth];
+            for (; mapped->flying.head != end; mapped->flying.head++)
+                done[count++] = queue_front(&mapped->flying);
+        }
+        if (count >= min || spin.now_ns >= deadline_ns)
+            break;
+        if (!lane_spin(lane, &spin, error))
+            return -1;
+    }
+    mapped->config->report->spun_ns += spin_cpu_ns(&spin);
+    return (int32_t)count;
+}
+
+const struct engine_ops mapped_ops = {.open = mapped_open,
+                                      .submit = mapped_submit,
+                                      .reap = mapped_reap,
+                                      .close = mapped_close,
+                                      .attach = mapped_attach,
+                                      .detach = mapped_detach};

@@ -1,0 +1,69 @@
+#include "gpu/cuda/mover.h"
+
+#include "base/units.h"
+#include "gpu/cuda/module.h"
+
+#include <sys/param.h>
+
+/* A copy engine rests for microseconds between two copies, which only large ones make up for. */
+#define COPY_FROM_BYTES (2 * MIB)
+
+bool mover_open(struct mover *mover, const struct lane *lane, uint32_t piece_limit,
+                struct error *error)
+{
+    *mover = (struct mover){.lane = lane};
+    while (mover->mask < piece_limit - 1)
+        mover->mask = mover->mask * 2 + 1;
+    return module_find_kernel(&mover->kernel, "gpuio_move", error) &&
+           cuda_check(cuda.cuMemHostAlloc((void **)&mover->ring,
+                                          sizeof *mover->ring * (mover->mask + 1),
+                                          CU_MEMHOSTALLOC_DEVICEMAP),
+                      "cuMemHostAlloc", error);
+}
+
+void mover_close(struct mover *mover)
+{
+    if (mover->ring)
+        cuda.cuMemFreeHost(mover->ring);
+}
+
+static bool end_piece(struct mover *mover, uint64_t copy_from_bytes, struct error *error)
+{
+    const struct kernel_piece piece = mover->last;
+    mover->last = (struct kernel_piece){0};
+    if (piece.size_bytes == 0)
+        return true;
+    if (piece.size_bytes >= copy_from_bytes)
+        return cuda_check(cuda.cuMemcpyAsync(cuda_address(piece.to), cuda_address(piece.from),
+                                             piece.size_bytes, mover->lane->stream),
+                          "copying between host and GPU", error);
+    mover->ring[mover->end++ & mover->mask] = piece;
+    mover->longest_bytes = MAX(mover->longest_bytes, (uint32_t)piece.size_bytes);
+    return true;
+}
+
+bool mover_add(struct mover *mover, struct kernel_piece piece, struct error *error)
+{
+    struct kernel_piece *last = &mover->last;
+    if (last->size_bytes && piece.from == last->from + last->size_bytes &&
+        piece.to == last->to + last->size_bytes) {
+        last->size_bytes += piece.size_bytes;
+        return true;
+    }
+    const bool ok = end_piece(mover, COPY_FROM_BYTES, error);
+    *last = piece;
+    return ok;
+}
+
+bool mover_send(struct mover *mover, struct error *error)
+{
+    const bool is_alone = mover->first == mover->end;
+    if (!end_piece(mover, is_alone ? 0 : COPY_FROM_BYTES, error))
+        return false;
+    struct kernel_move task = {mover->ring, mover->first, mover->mask};
+    const uint32_t count = mover->end - mover->first, longest_bytes = mover->longest_bytes;
+    mover->first = mover->end;
+    mover->longest_bytes = 0;
+    return count == 0 ||
+           module_launch(mover->kernel, &task, count, longest_bytes, mover->lane->stream, error);
+}
