@@ -138,7 +138,7 @@ static enum status run_plan(struct drop_in *drop_in, struct error *error)
         return error->status;
     enum status status = session_run(session, &drop_in->plan, error);
     if (status == STATUS_OK && command->dry_run)
-        jobfile_print_command(drop_in->plan.points, piped ? stderr : stdout);
+        jobfile_print_command(drop_in->plan.points, "gpuio", piped ? stderr : stdout);
     else if (status == STATUS_OK && !gdsio_only_reads(&drop_in->work))
         extend_files(drop_in);
     struct error closing = {0};

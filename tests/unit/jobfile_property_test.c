@@ -215,7 +215,7 @@ Test(jobfile_property, a_printed_command_gives_the_same_point)
         char *text = NULL;
         size_t size = 0;
         FILE *out = open_memstream(&text, &size);
-        jobfile_print_command(point, out);
+        jobfile_print_command(point, "gpuio", out);
         fclose(out);
 
         struct recipe recipe = {0};
