@@ -1,5 +1,6 @@
 #include "plan/files.h"
 
+#include "base/permutation.h"
 #include "base/text.h"
 
 #include <limits.h>
@@ -134,18 +135,36 @@ void job_assign_rank_ranges(struct job *job, struct arena *arena)
         job_assign_ranges(job, arena);
 }
 
+/* A file's size follows from its name alone, so that every command finds the same. Every rank has
+ * the sizes of rank 0, since with --shift it lays out one file and reads another. */
+void job_spread_sizes(struct job *job, struct arena *arena)
+{
+    const struct options *options = &job->options;
+    uint64_t *sizes = arena_alloc(arena, job->files.count, sizeof *sizes);
+    for (size_t i = 0; i < job->files.count; i++) {
+        uint64_t state = 0;
+        for (const char *at = basename(job_file_of_rank(job, i, 0, arena)); *at; at++)
+            state = hash_pair(state, (uint8_t)*at);
+        const double share =
+            1 + (2 * random_share(&state) - 1) * (double)options->size_spread_percent / 100;
+        sizes[i] = round_up((uint64_t)((double)options->size_bytes * share) + 1, 4 * KIB);
+    }
+    job->file_sizes = sizes;
+}
+
+/* The last worker that uses the file: its range lies farthest into it. */
+static const struct worker_plan *job_file_user(const struct job *job, size_t file)
+{
+    return &job->workers[has_own_files(&job->options) ? file / job->options.files
+                                                      : job->options.threads - 1];
+}
+
 uint64_t job_last_offset(const struct job *job, size_t file)
 {
     const struct options *options = &job->options;
     const uint64_t worker = spans_ranks(job) ? job->ranks * options->threads - 1
                                              : (uint64_t)(job_file_user(job, file) - job->workers);
     return options->offset_bytes + worker * options->offset_step_bytes;
-}
-
-const struct worker_plan *job_file_user(const struct job *job, size_t file)
-{
-    return &job->workers[has_own_files(&job->options) ? file / job->options.files
-                                                      : job->options.threads - 1];
 }
 
 struct byte_range job_file_range(const struct job *job, size_t file)

@@ -5,6 +5,8 @@
 
 /* Once the workers are placed. */
 void point_name_files(struct point *point, struct arena *arena);
+/* For --size-spread, once the files have their names. */
+void job_spread_sizes(struct job *job, struct arena *arena);
 /* Once options.size_bytes is known. */
 void job_assign_ranges(struct job *job, struct arena *arena);
 /* The same, but the workers of all ranks split a range that they share. */
@@ -20,8 +22,6 @@ bool job_shifts(const struct job *job);
 
 /* Where the farthest range in the file starts, among the workers of all ranks. */
 uint64_t job_last_offset(const struct job *job, size_t file);
-/* The last worker that uses the file: its range lies farthest into it. */
-const struct worker_plan *job_file_user(const struct job *job, size_t file);
 /* The bytes of the file that the job's ranges lie in. */
 struct byte_range {
     uint64_t start, end;

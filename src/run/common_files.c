@@ -131,7 +131,7 @@ static bool reserve(const struct layout_file *files, size_t count, struct create
 {
     bool ok = true;
     for (size_t i = 0; ok && team_leads() && i < count; i++)
-        ok = targets_reserve(files[i].path, files[i].size_bytes, created, error);
+        ok = created_reserve(files[i].path, files[i].size_bytes, created, error);
     return team_agree("reserved", ok, error) &&
            team_agree("found", see_all(files, count, "", error), error);
 }

@@ -1,8 +1,8 @@
 /* Files that several ranks use: rank 0 creates each once, and all ranks lay it out together. */
 #pragma once
 
+#include "run/created.h"
 #include "run/layout.h"
-#include "run/targets.h"
 
 /* A zeroed one is empty. */
 struct common_files {

@@ -1,7 +1,7 @@
 #include "run/orders.h"
 
 #include "run/cufile_setup.h"
-#include "run/resolve.h"
+#include "run/footprint.h"
 
 #include <errno.h>
 #include <string.h>

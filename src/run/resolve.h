@@ -1,4 +1,4 @@
-/* Turns a job's `auto` options into values for this machine, and checks that it can run here. */
+/* Turns a job's `auto` options into values for this machine, by what can run on it. */
 #pragma once
 
 #include "plan/plan.h"
@@ -19,15 +19,3 @@ void resolve_set_engine(struct job *job, const struct engine_type *engine);
 /* Whether the engine can run here, with the reason if not. */
 bool engine_check_available(const struct engine_type *engine, const struct gpu_inventory *inventory,
                             struct error *error);
-/* Whether the buffers fit in the host's memory, each GPU's, and its BAR1. */
-bool resolve_check_memory(const struct point *point, struct error *error);
-/* Whether the files that `mapped` pins fit too, once their sizes are known. */
-bool resolve_check_pinning(const struct point *point, uint32_t host_ranks, struct error *error);
-
-/* The blocks that a worker's buffer holds for one direction. */
-uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);
-/* Whether each of those is registered with cuFile by itself, which is slow, so that they are few.
- */
-bool job_registers_each_block(const struct job *job);
-/* For --size-spread, once the files have their names. */
-void resolve_file_sizes(struct job *job, struct arena *arena);

@@ -4,6 +4,7 @@
 #include "plan/files.h"
 #include "plan/rules.h"
 #include "run/cufile_setup.h"
+#include "run/footprint.h"
 #include "run/resolve.h"
 #include "run/safety.h"
 #include "run/tracing.h"
@@ -105,14 +106,14 @@ static bool fit_point(const struct review *review, struct point *point, struct e
     point_name_files(point, arena);
     for (struct job *job = point->jobs; job < end; job++) {
         if (job->options.size_spread_percent)
-            resolve_file_sizes(job, arena);
+            job_spread_sizes(job, arena);
         if (!review->plan->command.dry_run && !check_job(review, job, error))
             return false;
         if (review->plan->command.dry_run && !engine_find(job->asked.engine) &&
             job_engine(job)->route == ROUTE_BOUNCE)
             job_note(job, arena, "engine bounce, or cuFile if a trial read goes peer to peer");
     }
-    return review->plan->command.dry_run || resolve_check_memory(point, error);
+    return review->plan->command.dry_run || footprint_check_buffers(point, error);
 }
 
 static bool none_can_run(const struct plan *plan, struct error *error)
@@ -142,7 +143,7 @@ bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inve
         if (!point->skip_reason && !ledger_add_point(ledger, point, plan, error))
             return false;
         if (!point->skip_reason && !plan->command.dry_run &&
-            !resolve_check_pinning(point, ledger->host_ranks, &reason))
+            !footprint_check_pinning(point, ledger->host_ranks, &reason))
             point_skip(point, &plan->arena, &reason);
         runnable += !point->skip_reason;
     }

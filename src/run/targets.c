@@ -1,16 +1,12 @@
 #include "run/targets.h"
 
-#include "base/terminal.h"
 #include "run/common_files.h"
+#include "run/footprint.h"
 #include "run/layout.h"
-#include "run/resolve.h"
 #include "run/safety.h"
 #include "team/team.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,17 +21,6 @@ struct preparation {
     size_t missing_count;
     struct common_files common;
 };
-
-static void remember(struct created *created, struct text_list *list, const char *path)
-{
-    *ARENA_PUSH(&created->arena, list->items, list->count) =
-        arena_printf(&created->arena, "%s", path);
-}
-
-void created_add_file(struct created *created, const char *path)
-{
-    remember(created, &created->files, path);
-}
 
 /* Each file of a point has a number, on whichever rank, so that a block which lands in the wrong
  * one is noticed. */
@@ -82,7 +67,7 @@ static bool find_missing(struct preparation *preparation, struct job *job, struc
 {
     const char *folder = job->options.dir;
     if (folder && mkdir(folder, 0777) == 0)
-        remember(preparation->created, &preparation->created->folders, folder);
+        created_add_folder(preparation->created, folder);
     for (size_t i = 0; i < job->files.count; i++) {
         const char *path = job_file_of_rank(job, i, team_place()->rank, &preparation->arena);
         struct datafile file;
@@ -143,30 +128,13 @@ static void choose_written_pattern(struct job *job, size_t index, uint64_t size_
                  "damage but not a lost write; one pass over the whole file finds both");
 }
 
-bool targets_reserve(const char *path, uint64_t end_bytes, struct created *created,
-                     struct error *error)
-{
-    struct datafile file;
-    if (!datafile_stat(path, &file, error))
-        return false;
-    if (file.kind != DATAFILE_DEVICE && file.size_bytes < end_bytes &&
-        !layout_reserve(path, end_bytes, error)) {
-        if (file.kind == DATAFILE_MISSING)
-            unlink(path);
-        return false;
-    }
-    if (file.kind == DATAFILE_MISSING)
-        created_add_file(created, path);
-    return true;
-}
-
 static bool prepare_to_write(struct preparation *preparation, struct job *job, size_t index,
                              struct error *error)
 {
     const char *path = job->files.items[index];
     struct datafile file;
     if (!datafile_stat(path, &file, error) ||
-        !targets_reserve(path, job_file_range(job, index).end, preparation->created, error))
+        !created_reserve(path, job_file_range(job, index).end, preparation->created, error))
         return false;
     if (file.kind != DATAFILE_MISSING && job->options.fill == FILL_UNIQUE &&
         job->options.data_format == DATA_GPUIO)
@@ -245,29 +213,4 @@ bool targets_prepare(struct point *point, const struct ledger *ledger, struct cr
     arena_free(&preparation.arena);
     arena_free(&preparation.common.arena);
     return laid_out && team_agree("prepared", ok, error);
-}
-
-void created_settle(struct created *created, bool remove, bool quiet)
-{
-    size_t left = 0;
-    double left_bytes = 0;
-    for (size_t i = 0; i < created->files.count; i++) {
-        const char *path = created->files.items[i];
-        struct stat info;
-        if (remove && unlink(path) != 0 && errno != ENOENT)
-            terminal_say(STYLE_WARNING, "warning", "cannot remove %s: %s", path, strerror(errno));
-        if (stat(path, &info) == 0)
-            left++, left_bytes += (double)info.st_blocks * 512;
-    }
-    /* These also wait for the other ranks to empty the folders. */
-    const double all_bytes = team_sum("bytes left", left_bytes);
-    const double all_files = team_sum("files left", (double)left);
-    for (size_t i = 0; remove && i < created->folders.count; i++)
-        rmdir(created->folders.items[i]);
-    if (all_files > 0 && !quiet)
-        terminal_say(
-            STYLE_DIM, "note", "%s stays in use, in %s%s; `gpuio clean` or --cleanup removes it",
-            format_bytes(all_bytes).text, left ? created->files.items[0] : "another rank's file",
-            all_files > 1 ? arena_printf(&created->arena, " and %.0f more", all_files - 1) : "");
-    arena_free(&created->arena);
 }

@@ -3,6 +3,7 @@
 #include "plan/files.h"
 #include "result/result.h"
 #include "run/cufile_setup.h"
+#include "run/footprint.h"
 #include "run/resolve.h"
 #include "run/safety.h"
 #include "run/watch.h"
@@ -85,7 +86,7 @@ static void choose_engine(struct point *point, struct job *job,
     struct error error;
     resolve_set_engine(job, peer);
     json_t *config =
-        resolve_check_memory(point, &error) ? cufile_setup_config(point, &error) : NULL;
+        footprint_check_buffers(point, &error) ? cufile_setup_config(point, &error) : NULL;
     if (config) {
         safety_choose_direct(job, arena, &error);
         job_note(job, arena, "engine %s: a trial read went peer to peer", peer->name);

@@ -11,6 +11,7 @@
 #include "run/route.h"
 #include "run/series.h"
 #include "run/summary.h"
+#include "run/watchdog.h"
 #include "system/doctor.h"
 #include "system/source.h"
 
@@ -31,11 +32,6 @@
 /* --require p2p waits this long for counters to move before it takes `unknown` as the answer. */
 #define UNKNOWN_PATIENCE_NS (600 * NS_PER_MS)
 
-/* How long a number has stood still. */
-struct pulse {
-    uint64_t value, quiet_ns;
-};
-
 struct watch {
     const struct point *point;
     const struct options *options;
@@ -48,7 +44,7 @@ struct watch {
     enum stage stage; /* that the runner is in */
     uint64_t first_io_ns, cut_ns;
     uint64_t tick_ns, stopping_ns;
-    struct pulse pulse, *worker_pulses;
+    struct watchdog watchdog;
     bool hung, wrong_route;
 
     struct series series;
@@ -100,42 +96,6 @@ static void enforce_route(struct watch *watch, uint64_t now_ns)
     json_decref(path);
 }
 
-static uint64_t pulse_take(struct pulse *pulse, uint64_t value, uint64_t step_ns)
-{
-    *pulse = (struct pulse){value, value == pulse->value ? pulse->quiet_ns + step_ns : 0};
-    return pulse->quiet_ns;
-}
-
-/* Anything that moves while the worker gets on with its work. */
-static uint64_t activity(const struct worker_counters *counters)
-{
-    uint64_t sum = counter_get(&counters->beats);
-    for (int dir = 0; dir < IO_DIRS; dir++)
-        sum += counter_get(&counters->warmup.dirs[dir].latency.count) +
-               counter_get(&counters->measure.dirs[dir].latency.count) +
-               counter_get(&counters->readback.dirs[dir].latency.count);
-    return sum;
-}
-
-/* How long the runner has stood still, or one of its workers: the others must not cover for it. */
-static uint64_t quiet_ns(struct watch *watch, uint64_t step_ns)
-{
-    const bool loops = watch->stage == STAGE_WARMUP || watch->stage == STAGE_MEASURE;
-    uint64_t sum = watch->stage, longest_ns = 0;
-    for (uint32_t i = 0; i < watch->board->worker_count; i++) {
-        const uint64_t seen = activity(board_counters(watch->board, i));
-        sum += seen;
-        if (!loops || counter_get(&stage_counters(watch->board, i, watch->stage)->end_ns))
-            continue;
-        const uint64_t own_ns = pulse_take(&watch->worker_pulses[i], seen + watch->stage, step_ns);
-        longest_ns = MAX(longest_ns, own_ns);
-    }
-    if (watch->stage == STAGE_SYNC)
-        sum += source_meter_activity(watch->meter);
-    const uint64_t all_ns = pulse_take(&watch->pulse, sum, step_ns);
-    return MAX(longest_ns, all_ns);
-}
-
 static uint64_t patience_ns(const struct watch *watch)
 {
     const bool starts_gpu = watch->stage == STAGE_SETUP && watch->series.gpu_count > 0;
@@ -167,7 +127,8 @@ static uint64_t tick(struct watch *watch)
     else if (watch->options->require == REQUIRE_P2P &&
              (watch->stage == STAGE_WARMUP || watch->stage == STAGE_MEASURE))
         enforce_route(watch, now_ns);
-    watch->hung = quiet_ns(watch, step_ns) >= patience_ns(watch);
+    watch->hung = watchdog_quiet_ns(&watch->watchdog, watch->stage, watch->meter, step_ns) >=
+                  patience_ns(watch);
     if (watch->hung || watch->stopping_ns >= STOP_GRACE_NS || interrupt_is_urgent())
         return 0;
 
@@ -366,7 +327,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
         outlets_begin_run(setting->outlets, setting->inventory, watch.options->interval_ns);
     series_init(&watch.series, point, watch.board, setting->outlets);
     progress_init(&watch.progress, point, watch.board, setting);
-    watch.worker_pulses = xcalloc(watch.board->worker_count, sizeof *watch.worker_pulses);
+    watchdog_init(&watch.watchdog, watch.board);
     watch.loads = xcalloc(point->job_count, sizeof *watch.loads);
     for (size_t i = 0; i < point->job_count; i++)
         watch.loads[i] = load_of(&point->jobs[i]);
@@ -386,7 +347,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
         source_meter_free(watch.meter);
     json_decref(watch.cufile_config);
     free(watch.loads);
-    free(watch.worker_pulses);
+    watchdog_free(&watch.watchdog);
     progress_free(&watch.progress);
     series_free(&watch.series);
     board_destroy(&watch.shared);

@@ -1,0 +1,14 @@
+/* How much memory a job takes, once its options are resolved, and whether this machine has it. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* The blocks that a worker's buffer holds for one direction. */
+uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);
+/* Whether each is registered with cuFile by itself, which is slow, so that they are few. */
+bool job_registers_each_block(const struct job *job);
+
+/* Whether the buffers fit in the host's memory, each GPU's, and its BAR1. */
+bool footprint_check_buffers(const struct point *point, struct error *error);
+/* Whether the files that `mapped` pins fit too, once their sizes are known. */
+bool footprint_check_pinning(const struct point *point, uint32_t host_ranks, struct error *error);
