@@ -11,12 +11,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Between these looks another rank may make the file, or remove an earlier trace's. */
 static bool check_replaceable(const char *path, struct error *error)
 {
     struct stat status;
     struct trace_header header;
-    if (trace_header_read(path, &header) || stat(path, &status) != 0 ||
-        (S_ISREG(status.st_mode) && status.st_size == 0))
+    if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size == 0) ||
+        trace_header_read(path, &header) || stat(path, &status) != 0)
         return true;
     return fail(error, STATUS_USAGE,
                 "%s exists and is not a trace, so it is not replaced; give the trace another name",

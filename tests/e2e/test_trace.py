@@ -271,6 +271,15 @@ class Ranks(TraceCase):
         self.launch(self.mpirun(2, *traced))
         self.assert_ranks(2)
 
+    def test_a_trace_that_another_rank_makes_meanwhile_is_no_obstacle(self):
+        """strace hides the file from the first looks at it."""
+        machine.tool(self, "strace", "-o", "/dev/null", "true")
+        path = self.dir / "t"
+        self.trace("true")
+        for looks in range(1, 9):
+            hidden = ["strace", "-o", "/dev/null", "-P", path, "-e", f"inject=%%stat:error=ENOENT:when=1..{looks}"]
+            self.launch([*hidden, *self.command("trace -o", path, "-- true")])
+
     def test_a_process_on_another_host_has_a_file_of_its_own(self):
         machine.tool(self, "unshare", "--uts", "hostname", "other")
         self.trace("unshare", "--uts", "sh", "-c", f"hostname other; {POSIX} hundred")
