@@ -53,8 +53,9 @@ bool jobfile_shipped(size_t index, struct arena *arena, const char **name, const
 static bool read_file_or_shipped(struct ini *ini, const char *name, struct error *error)
 {
     struct stat info;
-    const bool missing = stat(name, &info) == 0 ? S_ISDIR(info.st_mode) : errno == ENOENT;
-    if (!missing || strcmp(name, "-") == 0 || strchr(name, '/'))
+    const bool found = stat(name, &info) == 0;
+    const bool is_file = found ? !S_ISDIR(info.st_mode) : errno != ENOENT || strchr(name, '/');
+    if (is_file || strcmp(name, "-") == 0)
         return ini_read_file(ini, name, error);
     for (size_t i = 0; i < COUNT_OF(shipped_jobs); i++)
         if (names_equal(shipped_jobs[i].name, name))

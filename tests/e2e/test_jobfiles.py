@@ -90,6 +90,7 @@ class JobFiles(Case):
         self.refused("run wide.ini", says="save it as UTF-8")
         self.refused("run", self.write("# nothing\n"), says="describes no job")
         self.refused("run quik", says="neither a job file nor a shipped job.*quick")
+        self.refused("run", self.dir, says="neither a job file.*a target follows --file or --dir")
 
     def test_any_dialect_converts_to_a_native_file_with_the_same_plan(self):
         for name in "phases.ini", "mixed.fio", "two-jobs.gdsio":
