@@ -92,7 +92,7 @@ static const struct condition {
     {"group", may_group, "--engine bounce or mapped"},
     {"cufile", may_use_cufile, "an engine of cuFile, such as gds"},
     {"observe-path", may_use_cufile, "an engine of cuFile, such as gds"},
-    {"register", may_register, "io_uring or a GPU engine"},
+    {"register", may_register, "io_uring, bounce or an engine of cuFile"},
 };
 
 static bool is_given(const struct job *job, const struct option_row *row, const json_t *initial)

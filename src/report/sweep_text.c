@@ -107,16 +107,20 @@ static void print_choice(const char *label, const json_t *point, FILE *out)
     for (const struct answer *answer = answers; answer < answers + COUNT_OF(answers); answer++)
         if (!isnan(answer->of(point)))
             fprintf(out, ", %s %s", answer->name, answer->format(answer->of(point)).text);
+    if (result_has_warning(json_array_get(json_at(point, "runs"), 0), "page-cache"))
+        fputs("  [page-cache]", out);
     fputc('\n', out);
 }
 
-/* A point that stops short of the GPU has less to do than one that does not. */
+/* A point that stops short of the GPU, or starts from pinned memory, has less to do. */
 static const char *destination(const json_t *point)
 {
     const json_t *options = json_at(json_array_get(json_at(point, "jobs"), 0), "options");
     const char *memory = json_text_at(options, "memory");
     if (strcmp(json_text_at(options, "engine"), "null") == 0)
         return "no IO";
+    if (strcmp(json_text_at(options, "engine"), "mapped") == 0)
+        return "mapped";
     return strcmp(memory, "device") == 0 || strcmp(memory, "vmm") == 0 ? "GPU" : "host";
 }
 

@@ -113,7 +113,12 @@ const char *figure_elapsed_key(const json_t *point, const json_t *run)
         return "finish_seconds";
     if (!json_is_true(json_at(options, "elapsed")) && !*json_text_at(options, "replay"))
         return NULL;
-    return json_is_number(json_at(run, "durable_seconds")) ? "durable_seconds" : "seconds";
+    if (json_is_number(json_at(run, "durable_seconds")))
+        return "durable_seconds";
+    /* mapped reads the storage as it pins the files, in the set-up unless they are opened later. */
+    const bool read_in_setup = json_is_object(json_at(run, "registration")) &&
+                               strcmp(json_text_at(options, "open"), "each") != 0;
+    return read_in_setup ? "finish_seconds" : "seconds";
 }
 
 double figure_elapsed_ns(const json_t *point, const json_t *run)

@@ -15,6 +15,17 @@ class Mapped(Case):
         self.assertEqual((run["path"]["route"], run["path"]["source"]), ("mapped", "page-cache"))
         self.assertIn("to measure storage", warning_text(run, "page-cache"))
 
+    def test_its_elapsed_time_counts_the_reading_in(self):
+        words = "run --engine mapped --dir d --size 4m --drop-cache --elapsed"
+        self.assertRegex(self.gpuio(words).stdout, r"last byte after .*, of which set-up \d")
+        self.assertRegex(self.gpuio(words, "--open each").stdout, r"(?m)last byte after [\d.]+ \w+$")
+
+    def test_it_does_not_compete_with_engines_that_read_the_storage(self):
+        text = self.gpuio("run --engine mapped,bounce --file data --size 2m --bs 64k,1m").stdout
+        self.assertRegex(text, r"(?m)^best \(mapped\) .*engine=mapped:.*  \[page-cache\]$")
+        self.assertRegex(text, r"(?m)^best \(GPU\) .*engine=bounce:")
+        self.assertNotIn("fastest engine", text)
+
     def test_no_search_takes_it(self):
         points = self.result("run --file data --size 4m --tune --dry-run")["points"]
         self.assertNotIn("mapped", {point["jobs"][0]["options"]["engine"] for point in points})

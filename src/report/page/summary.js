@@ -170,7 +170,7 @@ function answersSection(title, lead, columns) {
 }
 
 const workloadsSection = () => answersSection("Workloads",
-  "Medians, with the range of the runs. Elapsed is until the last byte, with a model's set-up and a final fsync.", [
+  "Medians, with the range of the runs. Elapsed is until the last byte, with the set-up of a model or of mapped, and a final fsync.", [
     ["Elapsed", "elapsed", UNITS.ns.format], ["Transaction p50", "transaction_p50", UNITS.ns.format],
     ["Transaction p99", "transaction_p99", UNITS.ns.format], ["GPU busy", "busy", share => `${Math.floor(share * 1000) / 10}%`],
     ["Offered IOPS", "offered", UNITS.count.format], ["Achieved IOPS", "achieved", UNITS.count.format]]);
