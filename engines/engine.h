@@ -29,6 +29,7 @@ struct engine_report {
     char gave_up[256];                 /* what it could not have, and ran without */
     uint64_t spun_ns;                  /* CPU time that went on waiting, not on work */
     uint64_t pinning_ns, pinned_bytes; /* of files that it mapped */
+    uint32_t refused_file;             /* the one that `open` failed on, if a file was the cause */
     void *staging;                     /* host memory of its own that the data passes through */
 };
 
@@ -61,6 +62,21 @@ static inline uint32_t engine_group_limit(const struct engine_config *config)
 /* Each engine defines its own state behind this. */
 typedef void engine_t;
 
+typedef bool engine_attach_t(engine_t *engine, uint32_t file, struct error *error);
+
+/* For `open`, in an engine that keeps something for each file. */
+static inline bool engine_attach_open_files(const struct engine_config *config, engine_t *engine,
+                                            engine_attach_t *attach, struct error *error)
+{
+    for (uint32_t file = 0; file < config->fd_count; file++) {
+        if (config->fds[file] >= 0 && !attach(engine, file, error)) {
+            config->report->refused_file = file;
+            return false;
+        }
+    }
+    return true;
+}
+
 struct engine_ops {
     /* Whether the kernel offers it. NULL if only the GPU libraries decide that. */
     bool (*probe)(struct error *error);
@@ -78,7 +94,7 @@ struct engine_ops {
     void (*close)(engine_t *engine);
     /* Where files change: after one was opened, and before it is closed, with nothing in flight.
      * NULL if the engine keeps nothing for a file. */
-    bool (*attach)(engine_t *engine, uint32_t file, struct error *error);
+    engine_attach_t *attach;
     void (*detach)(engine_t *engine, uint32_t file);
 };
 

@@ -54,10 +54,8 @@ bool gds_files_open(struct gds_files *files, const struct engine_config *config,
     *files = (struct gds_files){.config = config,
                                 .handles = xcalloc(config->fd_count, sizeof(CUfileHandle_t)),
                                 .piece_bytes = piece_bytes};
-    for (uint32_t i = 0; i < config->fd_count; i++)
-        if (config->fds[i] >= 0 && !gds_files_attach(files, i, error))
-            return false;
-    return !config->register_buffers || register_buffer(files, error);
+    return engine_attach_open_files(config, files, gds_files_attach, error) &&
+           (!config->register_buffers || register_buffer(files, error));
 }
 
 void gds_files_close(struct gds_files *files)

@@ -59,11 +59,9 @@ static engine_t *mapped_open(const struct engine_config *config, struct error *e
     mapped->views = arena_alloc(&mapped->arena, config->fd_count, sizeof *mapped->views);
     mapped->flying = queue_new(&mapped->arena, config->depth);
     mapped->group_ends = arena_alloc(&mapped->arena, config->depth, sizeof *mapped->group_ends);
-    bool ok = lane_open(&mapped->lane, config->depth, error) &&
-              mover_open(&mapped->mover, &mapped->lane, config->depth, error);
-    for (uint32_t i = 0; ok && i < config->fd_count; i++)
-        ok = config->fds[i] < 0 || mapped_attach(mapped, i, error);
-    if (ok)
+    if (lane_open(&mapped->lane, config->depth, error) &&
+        mover_open(&mapped->mover, &mapped->lane, config->depth, error) &&
+        engine_attach_open_files(config, mapped, mapped_attach, error))
         return mapped;
     mapped_close(mapped);
     return NULL;

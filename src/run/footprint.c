@@ -25,7 +25,7 @@ bool job_registers_each_block(const struct job *job)
            job->options.register_buffers == TOGGLE_ON;
 }
 
-static uint32_t used_slots(const struct job *job, enum io_dir dir)
+uint32_t job_used_slots(const struct job *job, enum io_dir dir)
 {
     const struct options *options = &job->options;
     const uint32_t depth = (uint32_t)options->depth, read_percent = options_read_percent(options);
@@ -52,7 +52,7 @@ static uint32_t used_slots(const struct job *job, enum io_dir dir)
 
 uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
 {
-    return used_slots(job, dir) * (job->options.scatter ? 2 : 1);
+    return job_used_slots(job, dir) * (job->options.scatter ? 2 : 1);
 }
 
 static double host_memory_bytes(void)

@@ -3,7 +3,9 @@
 
 #include "plan/plan.h"
 
-/* The blocks that a worker's buffer holds for one direction. */
+/* The blocks of a worker's buffer that one direction uses. */
+uint32_t job_used_slots(const struct job *job, enum io_dir dir);
+/* Those, and the gaps that --scatter leaves between them. */
 uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);
 /* Whether each is registered with cuFile by itself, which is slow, so that they are few. */
 bool job_registers_each_block(const struct job *job);

@@ -154,7 +154,7 @@ static void note_repeated_data(struct job *job, struct arena *arena)
                  "%s repeats its data every %s; on storage that compresses or deduplicates, use "
                  "--fill unique",
                  options->engine,
-                 format_bytes((double)job_buffer_slots(job, IO_WRITE) *
+                 format_bytes((double)job_used_slots(job, IO_WRITE) *
                               options_block_bytes(options, false))
                      .text);
 }

@@ -41,7 +41,7 @@ static bool open_engine(struct worker *worker, struct error *error)
     worker->ops = engine_types[orders->engine].ops;
     worker->engine = worker->ops->open(&worker->config, error);
     if (!worker->engine && orders->has_files)
-        error_prefix(error, "%s", worker_path(worker, 0));
+        error_prefix(error, "%s", worker_path(worker, worker->counters->report.refused_file));
     return worker->engine != NULL;
 }
 

@@ -1,5 +1,4 @@
-/* A range of a file, mapped read-only and pinned for the GPUs. The threads of a process share it.
- */
+/* A range of a file, mapped read-only and pinned for the GPUs. All threads share it. */
 #pragma once
 
 #include "base/histogram.h"
