@@ -23,7 +23,7 @@ const char *const op_names[TRACE_OPS] = {"read", "write",    "open",      "close
                                          "sync", "register", "deregister"};
 const char *const api_names[TRACE_APIS] = {"posix", "cufile", "cufile-batch", "cufile-stream",
                                            "engine"};
-const char *const group_names[GROUPS] = {"files", "threads", "gpus"};
+static const char *const group_names[GROUPS] = {"files", "threads", "gpus"};
 
 struct name name_process(const struct analysis *analysis, size_t thread)
 {
@@ -69,11 +69,6 @@ const char *name_kind(const struct profile *profile)
     return share >= PURE_SHARE ? "read" : share <= 1 - PURE_SHARE ? "write" : "mixed";
 }
 
-static json_t *count_if(bool known, uint64_t count)
-{
-    return known ? json_count(count) : json_null();
-}
-
 static json_t *ratio_if(bool known, double part, uint64_t whole)
 {
     return known && whole ? json_real(part / (double)whole) : json_null();
@@ -116,7 +111,7 @@ static json_t *describe_latency(const struct analysis *analysis, const struct hi
         const bool resolved = figures[i].ns > analysis->trace->resolution_ns / 2 * 3 ||
                               !analysis->trace->resolution_ns;
         json_object_set_new(object, figures[i].key,
-                            count_if(figures[i].known && resolved, figures[i].ns));
+                            json_count_if(figures[i].known && resolved, figures[i].ns));
     }
     return object;
 }
@@ -149,16 +144,16 @@ static json_t *describe_tally(const struct analysis *analysis, const struct prof
     const bool ends_known = !profile->untimed || (!analysis->native && tally->ops >= RATE_REQUESTS);
     const bool paced = analysis->clocked && analysis->whole && ends_known &&
                        span_ns >= RATE_TICKS * analysis->trace->resolution_ns;
-    return json_pack("{so so so so so so so so so}", "ops", json_count(tally->ops), "bytes",
-                     json_count(tally->bytes), "failed", count_if(analysis->native, tally->failed),
-                     "bytes_per_second", ratio_if(paced, (double)tally->bytes * 1e9, span_ns),
-                     "iops", ratio_if(paced, (double)tally->ops * 1e9, span_ns), "size_bytes",
-                     describe_sizes(tally, spread), "unaligned_share",
-                     ratio_if(true, (double)tally->unaligned, tally->ops - tally->empty),
-                     "sequential_share",
-                     ratio_if(analysis->whole, (double)sequential,
-                              sequential + tally->successions[SUCCESSION_JUMP]),
-                     "latency_ns", describe_latency(analysis, &spread->latency));
+    return json_pack(
+        "{so so so so so so so so so}", "ops", json_count(tally->ops), "bytes",
+        json_count(tally->bytes), "failed", json_count_if(analysis->native, tally->failed),
+        "bytes_per_second", ratio_if(paced, (double)tally->bytes * 1e9, span_ns), "iops",
+        ratio_if(paced, (double)tally->ops * 1e9, span_ns), "size_bytes",
+        describe_sizes(tally, spread), "unaligned_share",
+        ratio_if(true, (double)tally->unaligned, tally->ops - tally->empty), "sequential_share",
+        ratio_if(analysis->whole, (double)sequential,
+                 sequential + tally->successions[SUCCESSION_JUMP]),
+        "latency_ns", describe_latency(analysis, &spread->latency));
 }
 
 static json_t *describe_slowest(const struct analysis *analysis, const struct profile *profile)
@@ -176,7 +171,7 @@ static json_t *describe_slowest(const struct analysis *analysis, const struct pr
                       json_count(event_moved_bytes(event)), "file",
                       json_text(name_file(analysis, event)), "thread",
                       thread_name(analysis, profile->slowest[i]->thread), "gpu",
-                      count_if(event->gpu >= 0, (uint64_t)event->gpu)));
+                      json_count_if(event->gpu >= 0, (uint64_t)event->gpu)));
     }
     return list;
 }
@@ -201,8 +196,9 @@ static json_t *describe_thread(const struct analysis *analysis, size_t index)
     const struct trace_thread *thread = &analysis->trace->threads[index];
     return json_pack("{so so so so so}", "name", thread_name(analysis, index), "host",
                      json_text(*thread->host ? thread->host : NULL), "rank",
-                     count_if(thread->rank >= 0, (uint64_t)thread->rank), "pid",
-                     count_if(thread->pid, thread->pid), "tid", count_if(thread->tid, thread->tid));
+                     json_count_if(thread->rank >= 0, (uint64_t)thread->rank), "pid",
+                     json_count_if(thread->pid, thread->pid), "tid",
+                     json_count_if(thread->tid, thread->tid));
 }
 
 static json_t *describe_gpu(const struct analysis *analysis, size_t index)
@@ -254,7 +250,7 @@ static json_t *describe_phases(const struct analysis *analysis)
 static json_t *describe_cost(const struct cost *cost, enum trace_op op)
 {
     return json_pack("{so so so}", "ops", json_count(cost->count), "bytes",
-                     count_if(op <= TRACE_WRITE, cost->bytes), "seconds",
+                     json_count_if(op <= TRACE_WRITE, cost->bytes), "seconds",
                      seconds_if(!cost->untimed, cost->ns));
 }
 
@@ -290,15 +286,15 @@ static json_t *describe_failures(const struct analysis *analysis)
     json_t *list = json_array();
     for (size_t i = 0; i < analysis->failure_count; i++) {
         const struct trace_event *first = analysis->failures[i].first;
-        json_array_append_new(list,
-                              json_pack("{ss ss sI so so s{so so so}}", "op", op_names[first->op],
-                                        "api", api_names[first->api], "code",
-                                        (json_int_t)-MAX(first->result, -INT64_MAX), "text",
-                                        json_text(name_error(first->result).text), "count",
-                                        json_count(analysis->failures[i].count), "first",
-                                        "start_seconds", seconds_if(true, first->start_ns), "file",
-                                        json_text(name_file(analysis, first)), "offset",
-                                        count_if(event_is_request(first), first->offset_bytes)));
+        json_array_append_new(
+            list,
+            json_pack("{ss ss sI so so s{so so so}}", "op", op_names[first->op], "api",
+                      api_names[first->api], "code", (json_int_t)-MAX(first->result, -INT64_MAX),
+                      "text", json_text(name_error(first->result).text), "count",
+                      json_count(analysis->failures[i].count), "first", "start_seconds",
+                      seconds_if(true, first->start_ns), "file",
+                      json_text(name_file(analysis, first)), "offset",
+                      json_count_if(event_is_request(first), first->offset_bytes)));
     }
     return list;
 }
@@ -346,8 +342,9 @@ json_t *describe_analysis(const struct analysis *analysis)
     json_t *document = json_pack(
         "{si s{ssss} ss so sb so so so so}", "schema", SCHEMA, "tool", "name", "gpuio", "version",
         GPUIO_VERSION, "format", trace->format, "command", json_text(trace->command), "complete",
-        !trace->dropped && analysis->whole, "dropped", count_if(analysis->native, trace->dropped),
-        "filtered", count_if(analysis->native, trace->filtered), "notes", describe_notes(analysis),
+        !trace->dropped && analysis->whole, "dropped",
+        json_count_if(analysis->native, trace->dropped), "filtered",
+        json_count_if(analysis->native, trace->filtered), "notes", describe_notes(analysis),
         "seconds", seconds_if(analysis->clocked && analysis->phase_count, span_ns));
     add_profile(document, analysis, &analysis->total);
     json_object_set_new(document, "apis", describe_apis(analysis));

@@ -7,7 +7,6 @@
 #include <stdio.h>
 
 extern const char *const op_names[TRACE_OPS], *const api_names[TRACE_APIS];
-extern const char *const group_names[GROUPS];
 
 /* The document, but for the lists of files, threads and GPUs. */
 json_t *describe_analysis(const struct analysis *analysis);

@@ -13,9 +13,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+const char *file_input_path(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+}
+
 char *file_read(const char *path, size_t limit_bytes, size_t *size, struct error *error)
 {
-    FILE *in = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "re");
+    FILE *in = fopen(file_input_path(path), "re");
     if (!in) {
         error_set(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
         return NULL;
@@ -89,6 +94,11 @@ char *file_real_path(const char *path)
     snprintf(name, sizeof name, "%s", path);
     return realpath(dirname(folder), real_folder) ? xasprintf("%s/%s", real_folder, basename(name))
                                                   : xstrdup(path);
+}
+
+bool output_is_stdout(const char *path)
+{
+    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
 }
 
 bool output_is_stream(const char *path)

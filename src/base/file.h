@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdio.h>
 
+/* What to open for an input that the user names: "-" is stdin. */
+const char *file_input_path(const char *path);
+
 /* Returns the file's bytes and a NUL, to be freed, or NULL. `size` may be NULL. "-" is stdin. */
 char *file_read(const char *path, size_t limit_bytes, size_t *size, struct error *error);
 
@@ -28,6 +31,8 @@ struct output {
 bool output_check(const char *path, struct error *error);
 /* Refuses a `--flag path` that would replace the input. Either may be NULL. */
 bool output_check_apart(const char *flag, const char *path, const char *input, struct error *error);
+/* Whether it takes the place of the text for people. `path` may be NULL. */
+bool output_is_stdout(const char *path);
 bool output_is_stream(const char *path);
 bool output_open(struct output *output, const char *path, struct error *error);
 /* Closes the output, and puts it in place if all of it was written. */

@@ -31,6 +31,11 @@ json_t *json_count(uint64_t value)
     return json_integer((json_int_t)value);
 }
 
+json_t *json_count_if(bool known, uint64_t count)
+{
+    return known ? json_count(count) : json_null();
+}
+
 json_t *json_at(const json_t *root, const char *path)
 {
     const size_t length = strcspn(path, "/");

@@ -11,6 +11,8 @@ json_t *json_text(const char *text);
 /* NaN and infinity give null. */
 json_t *json_measure(double value);
 json_t *json_count(uint64_t value);
+/* Null unless it is known. */
+json_t *json_count_if(bool known, uint64_t count);
 
 /* Follows keys with '/' between them, as in "read/latency_ns/p99.9". NULL if one is missing. */
 json_t *json_at(const json_t *root, const char *path);

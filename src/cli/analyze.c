@@ -36,7 +36,7 @@ static bool read_count(const struct arguments *arguments, const char *flag, uint
 static bool check_product(const struct order *order, enum product product, struct error *error)
 {
     const char *path = order->paths[product], *flag = product_flags[product];
-    const char *input = strcmp(order->input, "-") == 0 ? "/dev/stdin" : order->input;
+    const char *input = file_input_path(order->input);
     for (enum product other = 0; other < product; other++)
         if (order->paths[other] && file_is_same(path, order->paths[other]))
             return fail(error, STATUS_USAGE, "--%s and --%s both name %s; give each its own",
@@ -59,7 +59,7 @@ static bool read_order(struct order *order, const struct arguments *arguments, s
         const char *path = order->paths[product] = arguments_get(arguments, product_flags[product]);
         if (path && !check_product(order, product, error))
             return false;
-        order->prints_text &= !path || strcmp(path, "-") != 0;
+        order->prints_text &= !output_is_stdout(path);
     }
     return read_count(arguments, "top", &order->top, error) &&
            read_count(arguments, "perfetto-limit", &order->perfetto_limit, error);

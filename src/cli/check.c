@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/survey.h"
@@ -176,7 +177,7 @@ static enum status run_check(const struct arguments *arguments, struct error *er
     struct options command;
     options_init(&command, &arena);
     command.json = arguments_get(arguments, "json");
-    struct survey survey = {.out = command.json && strcmp(command.json, "-") == 0 ? NULL : stdout};
+    struct survey survey = {.out = output_is_stdout(command.json) ? NULL : stdout};
     if (read_arguments(&survey, &arena, arguments, error))
         survey.session = session_open(&command, &(struct session_view){0}, error);
     enum status status = survey.session ? check(&survey, &arena, error) : error->status;

@@ -95,7 +95,7 @@ static enum status clean(const struct arguments *arguments, struct error *error)
     ok = ok && (!json_path || output_check(json_path, error));
     struct cleaning cleaning = {.dry_run = arguments_get(arguments, "dry-run"),
                                 .removed = json_array(),
-                                .prints = !json_path || strcmp(json_path, "-") != 0};
+                                .prints = !output_is_stdout(json_path)};
     for (size_t i = 0; ok && i < arguments->operand_count; i++)
         clean_path(&cleaning, arguments->operands[i], partial_paths[i]);
     const size_t count = json_array_size(cleaning.removed);

@@ -162,7 +162,7 @@ static enum status examine(struct session *session, const struct storage *storag
     enum status status = try_read(session, storage->path, report);
     if (status < STATUS_SIGNAL) {
         conclude(report, strcmp(best_engine(inventory), "gds") == 0);
-        if (!json_path || strcmp(json_path, "-") != 0) {
+        if (!output_is_stdout(json_path)) {
             findings_print(stdout, json_at(report, "checks"), false);
             print_conclusion(report);
         }

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/table.h"
 #include "cli/command.h"
 #include "run/child.h"
@@ -5,7 +6,6 @@
 #include "run/watch.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static json_t *describe_engines(void)
 {
@@ -55,7 +55,7 @@ static enum status list_engines(const struct arguments *arguments, struct error 
 {
     const char *json_path = arguments_get(arguments, "json");
     json_t *document = json_pack("{s:o}", "engines", describe_engines());
-    if (!json_path || strcmp(json_path, "-") != 0)
+    if (!output_is_stdout(json_path))
         print_engines(json_at(document, "engines"));
     const bool ok = !json_path || json_save(document, json_path, error);
     json_decref(document);

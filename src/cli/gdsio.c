@@ -1,4 +1,5 @@
 /* `gpuio gdsio`: gdsio's arguments in, and gdsio's lines out. */
+#include "base/file.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -129,8 +130,7 @@ static bool make_plan(struct drop_in *drop_in, int argc, char **argv, struct err
 static enum status run_plan(struct drop_in *drop_in, struct error *error)
 {
     const struct options *command = &drop_in->plan.command;
-    const bool piped = (command->json && strcmp(command->json, "-") == 0) ||
-                       (command->csv && strcmp(command->csv, "-") == 0);
+    const bool piped = output_is_stdout(command->json) || output_is_stdout(command->csv);
     drop_in->out = piped ? NULL : stdout;
     const struct session_view view = {run_finished, point_skipped, drop_in, .quiet = true};
     struct session *session = session_open(command, &view, error);

@@ -128,7 +128,7 @@ bool judging_check_outputs(const struct arguments *arguments, const char *const 
 bool judging_takes_stdout(const struct arguments *arguments, const char *const *flags)
 {
     for (; *flags; flags++)
-        if (arguments_get(arguments, *flags) && strcmp(arguments_get(arguments, *flags), "-") == 0)
+        if (output_is_stdout(arguments_get(arguments, *flags)))
             return true;
     return false;
 }

@@ -41,8 +41,7 @@ static bool read_flags(struct monitor *monitor, const struct arguments *argument
     const char *json_path = monitor->json_path = arguments_get(arguments, "json");
     monitor->paths = (struct recorder_paths){arguments_get(arguments, "nmon"),
                                              arguments_get(arguments, "prometheus")};
-    monitor->prints =
-        !arguments_get(arguments, "quiet") && !(json_path && strcmp(json_path, "-") == 0);
+    monitor->prints = !arguments_get(arguments, "quiet") && !output_is_stdout(json_path);
     monitor->interval_ns = NS_PER_SECOND;
     monitor->history.limit = SAMPLES_KEPT;
     for (size_t i = 0; i < arguments->operand_count; i++) {

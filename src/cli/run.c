@@ -23,15 +23,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-static bool is_stdout(const char *path)
-{
-    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
-}
-
 /* Where the lines for people go: nowhere, if a machine-readable output has stdout. */
 static FILE *text_stream(const struct options *command)
 {
-    return !team_leads() || is_stdout(command->json) || is_stdout(command->csv) ||
+    return !team_leads() || output_is_stdout(command->json) || output_is_stdout(command->csv) ||
                    command->format != FORMAT_TEXT
                ? NULL
                : stdout;
@@ -69,7 +64,8 @@ static enum status run_matrix(struct session *session, struct plan *plan, struct
 static enum status run_plan(struct plan *plan, struct error *error)
 {
     const struct options *command = &plan->command;
-    if (command->format != FORMAT_TEXT && (is_stdout(command->json) || is_stdout(command->csv))) {
+    if (command->format != FORMAT_TEXT &&
+        (output_is_stdout(command->json) || output_is_stdout(command->csv))) {
         error_set(error, STATUS_USAGE, "--format takes stdout; give --json and --csv a file");
         return error->status;
     }

@@ -110,7 +110,7 @@ static json_t *first_frame(struct stats *stats, struct error *error)
 
 static bool show(const struct stats *stats, const json_t *frame, bool stays, struct error *error)
 {
-    if (!stats->json_path || strcmp(stats->json_path, "-") != 0) {
+    if (!output_is_stdout(stats->json_path)) {
         char *text = view_text(frame, (enum view_level)stats->level, stdout);
         if (!stays && terminal_columns(stdout)) {
             terminal_draw(stdout, text);

@@ -75,7 +75,7 @@ static enum status run_topo(const struct arguments *arguments, struct error *err
     const bool fold = !arguments_get(arguments, "all");
     json_t *document = describe_topology(topology, fold);
     bool ok = add_sites(document, topology, arguments, error);
-    if (ok && !(json_path && strcmp(json_path, "-") == 0))
+    if (ok && !output_is_stdout(json_path))
         print_text(document, fold);
     ok = ok && (!json_path || json_save(document, json_path, error));
     json_decref(document);

@@ -1,5 +1,6 @@
 #include "cli/tuning.h"
 
+#include "base/memory_text.h"
 #include "base/terminal.h"
 #include "dialect/jobfile.h"
 #include "plan/placement.h"
@@ -48,14 +49,13 @@ static void say_space(const struct searches *searches, bool dry_run)
 
 static json_t *command_text(const struct point *point)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    struct memory_text line;
+    FILE *out = memory_text_open(&line);
     if (!team_is_alone())
         fprintf(out, "mpirun -np %u ", team_place()->ranks);
     jobfile_print_command(point, team_is_alone() ? "gpuio" : "gpuio-mpi", out);
-    fclose(out);
-    text[size - 1] = '\0';
+    char *text = memory_text_close(&line);
+    text[line.size_bytes - 1] = '\0';
     json_t *command = json_text(text);
     free(text);
     return command;

@@ -1,5 +1,6 @@
 #include "compare/judge.h"
 
+#include "base/median.h"
 #include "base/text.h"
 #include "compare/steadiness.h"
 #include "result/figure.h"
@@ -252,7 +253,7 @@ static void conclude_test(struct judge *judge, struct finding *finding, size_t i
                                     json_measure(sample_median(&judge->arena, test->new)),
                                     "base_runs", json_count(test->base.count), "new_runs",
                                     json_count(test->new.count), "runs_needed",
-                                    runs_needed ? json_count(runs_needed) : json_null()));
+                                    json_count_if(runs_needed, runs_needed)));
 }
 
 static json_t *conclude_point(struct judge *judge, const struct finding *finding)

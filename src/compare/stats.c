@@ -1,6 +1,7 @@
 #include "compare/stats.h"
 
 #include "base/alloc.h"
+#include "base/median.h"
 
 #include <float.h>
 #include <math.h>
@@ -18,12 +19,6 @@ enum {
 #define RANK_EFFICIENCY (3 / M_PI)
 #define POWER 0.8
 
-static int ascending(const void *left, const void *right)
-{
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* A run that moved nothing is the slowest there can be, and must not be infinitely far. */
 static double safe_log(double value)
 {
@@ -35,13 +30,8 @@ static double *sorted_logs(struct sample sample)
     double *logs = xcalloc(sample.count, sizeof *logs);
     for (size_t i = 0; i < sample.count; i++)
         logs[i] = safe_log(sample.values[i]);
-    qsort(logs, sample.count, sizeof *logs, ascending);
+    qsort(logs, sample.count, sizeof *logs, compare_doubles);
     return logs;
-}
-
-static double sorted_median(const double *values, size_t count)
-{
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
 static double normal_cdf(double z)
@@ -231,7 +221,7 @@ struct shift stats_shift(struct sample base, struct sample new)
 
 static int ascending_targets(const void *left, const void *right)
 {
-    return ascending(*(double *const *)left, *(double *const *)right);
+    return compare_doubles(*(double *const *)left, *(double *const *)right);
 }
 
 void stats_holm(double *p, size_t count)
@@ -295,7 +285,7 @@ double stats_drift(struct sample sample, double threshold)
             score += (rise > 0) - (rise < 0);
             slopes[used++] = rise / (double)(j - i);
         }
-    qsort(slopes, used, sizeof *slopes, ascending);
+    qsort(slopes, used, sizeof *slopes, compare_doubles);
     const double n = (double)count, change = expm1(sorted_median(slopes, used) * (n - 1));
     const double p = 2 * normal_cdf((1 - fabs(score)) / sqrt(n * (n - 1) * (2 * n + 5) / 18));
     free(slopes);

@@ -1,6 +1,7 @@
 #include "diagnose/cufile_text.h"
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -122,14 +123,9 @@ static bool read_lines(struct reading *reading, int fd)
     return got == 0;
 }
 
-static const char *place_of(const char *path)
-{
-    return strcmp(path, "-") == 0 ? "/dev/stdin" : path;
-}
-
 bool cufile_text_recognise(const char *path)
 {
-    path = place_of(path);
+    path = file_input_path(path);
     struct stat status;
     const int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY) : -1;
     if (fd < 0)
@@ -172,20 +168,19 @@ static json_t *make_document(struct reading *reading, const char *path)
     json_t *counters = reading->logged_reports ? reading->logged_sum : reading->last_printed;
     if (counters && !reading->logged_reports)
         evidence_add_counters(&reading->evidence, 0, counters_transfers(counters));
-    return json_pack("{s:s, s:o, s:o, s:o, s:O?, s:o, s:o, s:o, s:O?, s:o, s:o, s:o}", "format",
-                     reading->log_lines ? "cufile.log" : "gds_stats", "file", json_text(path),
-                     "lines", json_count(reading->lines), "processes",
-                     reading->log_lines ? json_count(log_processes) : json_null(), "cufile_version",
-                     reading->version, "path", evidence_judge(&reading->evidence), "read",
-                     counters_totals(counters, "read"), "write", counters_totals(counters, "write"),
-                     "counters", counters, "findings", counter_findings(counters), "errors",
-                     messages_explain(reading->groups), "notes",
-                     list_notes(reading, log_processes));
+    return json_pack(
+        "{s:s, s:o, s:o, s:o, s:O?, s:o, s:o, s:o, s:O?, s:o, s:o, s:o}", "format",
+        reading->log_lines ? "cufile.log" : "gds_stats", "file", json_text(path), "lines",
+        json_count(reading->lines), "processes", json_count_if(reading->log_lines, log_processes),
+        "cufile_version", reading->version, "path", evidence_judge(&reading->evidence), "read",
+        counters_totals(counters, "read"), "write", counters_totals(counters, "write"), "counters",
+        counters, "findings", counter_findings(counters), "errors",
+        messages_explain(reading->groups), "notes", list_notes(reading, log_processes));
 }
 
 json_t *cufile_text_read(const char *path, struct error *error)
 {
-    const int fd = open(place_of(path), O_RDONLY | O_CLOEXEC);
+    const int fd = open(file_input_path(path), O_RDONLY | O_CLOEXEC);
     struct reading reading = {
         .logged_sum = json_object(), .groups = json_object(), .evidence = evidence_open()};
     json_t *document = NULL;

@@ -1,6 +1,7 @@
 /* Values: quotes, comments and environment variables. */
 #include "dialect/ini.h"
 
+#include "base/memory_text.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -120,15 +121,12 @@ const char *ini_value(struct arena *arena, const struct ini_entry *entry, enum i
 {
     if (!entry->typed)
         return "1";
-    char *text = NULL;
-    size_t size = 0;
+    struct memory_text copy;
     struct scan scan = {arena, entry->typed + strspn(entry->typed, " \t"), syntax,
-                        open_memstream(&text, &size), error};
-    if (!scan.out)
-        abort();
+                        memory_text_open(&copy), error};
     const bool quoted = syntax == INI_NATIVE && (*scan.at == '"' || *scan.at == '\'');
     const bool ok = quoted ? copy_quoted(&scan) : copy_plain(&scan, entry->typed);
-    fclose(scan.out);
+    char *text = memory_text_close(&copy);
     const char *value = ok ? arena_printf(arena, "%s", text) : NULL;
     free(text);
     if (!ok)

@@ -108,8 +108,7 @@ static json_t *line_options(const struct gdsio_line *line, const struct io_type 
     if (has_size_range(line))
         json_object_set_new(options, "bs_mix", size_mix(line));
     else
-        json_object_set_new(options, "bs",
-                            line->block_bytes ? json_count(line->block_bytes) : json_null());
+        json_object_set_new(options, "bs", json_count_if(line->block_bytes, line->block_bytes));
     if (line->depth || !strstr(transfer->name, "BATCH"))
         json_object_set_new(options, "depth", json_count(line->depth ? line->depth : 1));
     if (transfer->direct)

@@ -1,5 +1,6 @@
 #include "report/html_figures.h"
 
+#include "base/median.h"
 #include "compare/steadiness.h"
 #include "result/figure.h"
 

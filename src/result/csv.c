@@ -97,8 +97,8 @@ static void write_row(FILE *out, const json_t *point, size_t run_number, const j
 {
     const json_t *figures = direction ? json_at(run, direction) : NULL;
     json_t *row = json_pack(
-        "{s:o, s:O?, s:o, s:s?, s:o, s:O?}", "run", run ? json_count(run_number) : json_null(),
-        "status", json_at(run ? run : point, "status"), "jobs",
+        "{s:o, s:O?, s:o, s:s?, s:o, s:O?}", "run", json_count_if(run, run_number), "status",
+        json_at(run ? run : point, "status"), "jobs",
         json_count(json_array_size(json_at(point, "jobs"))), "direction",
         json_is_true(json_at(figures, "readback")) ? "readback" : direction, "warnings",
         joined_codes(run), "error", run ? json_at(run, "error") : json_at(point, "reason"));

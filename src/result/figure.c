@@ -1,5 +1,6 @@
 #include "result/figure.h"
 
+#include "base/median.h"
 #include "base/text.h"
 #include "result/result.h"
 

@@ -1,5 +1,6 @@
 #include "result/pairs.h"
 
+#include "base/median.h"
 #include "result/figure.h"
 #include "result/result.h"
 

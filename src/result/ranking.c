@@ -1,5 +1,6 @@
 #include "result/ranking.h"
 
+#include "base/median.h"
 #include "base/units.h"
 #include "result/figure.h"
 #include "result/result.h"

@@ -1,6 +1,7 @@
 #include "result/result.h"
 
 #include "base/alloc.h"
+#include "base/memory_text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -111,15 +112,14 @@ json_t *result_figures(uint64_t bytes, uint64_t ops, double seconds,
 /* One string and not an array, since a long sweep's result would hold millions of numbers. */
 json_t *result_histogram(const struct histogram *latency)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    struct memory_text pairs;
+    FILE *out = memory_text_open(&pairs);
     for (uint32_t i = 0; i < HISTOGRAM_BUCKETS; i++)
         if (counter_get(&latency->buckets[i]))
             fprintf(out, " %" PRIu64 ":%" PRIu64, histogram_bucket_middle_ns(i),
                     counter_get(&latency->buckets[i]));
-    fclose(out);
-    json_t *stored = size ? json_string(text + 1) : json_null();
+    char *text = memory_text_close(&pairs);
+    json_t *stored = *text ? json_string(text + 1) : json_null();
     free(text);
     return stored;
 }
@@ -178,22 +178,4 @@ json_t *result_timestamp(void)
     const time_t now = time(NULL);
     strftime(text, sizeof text, "%FT%TZ", gmtime_r(&now, &utc));
     return json_string(text);
-}
-
-static int compare_doubles(const void *left, const void *right)
-{
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-double median(double *values, size_t count)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!isnan(values[i]))
-            values[kept++] = values[i];
-    if (kept == 0)
-        return NAN;
-    qsort(values, kept, sizeof *values, compare_doubles);
-    return (values[(kept - 1) / 2] + values[kept / 2]) / 2;
 }

@@ -43,6 +43,3 @@ bool result_has_warning(const json_t *run, const char *code);
 
 /* The time now, as the result writes it: 2026-01-31T09:30:00Z. */
 json_t *result_timestamp(void);
-
-/* The median of the values that are not NaN, or NaN. Reorders them. */
-double median(double *values, size_t count);

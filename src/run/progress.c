@@ -114,7 +114,7 @@ static json_t *count_paths(const struct progress *progress, struct worker_set se
                                                   [PATH_UNALIGNED] = "unaligned",
                                                   [PATH_REROUTED] = "rerouted"};
     const bool known = board->paths_known && has_cufile && !shares_cufile;
-    json_t *paths = json_pack("{s:o}", "bounce", bounces ? json_count(bounced) : json_null());
+    json_t *paths = json_pack("{s:o}", "bounce", json_count_if(bounces, bounced));
     for (size_t i = 0; i < PATH_COUNTS; i++)
         if (keys[i])
             json_object_set_new(

@@ -26,11 +26,6 @@ static void set_text(json_t *object, const char *key, const char *text)
     json_object_set_new(object, key, json_text(text && *text ? text : NULL));
 }
 
-static json_t *count_unless_zero(uint64_t count)
-{
-    return count ? json_count(count) : json_null();
-}
-
 static const char *os_name(struct arena *arena)
 {
     const char *name = sysfs_field(arena, "PRETTY_NAME", "/etc/os-release");
@@ -59,12 +54,12 @@ static json_t *gpu_facts(const struct gpu_inventory *inventory)
     json_t *gpus = json_array();
     for (uint32_t i = 0; i < inventory->count; i++) {
         const struct gpu_info *gpu = &inventory->gpus[i];
-        json_array_append_new(gpus,
-                              json_pack("{s:o, s:o, s:s, s:o, s:o, s:o}", "index",
-                                        json_count(gpu->index), "name", json_text(gpu->name), "pci",
-                                        pci_format(gpu->pci).text, "uuid", json_text(gpu->uuid),
-                                        "memory_bytes", count_unless_zero(gpu->memory_bytes),
-                                        "bar1_bytes", count_unless_zero(gpu->bar1_bytes)));
+        json_array_append_new(
+            gpus, json_pack("{s:o, s:o, s:s, s:o, s:o, s:o}", "index", json_count(gpu->index),
+                            "name", json_text(gpu->name), "pci", pci_format(gpu->pci).text, "uuid",
+                            json_text(gpu->uuid), "memory_bytes",
+                            json_count_if(gpu->memory_bytes > 0, gpu->memory_bytes), "bar1_bytes",
+                            json_count_if(gpu->bar1_bytes > 0, gpu->bar1_bytes)));
     }
     return gpus;
 }
@@ -115,7 +110,8 @@ static json_t *drive_facts(struct arena *arena, const char *disk)
                     : schedulers);
     uint64_t max_request_kib = 0;
     sysfs_number(&max_request_kib, "%s/queue/max_sectors_kb", folder);
-    json_object_set_new(drive, "max_request_bytes", count_unless_zero(max_request_kib * KIB));
+    json_object_set_new(drive, "max_request_bytes",
+                        json_count_if(max_request_kib > 0, max_request_kib * KIB));
     return drive;
 }
 

@@ -29,8 +29,7 @@ static void describe_plain(json_t *facts, const uint8_t *layout, size_t size)
     const int count = plain ? (int16_t)little_endian(layout + PLAIN_STRIPE_COUNT, 2) : 0;
     const uint64_t stripe_bytes = plain ? little_endian(layout + PLAIN_STRIPE_SIZE, 4) : 0;
     json_object_set_new(facts, "stripe_count", count ? json_integer(count) : json_null());
-    json_object_set_new(facts, "stripe_size",
-                        stripe_bytes ? json_count(stripe_bytes) : json_null());
+    json_object_set_new(facts, "stripe_size", json_count_if(stripe_bytes, stripe_bytes));
 }
 
 void lustre_describe_layout(json_t *facts, const uint8_t *layout, size_t size)

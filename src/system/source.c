@@ -209,11 +209,6 @@ static void warn_of_rails(struct arena *arena, const struct target *target, stru
                                                         : "the paths, and their iopolicy");
 }
 
-static json_t *count_or_null(bool known, uint64_t count)
-{
-    return known ? json_count(count) : json_null();
-}
-
 static json_t *gauge_json(const struct source_meter *meter, const struct source_load *loads,
                           const struct gauge *gauge)
 {
@@ -235,13 +230,13 @@ static json_t *gauge_json(const struct source_meter *meter, const struct source_
     const double busy = (double)(moved->busy_ms * NS_PER_MS) / (double)meter->elapsed_ns;
     return json_pack("{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name",
                      json_text(gauge->name), "kind", kinds[gauge->kind], "read_bytes",
-                     count_or_null(moved->known, moved->bytes[TRAFFIC_READ]), "write_bytes",
-                     count_or_null(moved->known, moved->bytes[TRAFFIC_WRITE]), "read_ops",
-                     count_or_null(moved->has_ops, moved->ops[TRAFFIC_READ]), "write_ops",
-                     count_or_null(moved->has_ops, moved->ops[TRAFFIC_WRITE]), "busy",
+                     json_count_if(moved->known, moved->bytes[TRAFFIC_READ]), "write_bytes",
+                     json_count_if(moved->known, moved->bytes[TRAFFIC_WRITE]), "read_ops",
+                     json_count_if(moved->has_ops, moved->ops[TRAFFIC_READ]), "write_ops",
+                     json_count_if(moved->has_ops, moved->ops[TRAFFIC_WRITE]), "busy",
                      json_measure(timed ? MIN(busy, 1) : NAN), "gpuio_read_bytes",
-                     count_or_null(addressed, own_bytes[TRAFFIC_READ]), "gpuio_write_bytes",
-                     count_or_null(addressed, own_bytes[TRAFFIC_WRITE]));
+                     json_count_if(addressed, own_bytes[TRAFFIC_READ]), "gpuio_write_bytes",
+                     json_count_if(addressed, own_bytes[TRAFFIC_WRITE]));
 }
 
 /* Warns of the verdict, and keeps in `all` the gravest source with each reason for it. */

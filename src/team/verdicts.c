@@ -1,6 +1,7 @@
 #include "team/verdicts.h"
 
 #include "base/alloc.h"
+#include "base/median.h"
 #include "base/units.h"
 #include "result/figure.h"
 #include "result/result.h"

@@ -164,8 +164,8 @@ static json_t *describe_tree(const struct topology *topology)
             children, json_pack("{ss so sn sn ss so so}", "kind", "numa", "name",
                                 json_sprintf("NUMA %d", node->number), "pci", "link", "cpus",
                                 topology_cpu_list(topology, node->number, &arena), "memory_bytes",
-                                node->memory_bytes ? json_count(node->memory_bytes) : json_null(),
-                                "children", host_bridges_of(topology, node->number)));
+                                json_count_if(node->memory_bytes, node->memory_bytes), "children",
+                                host_bridges_of(topology, node->number)));
     }
     json_t *homeless = host_bridges_of(topology, NOT_KNOWN);
     json_array_extend(children, homeless);

@@ -1,5 +1,6 @@
 #include "trace/scanner.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "trace/order.h"
@@ -17,7 +18,7 @@ enum { DIGIT_LIMIT = 18, SECOND_DIGIT_LIMIT = 9, QUOTED_LIMIT = 100 };
 bool scanner_open(struct scanner *scanner, struct trace *trace, const char *path,
                   struct error *error)
 {
-    FILE *in = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "re");
+    FILE *in = fopen(file_input_path(path), "re");
     if (!in)
         return fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
     *scanner = (struct scanner){.trace = trace,

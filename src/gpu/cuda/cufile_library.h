@@ -7,7 +7,7 @@
 
 /* clang-format off */
 #define CUFILE_FUNCTIONS(X)                                                                        \
-    X(cuFileDriverOpen) X(cuFileDriverClose) X(cuFileDriverGetProperties) X(cuFileHandleRegister)  \
+    X(cuFileDriverOpen) X(cuFileDriverClose) X(cuFileHandleRegister)                               \
     X(cuFileHandleDeregister) X(cuFileBufRegister) X(cuFileBufDeregister) X(cuFileRead)            \
     X(cuFileWrite) X(cuFileBatchIOSetUp) X(cuFileBatchIOSubmit) X(cuFileBatchIOGetStatus)          \
     X(cuFileBatchIODestroy) X(cuFileReadAsync) X(cuFileWriteAsync) X(cuFileStreamRegister)         \

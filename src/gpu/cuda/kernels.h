@@ -12,7 +12,7 @@
 
 #include "base/pattern_word.h"
 
-enum { KERNEL_CHUNK_BYTES = 32768, KERNEL_THREADS = 256, KERNEL_SPAN_LIMIT = 32768 };
+enum { KERNEL_CHUNK_BYTES = 32768, KERNEL_THREADS = 256 };
 
 struct kernel_task {
     uint8_t *buffer;                  /* device memory */
