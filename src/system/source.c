@@ -13,6 +13,8 @@ static const double BUFFERED_SHARE = 0.9, DIRECT_SHARE = 0.5;
 static const double CROWDED_MULTIPLE = 2;
 /* Rails are uneven when one carries under this share of another, given enough bytes to spread. */
 static const double RAIL_SHARE = 0.5, RAIL_MIN_BYTES = 64.0 * MIB;
+/* One request of another program can match less than this by chance. */
+static const double STRAY_BYTES = 64.0 * KIB;
 
 /* In rising order of what a reader most needs to know. */
 enum source { SOURCE_NONE, SOURCE_DEVICE, SOURCE_UNKNOWN, SOURCE_CACHE };
@@ -178,7 +180,8 @@ static struct verdict judge(struct arena *arena, const struct source_meter *mete
         return unknown(
             arena, target->loop,
             " is a loop device whose file may have been cached; use `losetup --direct-io=on`");
-    if (!flow.direct && !attributed && top.bytes > flow.bytes * CROWDED_MULTIPLE)
+    if (!flow.direct && !attributed &&
+        (top.bytes > flow.bytes * CROWDED_MULTIPLE || flow.bytes < STRAY_BYTES))
         return unknown(arena, testimony(arena, top, flow),
                        ", so other IO could hide the page cache; use --direct on");
     return (struct verdict){SOURCE_DEVICE, testimony(arena, top, flow), NULL};

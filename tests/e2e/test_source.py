@@ -71,6 +71,14 @@ class Source(Case):
         # It is `unknown` if others write much to the same disk just then.
         self.assertNotEqual(self.one_run(write, "off --size 4k --bs 4k")["path"]["source"], "device")
 
+    def test_a_few_buffered_bytes_prove_nothing(self):
+        self.file_on_disk()
+        write = "--engine psync --rw write --size 32k --bs 16k --file new --direct off --fsync 1"
+        self.one_run(write)  # so that the next one allocates nothing
+        run = self.one_run(write)
+        self.assertEqual(run["path"]["source"], "unknown")
+        self.assertIn("source-unknown", warning_codes(run))
+
     def test_tmpfs_is_memory_in_both_directions(self):
         for rw in ("write", "read"):
             run = self.one_run("--engine psync --size 4m --rw", rw, "--file", self.tmpfs() / "f")
