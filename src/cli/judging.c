@@ -128,7 +128,8 @@ bool judging_check_outputs(const struct arguments *arguments, const char *const 
 bool judging_takes_stdout(const struct arguments *arguments, const char *const *flags)
 {
     for (; *flags; flags++)
-        if (output_is_stdout(arguments_get(arguments, *flags)))
+        /* Scripts give /dev/stdout to have the text as well. */
+        if (arguments_get(arguments, *flags) && strcmp(arguments_get(arguments, *flags), "-") == 0)
             return true;
     return false;
 }

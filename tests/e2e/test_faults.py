@@ -409,6 +409,11 @@ class Libraries(FaultCase):
         self.assertIn(done.returncode, (3, 4))
         self.assertIn("udev", done.stderr)
 
+    def test_the_file_that_cufile_refuses_is_named(self):
+        self.use_gpu(no_udev_at=2)
+        done = self.gpuio("run --engine gds --dir d --files 2 --size 2m", code=None)
+        self.assertRegex(done.stderr, r"failed: d/gpuio\.0\.1: ")
+
     def test_memory_that_cannot_be_pinned(self):
         self.use_gpu(pin_fails=1)
         done = self.gpuio(self.JOB, "--engine bounce", code=None)

@@ -88,5 +88,10 @@ class Scatter(Case):
         self.gpuio(words, code=3)
         self.gpuio(words, "--scatter")
 
+    def test_the_gaps_are_not_counted_as_data(self):
+        self.use_gpu()
+        done = self.gpuio("run --engine gds-batch --file data --size 1m --bs 4k --depth 4 --rw write --scatter")
+        self.assertIn("repeats its data every 256 KiB", done.stderr)
+
     def test_a_model_has_its_own_places(self):
         self.refused("run model-load --dir d --scatter", says="own places")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import pty
 import re
@@ -22,6 +23,9 @@ class Output(Case):
     def assert_shows(self, line, expression, value):
         number, unit = re.search(expression, line).groups()
         self.assertAlmostEqual(float(number) * UNITS[unit] / value, 1, delta=0.01, msg=line)
+
+    def test_json_to_dev_stdout_is_not_mixed_with_text(self):
+        self.assertIsInstance(json.loads(self.gpuio("topo --json /dev/stdout").stdout)["gpus"], list)
 
     def test_the_line_the_json_and_the_csv_agree(self):
         done = self.gpuio("run --file data --bs 4k --engine io_uring --depth 8 --json result.json",
