@@ -154,17 +154,30 @@ class Storage(FaultCase):
 
 
 class Signals(FaultCase):
+    def start_endless(self, on_hangup):
+        """The suite itself may have inherited an ignored SIGHUP."""
+        return self.start("run --file data --repeat 2", ENDLESS, SAVE,
+                          preexec_fn=lambda: signal.signal(signal.SIGHUP, on_hangup))
+
     def test_each_signal_saves_and_marks_what_was_measured(self):
         for number, send in ((signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill),
                              (signal.SIGTERM, os.killpg), (signal.SIGHUP, os.kill)):
             with self.subTest(signal=number.name, send=send.__name__):
-                process = self.start("run --file data --repeat 2", ENDLESS, SAVE)
+                process = self.start_endless(signal.SIG_DFL)
                 self.runner_at_work(process)
                 send(process.pid, number)
                 self.assertIn("interrupted", self.finish(process, 128 + number).stdout)
                 run = self.ended_run("interrupted")
                 self.assertGreater(run["read"]["bytes"], 0)
                 self.assertLess(run["seconds"], 100)
+
+    def test_a_run_under_nohup_goes_on_after_a_hangup(self):
+        process = self.start_endless(signal.SIG_IGN)
+        runner = self.runner_at_work(process)
+        os.killpg(process.pid, signal.SIGHUP)
+        self.runner_at_work(process, least_bytes=machine.process_figure(runner, "io", "rchar") + 8 * MIB)
+        process.terminate()
+        self.finish(process, 128 + signal.SIGTERM)
 
     def test_a_signal_ends_a_hung_run(self):
         self.use_gpu(hang_at=3)
