@@ -1,4 +1,4 @@
-/* `io_loop CALL FILE` makes a million small reads, and prints the CPU time of one in nanoseconds. */
+/* `io_loop CALL FILE` makes many small reads, and prints the nanoseconds of one and their count. */
 #include "trace/preload/cufile.h"
 
 #include <dlfcn.h>
@@ -7,11 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ROUNDS = 1 << 13, DEPTH = 128, SIZE = 512 };
+enum { ROUNDS = 1 << 13, PAUSED_ROUNDS = 1 << 6, DEPTH = 128, SIZE = 512 };
+enum { PAUSE_NS = 110 * 1000, GPU_BYTES = ROUNDS * DEPTH };
 
 static char buffer[SIZE], *gpu_buffer;
 static struct cufile_description file = {.type = CUFILE_HANDLE_IS_FD};
 static void *handle, *batch;
+static uint64_t paused_calls_ns;
 
 static bool round_of_pread(void)
 {
@@ -36,6 +38,29 @@ static bool round_of_shared_read(void)
     return round_of_read();
 }
 
+static bool round_of_turns(void)
+{
+    static int twin;
+    twin = twin ? twin : dup(file.fd);
+    bool ok = lseek(file.fd, 0, SEEK_SET) == 0;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= read(i % 2 ? twin : file.fd, buffer, SIZE) == SIZE;
+    return ok;
+}
+
+static bool round_of_paused_read(void)
+{
+    bool ok = lseek(file.fd, 0, SEEK_SET) == 0;
+    for (off_t i = 0; i < DEPTH; i++) {
+        for (const uint64_t end_ns = clock_ns() + PAUSE_NS; clock_ns() < end_ns;)
+            continue;
+        const uint64_t start_ns = clock_ns();
+        ok &= read(file.fd, buffer, SIZE) == SIZE;
+        paused_calls_ns += clock_ns() - start_ns;
+    }
+    return ok;
+}
+
 static bool round_of_cufile(void)
 {
     bool ok = true;
@@ -52,7 +77,7 @@ static char *allocate_on_gpu(void)
     if (!cuda || ((int (*)(unsigned))dlsym(cuda, "cuInit"))(0) ||
         ((int (*)(void **, int))dlsym(cuda, "cuDevicePrimaryCtxRetain"))(&context, 0) ||
         ((int (*)(void *))dlsym(cuda, "cuCtxSetCurrent"))(context) ||
-        ((int (*)(char **, size_t))dlsym(cuda, "cuMemAlloc_v2"))(&memory, SIZE))
+        ((int (*)(char **, size_t))dlsym(cuda, "cuMemAlloc_v2"))(&memory, GPU_BYTES + SIZE))
         return NULL;
     return memory;
 }
@@ -61,7 +86,15 @@ static bool round_of_unregistered(void)
 {
     bool ok = true;
     for (off_t i = 0; i < DEPTH; i++)
-        ok &= cuFileRead(handle, gpu_buffer, SIZE, i * SIZE, 0) == SIZE;
+        ok &= cuFileRead(handle, gpu_buffer + i * SIZE, SIZE, i * SIZE, 0) == SIZE;
+    return ok;
+}
+
+static bool round_of_first_use(void)
+{
+    bool ok = true;
+    for (off_t i = 0; i < DEPTH; i++)
+        ok &= cuFileRead(handle, gpu_buffer++, SIZE, i * SIZE, 0) == SIZE;
     return ok;
 }
 
@@ -100,24 +133,31 @@ int main(int argc, char **argv)
     } calls[] = {{"pread", round_of_pread},
                  {"read", round_of_read},
                  {"read-after-dup", round_of_shared_read},
+                 {"read-after-pause", round_of_paused_read},
+                 {"read-in-turns", round_of_turns},
                  {"cuFileRead", round_of_cufile},
                  {"unregistered", round_of_unregistered},
+                 {"unregistered-new", round_of_first_use},
                  {"cuFileReadAsync", round_of_stream},
                  {"cuFileBatchIOSubmit", round_of_batch}};
     for (size_t i = 0; argc == 3 && i < COUNT_OF(calls); i++) {
         if (strcmp(argv[1], calls[i].name) != 0)
             continue;
-        if (calls[i].round == round_of_unregistered && !(gpu_buffer = allocate_on_gpu()))
+        if (strstr(calls[i].name, "unregistered") && !(gpu_buffer = allocate_on_gpu()))
             return 3;
         file.fd = open(argv[2], O_RDONLY);
         cuFileHandleRegister(&handle, &file);
         cuFileBufRegister(buffer, SIZE, 0);
         cuFileBatchIOSetUp(&batch, DEPTH);
+        const int rounds = calls[i].round == round_of_paused_read ? PAUSED_ROUNDS : ROUNDS;
+        for (int round = 0; round < PAUSED_ROUNDS; round++) /* the trace's first chunks are small */
+            round_of_pread();
         const uint64_t start_ns = cpu_ns();
-        for (int round = 0; round < ROUNDS; round++)
+        for (int round = 0; round < rounds; round++)
             if (!calls[i].round())
                 return 1;
-        printf("%.0f\n", (double)(cpu_ns() - start_ns) / ROUNDS / DEPTH);
+        const uint64_t spent_ns = paused_calls_ns ? paused_calls_ns : cpu_ns() - start_ns;
+        printf("%.0f %d\n", (double)spent_ns / rounds / DEPTH, rounds * DEPTH);
         return 0;
     }
     return 2;

@@ -40,8 +40,8 @@ struct trace_header {
     char command[1856];
     /* Several, a cache line each, so that threads seldom share one. */
     struct trace_tally {
-        _Atomic uint64_t dropped, filtered;
-        uint64_t unused[6];
+        _Atomic uint64_t dropped, filtered, doubted;
+        uint64_t unused[5];
     } tallies[TRACE_TALLIES];
 };
 

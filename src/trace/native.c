@@ -188,6 +188,11 @@ static void note_losses(struct trace *trace, const struct part_reader *in, const
     if (in->damaged)
         NOTE(trace, "%s is damaged; what could not be read is left out", path);
     trace->incomplete |= in->damaged;
+    if (trace_part_doubted(&in->part))
+        NOTE(trace,
+             "up to %" PRIu64 " reads and writes in %s may have wrong offsets: stdio, another "
+             "process or a bare system call moved their position unseen",
+             trace_part_doubted(&in->part), path);
 }
 
 static bool read_part(struct reader *reader, const char *path, struct error *error)

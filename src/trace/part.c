@@ -90,6 +90,14 @@ bool trace_part_open(struct trace_part *part, const char *path, struct error *er
     return false;
 }
 
+uint64_t trace_part_doubted(const struct trace_part *part)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < TRACE_TALLIES; i++)
+        count += part->header.tallies[i].doubted;
+    return count;
+}
+
 void trace_part_tally(const struct trace_part *part, uint64_t *dropped, uint64_t *filtered)
 {
     for (size_t i = 0; i < TRACE_TALLIES; i++) {

@@ -20,6 +20,8 @@ struct trace_part {
 bool trace_part_open(struct trace_part *part, const char *path, struct error *error);
 /* The sum of the header's tallies is added to the two counts. */
 void trace_part_tally(const struct trace_part *part, uint64_t *dropped, uint64_t *filtered);
+/* How many of its events may have wrong offsets. */
+uint64_t trace_part_doubted(const struct trace_part *part);
 /* False if no sound chunk starts there. */
 bool trace_part_chunk(const struct trace_part *part, uint64_t offset_bytes,
                       struct trace_chunk *chunk);

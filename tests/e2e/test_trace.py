@@ -53,6 +53,34 @@ class Posix(TraceCase):
             {1: 0, 2: 100, 3: 102, 4: 105, 5: 0, 6: 5, 7: 11, 8: 0, 9: 8, 10: 17, 11: 0, 12: 500,
              13: MIB, 14: MIB + 13})
 
+    def test_a_shared_position_stays_exact_after_long_runs(self):
+        trace = self.trace(POSIX, "takes_turns")
+        self.assertEqual([e.offset for e in trace.of("data", "read")], [*range(2001), *range(2008, 5213)])
+        self.assertEqual(trace.doubted, 0)
+
+    def test_appends_stay_exact_after_long_runs(self):
+        trace = self.trace(POSIX, "appends")
+        self.assertEqual(([e.offset for e in trace.of("new", "write")], trace.doubted), (list(range(4000)), 0))
+
+    def test_offsets_that_may_be_wrong_are_counted_and_noted(self):
+        trace = self.trace(POSIX, "moved_unseen")
+        offsets = [e.offset for e in trace.of("data", "read")]
+        wrong = sum(a != b for a, b in zip(offsets, [*range(1000), *range(5000, 6000), 0, 9000], strict=True))
+        self.assertLessEqual(wrong, trace.doubted)
+        self.assertLessEqual(trace.doubted, 64)
+        noted = f"up to {trace.doubted} reads and writes" in " ".join(self.result("analyze t")["notes"])
+        self.assertEqual(noted, trace.doubted > 0)
+
+    def test_the_kernel_is_seldom_asked_for_an_inherited_position(self):
+        if not shutil.which("strace"):
+            self.skipTest("needs strace")
+        with open(self.dir / "data", "rb") as data:
+            subprocess.run(["strace", "-e", "trace=lseek", "-o", "calls", GPUIO, *"trace -o t -- dd".split(),
+                            *"of=/dev/null bs=256 status=none".split()],
+                           stdin=data, cwd=self.dir, env=self.env, check=True, timeout=PATIENCE_SECONDS)
+        self.assertEqual([e.offset for e in Trace(self.dir / "t").of("data", "read")], list(range(0, MIB + 1, 256)))
+        self.assertLess((self.dir / "calls").read_text().count("lseek(0,"), MIB // 256 / 8)
+
     def test_a_copy_in_the_kernel_is_a_read_and_a_write(self):
         trace = self.trace(POSIX, "copies")
         self.assertEqual([(e.offset, e.result) for e in trace.of("data", "read", "write")],
@@ -229,6 +257,10 @@ class Cufile(TraceCase):
         self.assertEqual(gpus, [3, -1] + [3] * 20)
         self.assertEqual([(e.op, e.size, e.gpu) for e in trace.events if "register" in e.op],
                          [("register", MIB, 3), ("deregister", MIB, 3)])
+
+    def test_an_address_that_passes_to_another_gpu(self):
+        self.env.update(GLOBAL="1", REUSE="1")
+        self.assertEqual([e.gpu for e in self.plugin().of("data", "read")], [3, 2, 2, 2, 3, 3])
 
     def test_a_program_that_finds_libcufile_by_dlopen(self):
         self.use_gpu()

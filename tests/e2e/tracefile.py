@@ -16,7 +16,7 @@ Event = collections.namedtuple(
 class Trace:
     def __init__(self, path):
         path = pathlib.Path(path)
-        self.events, self.parts, self.dropped, self.filtered = [], [], 0, 0
+        self.events, self.parts, self.dropped, self.filtered, self.doubted = [], [], 0, 0, 0
         session = path.read_bytes()[16:24]
         for part in [path, *sorted(path.parent.glob(f"{path.name}.*"))]:
             data = part.read_bytes()
@@ -28,9 +28,10 @@ class Trace:
     def read_part(self, data):
         assert data[:12] == b"GPUIOTRC\1\0\0\0"
         (rank,) = struct.unpack_from("<i", data, 68)
-        for dropped, filtered in struct.iter_unpack("<QQ48x", data[2048:BLOCK]):
+        for dropped, filtered, doubted in struct.iter_unpack("<QQQ40x", data[2048:BLOCK]):
             self.dropped += dropped
             self.filtered += filtered
+            self.doubted += doubted
         names, rows, at = {}, [], BLOCK
         while at + 32 <= len(data):
             magic, size, _, pid, tid, count = struct.unpack_from("<4sIQIII", data, at)

@@ -5,15 +5,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
 
 enum { KIB = 1024, BUFFER_BYTES = 1024 * KIB, BATCH = 8 };
 
 static CUfileHandle_t file;
 static void *device;
+static int ordinal = 1, questions;
 
 bool use_cufile(void);
 
-/* The stand-in libcuda lacks it. `device` is said to be on the second GPU. */
+/* The stand-in libcuda lacks it. `device` is said to be on the GPU `ordinal`. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the prototype is cuda.h's */
 CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
                                 void **data, CUdeviceptr ptr)
@@ -22,8 +25,9 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
         if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
             *(CUmemorytype *)data[i] = CU_MEMORYTYPE_DEVICE;
         if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
-            *(int *)data[i] = 1;
+            *(int *)data[i] = ordinal;
     }
+    questions++;
     return CUDA_SUCCESS;
 }
 
@@ -83,10 +87,30 @@ static bool on_stream(void)
            !cuStreamSynchronize(stream) && result == 5 * KIB;
 }
 
+static bool read_twice_after_ioctl(int gpu)
+{
+    const int before = questions;
+    ordinal = gpu;
+    return ioctl(-1, _IO('F', 0)) == -1 && errno == EBADF &&
+           cuFileRead(file, device, KIB, 0, 0) == KIB &&
+           cuFileRead(file, device, KIB, 0, 0) == KIB && questions == before + 1;
+}
+
+/* At first no ioctl of the driver has been seen, so no answer may be kept. */
+static bool reuse_address(void)
+{
+    const bool failed = cuFileRead(file, device, KIB, 0, 0) == -1;
+    ordinal = 0;
+    return failed && cuFileRead(file, device, KIB, 0, 0) == KIB && read_twice_after_ioctl(0) &&
+           read_twice_after_ioctl(1);
+}
+
 bool use_cufile(void)
 {
-    const bool ok = set_up() && synchronous() && in_batch(true) && in_batch(false) && on_stream() &&
-                    !cuFileBufDeregister(device).err;
+    const bool ok =
+        set_up() && (getenv("REUSE") ? reuse_address()
+                                     : synchronous() && in_batch(true) && in_batch(false) &&
+                                           on_stream() && !cuFileBufDeregister(device).err);
     cuFileHandleDeregister(file);
     return !cuFileDriverClose().err && ok;
 }

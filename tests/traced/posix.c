@@ -93,6 +93,62 @@ static void positions(void)
     EXPECT(write(data, buffer, 13) == 13 && pwrite(data, buffer, 14, 0) == 14);
 }
 
+enum { LONG_RUN = 1000 };
+
+/* Each byte of the file "data" is to be read once, in order. */
+static void read_run(int fd, int count)
+{
+    for (int i = 0; i < count; i++)
+        EXPECT(read(fd, buffer, 1) == 1);
+}
+
+/* Each turn follows a run so long that the position is counted. */
+static void takes_turns(void)
+{
+    const int twin = dup(data);
+    read_run(data, LONG_RUN);
+    read_run(twin, 1);
+    read_run(data, LONG_RUN);
+    EXPECT(lseek(dup(data), 7, SEEK_CUR) > 0);
+    read_run(data, LONG_RUN);
+    const pid_t child = fork();
+    if (child == 0) {
+        read_run(data, LONG_RUN);
+        _exit(0);
+    }
+    wait_for(child);
+    EXPECT(dup2(data, STDIN_FILENO) == STDIN_FILENO);
+    for (int i = 0; i < 200; i++) { /* more pauses than are checked */
+        usleep(200);
+        read_run(data, 1);
+    }
+    EXPECT(system("dd of=/dev/null bs=1 count=5 status=none") == 0); /* NOLINT(cert-env33-c) */
+    read_run(data, LONG_RUN);
+    EXPECT(close(data) == 0);
+}
+
+/* The second seek is found only by the close, unless a check happens to be due. */
+static void moved_unseen(void)
+{
+    const int copy = open("data", O_RDONLY);
+    read_run(data, LONG_RUN);
+    EXPECT(syscall(SYS_lseek, data, 5000, SEEK_SET) == 5000);
+    read_run(data, LONG_RUN);
+    EXPECT(read(copy, buffer, 2) == 2 && syscall(SYS_lseek, copy, 9000, SEEK_SET) == 9000);
+    EXPECT(read(copy, buffer, 2) == 2 && close(copy) == 0);
+}
+
+static void appends(void)
+{
+    const int first = open("new", O_WRONLY | O_CREAT | O_APPEND, 0600),
+              second = open("new", O_WRONLY | O_APPEND);
+    for (int i = 1; i <= 4 * LONG_RUN; i++) {
+        EXPECT(i != LONG_RUN || lseek(first, 0, SEEK_SET) == 0);
+        EXPECT(i == 3 * LONG_RUN ? pwrite(first, buffer, 1, 0) == 1
+                                 : write(i == 2 * LONG_RUN ? second : first, buffer, 1) == 1);
+    }
+}
+
 static void copies(void)
 {
     const int to = creat("new", 0600);
@@ -280,7 +336,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenarios[] = {ROW(variants), ROW(positions), ROW(not_files), ROW(threads), ROW(hundred),
                      ROW(children), ROW(closes_everything), ROW(many), ROW(signals), ROW(killed),
-                     ROW(small_files_only), ROW(timed), ROW(copies), ROW(plugin)};
+                     ROW(small_files_only), ROW(timed), ROW(copies), ROW(plugin),
+                     ROW(takes_turns), ROW(moved_unseen), ROW(appends)};
     /* clang-format on */
     data = open("data", O_RDONLY);
     for (size_t i = 0; argc == 2 && i < COUNT_OF(scenarios); i++) {

@@ -95,7 +95,6 @@ struct cufile_status cuFileBufDeregister(const void *base)
     return status;
 }
 
-/* The GPU of an unregistered buffer is asked each time: its address may be reused on another. */
 struct trace_event cufile_transfer(enum trace_op op, enum trace_api api, const void *handle,
                                    const char *base, size_t size, off_t file_offset,
                                    off_t buffer_offset)

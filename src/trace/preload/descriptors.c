@@ -122,7 +122,7 @@ uint64_t descriptor_size_bytes(int fd)
 
 void descriptors_forget(unsigned first, unsigned last)
 {
-    positions_distrust(first, last);
+    positions_forget(first, last);
     for (unsigned fd = first; fd <= last && fd <= highest_known; fd++)
         if (entries[fd] && owns_memory())
             entries[fd] = 0;

@@ -127,8 +127,10 @@ static struct closing begin_close(int fd, const void *caller)
     struct closing closing = {0};
     closing.recorded =
         is_recorded(caller) && descriptor_known_file(fd, &closing.file) && owns_memory();
-    if (closing.recorded)
+    if (closing.recorded) {
+        position_end(fd);
         closing.size_bytes = descriptor_size_bytes(fd);
+    }
     forget(fd);
     closing.start_ns = time_ns();
     return closing;

@@ -25,6 +25,10 @@ uint64_t time_ns(void);
 void record_event(const struct trace_event *event);
 uint32_t record_name(const char *path);
 void record_drop(uint64_t count);
+/* So many events that are already recorded may have wrong offsets. */
+void record_doubt(uint64_t count);
+/* By any process that writes to this file of the trace. */
+uint32_t programs_started(void);
 /* False in a child of vfork, which has its parent's memory but descriptors of its own. */
 bool owns_memory(void);
 
@@ -55,8 +59,11 @@ bool path_file(int folder_fd, const char *path, uint32_t *file);
 off_t position_of_transfer(int fd, const struct trace_event *event);
 /* The descriptor was just opened, and nothing else moves its position. */
 void position_begin(int fd);
-/* From now on the kernel is asked for the positions of these. */
+/* It is about to be closed. */
+void position_end(int fd);
+/* Something else has moved the positions of these, or now may. */
 void positions_distrust(unsigned first, unsigned last);
+void positions_forget(unsigned first, unsigned last);
 
 /* The function that the one of this name here stands in front of. */
 #define NEXT(name)                                                                                 \

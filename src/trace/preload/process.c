@@ -113,6 +113,11 @@ void cufile_occupies(uintptr_t start_address, size_t size_bytes)
     cufile_size_bytes = size_bytes;
 }
 
+uint32_t programs_started(void)
+{
+    return sink.header->process_count;
+}
+
 bool owns_memory(void)
 {
     return getpid() == own_pid;
@@ -121,6 +126,11 @@ bool owns_memory(void)
 void record_drop(uint64_t count)
 {
     trace_sink_drop(&sink, count);
+}
+
+void record_doubt(uint64_t count)
+{
+    sink.header->tallies[0].doubted += count;
 }
 
 void record_event(const struct trace_event *event)
