@@ -8,7 +8,7 @@
  *   read:   waiting -> host engine -> copy -> done
  *   write:  waiting -> copy -> host engine -> done
  *
- * Where the requests are scattered in the GPU's buffer, any make a group, and a mover carries it.
+ * Where a kernel moves them, any requests make a group.
  *
  * A group is made of what is waiting now. It never waits to be filled.
  */
@@ -38,7 +38,7 @@ struct bounce {
     struct buffer staging;
     bool pinned;
     struct lane lane;
-    struct mover mover;      /* if scattered */
+    struct mover mover;      /* if by kernel */
     uint8_t *staging_on_gpu; /* as the mover addresses it */
     struct slot *slots;
     struct slots free_slots;
@@ -70,7 +70,7 @@ static bool open_mover(struct bounce *bounce, struct error *error)
                     "cuMemHostGetDevicePointer", error))
         return false;
     bounce->staging_on_gpu = cuda_pointer(address);
-    return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth, error);
+    return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth, LARGE_BY_KERNEL, error);
 }
 
 static engine_t *bounce_open(const struct engine_config *config, struct error *error)
@@ -94,7 +94,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
                                           CU_MEMHOSTREGISTER_DEVICEMAP),
                    "pinning the staging memory", error);
     if (bounce->pinned && lane_open(&bounce->lane, config->depth, error) &&
-        (!config->scattered || open_mover(bounce, error)))
+        (!config->by_kernel || open_mover(bounce, error)))
         bounce->host = config->host->ops->open(&bounce->host_config, error);
     config->report->staging = bounce->staging.base;
     if (bounce->host)
@@ -117,7 +117,7 @@ static bool follows(const struct bounce *bounce, const struct io_request *last,
                     const struct io_request *next)
 {
     return next && next->dir == last->dir &&
-           (bounce->config->scattered ||
+           (bounce->config->by_kernel ||
             (last->size_bytes == bounce->config->block_bytes &&
              next->buffer_offset == last->buffer_offset + last->size_bytes));
 }
@@ -171,7 +171,7 @@ static bool copy_whole(const struct bounce *bounce, const struct slot *group, st
 
 static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
 {
-    if (!(bounce->config->scattered ? move_each(bounce, group, error)
+    if (!(bounce->config->by_kernel ? move_each(bounce, group, error)
                                     : copy_whole(bounce, group, error)) ||
         !lane_end_work(&bounce->lane, &bounce->config->report->spun_ns, error))
         return false;

@@ -40,7 +40,6 @@ struct engine_config {
     uint64_t offset_bytes, size_bytes; /* all requests lie in this range of each file */
     const uint64_t *file_sizes;        /* in place of `size_bytes`, unless NULL */
     const struct buffer *buffer;
-    bool scattered;       /* no two requests are adjacent in it */
     uint32_t depth;       /* the caller never has more requests in flight */
     uint32_t block_bytes; /* nor a larger one */
     bool page_aligned;    /* every offset and size is a multiple of 4 KiB */
@@ -48,6 +47,9 @@ struct engine_config {
     enum polling poll;
     const struct engine_type *host; /* bounce: what does the storage side */
     uint32_t group_bytes;           /* bounce, mapped: the most that crosses the link as one */
+    bool by_kernel;                 /* bounce: a kernel moves the groups, and not the copy engine */
+    const struct engine_ops *sliced; /* sliced: the engine that gets the slices */
+    uint32_t slice_bytes;
     struct engine_report *report;
     counter_t *beats; /* a long set-up moves it, so that it is not taken for a hang */
 };

@@ -60,7 +60,7 @@ static engine_t *mapped_open(const struct engine_config *config, struct error *e
     mapped->flying = queue_new(&mapped->arena, config->depth);
     mapped->group_ends = arena_alloc(&mapped->arena, config->depth, sizeof *mapped->group_ends);
     if (lane_open(&mapped->lane, config->depth, error) &&
-        mover_open(&mapped->mover, &mapped->lane, config->depth, error) &&
+        mover_open(&mapped->mover, &mapped->lane, config->depth, LARGE_BY_COPY, error) &&
         engine_attach_open_files(config, mapped, mapped_attach, error))
         return mapped;
     mapped_close(mapped);

@@ -89,6 +89,7 @@ static const struct condition {
     {"data-format", handles_data, "--verify, or a job that writes"},
     {"arrival", is_paced, "--rate-iops or --rate-bytes"},
     {"host-engine", may_bounce, "--engine bounce"},
+    {"kernel", may_bounce, "--engine bounce"},
     {"group", may_group, "--engine bounce or mapped"},
     {"cufile", may_use_cufile, "an engine of cuFile, such as gds"},
     {"observe-path", may_use_cufile, "an engine of cuFile, such as gds"},

@@ -162,6 +162,8 @@ const struct option_row option_rows[] = {
      HELP("E", "How bounce reaches the storage: io_uring or psync")},
     {"group", FIELD(SIZE, group_bytes), .initial = "auto", .min = 1, .max = GIB, LOAD,
      HELP("N", "The most that bounce or mapped sends to the GPU as one")},
+    {"kernel", FIELD(CHOICE, kernel), .choices = "auto|off|on", .initial = "auto", LOAD,
+     HELP("on|off|auto", "bounce: a kernel on the GPU's cores moves the groups, in place of its copy engine")},
     {"poll", FIELD(CHOICE, poll), .choices = "off|io|sq", .initial = "off", LOAD,
      HELP("off|io|sq", "io_uring: poll the device for completions, or have the kernel poll for requests")},
     {"cufile", FIELD(PAIRS, cufile), .check = cufile_check_setting, POINT, .sweeps = true,

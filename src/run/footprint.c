@@ -1,7 +1,9 @@
 #include "run/footprint.h"
 
 #include "base/file.h"
+#include "engines/sliced.h"
 #include "plan/files.h"
+#include "run/bounce_defaults.h"
 #include "run/payload.h"
 
 #include <stdlib.h>
@@ -94,7 +96,9 @@ bool footprint_check_buffers(const struct point *point, struct error *error)
         const double block_bytes = job_does_io(job) ? options_block_bytes(options, false) : 0;
         const double bytes =
             block_bytes * (job_buffer_slots(job, IO_READ) + job_buffer_slots(job, IO_WRITE));
-        if (job_engine(job)->route == ROUTE_BOUNCE)
+        if (bounce_slice_bytes(job))
+            host_bytes += (double)(options->threads * SLICES_IN_FLIGHT * bounce_slice_bytes(job));
+        else if (job_engine(job)->route == ROUTE_BOUNCE)
             host_bytes += block_bytes * (double)(options->depth * options->threads);
         if (!memory_is_on_gpu(options->memory))
             host_bytes += bytes * (double)options->threads;

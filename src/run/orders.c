@@ -1,5 +1,6 @@
 #include "run/orders.h"
 
+#include "run/bounce_defaults.h"
 #include "run/cufile_setup.h"
 #include "run/footprint.h"
 
@@ -57,9 +58,11 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
         .poll = options->poll,
         .depth = (uint32_t)options->depth,
         .group_bytes = (uint32_t)options->group_bytes,
+        .slice_bytes = bounce_slice_bytes(job),
         .slots = {job_buffer_slots(job, IO_READ), job_buffer_slots(job, IO_WRITE)},
         .register_buffers = options->register_buffers == TOGGLE_ON,
         .scatter = options->scatter,
+        .by_kernel = options->kernel == TOGGLE_ON,
         .has_files = job_does_io(job),
         .reopens = options->open == OPEN_EACH,
         .direct_align_bytes = job->direct_align_bytes,

@@ -1,17 +1,13 @@
 #include "run/resolve.h"
 
+#include "run/bounce_defaults.h"
+
 #include <string.h>
 #include <sys/param.h>
 
 /* The largest batch that cuFile takes by default. */
 enum { TRACED_CUFILE_DEPTH_LIMIT = 128 };
 
-/* Where bounce has a block so large on each of so many threads, they keep the link busy among them,
- * and a second block each would only push the first out of the CPU's cache. */
-#define HUGE_BLOCK_BYTES (16 * MIB)
-enum { CROWD_THREADS = 8 };
-/* A launch costs more than a copy, so it needs larger groups. */
-#define SCATTER_FLIGHT_BYTES (4 * MIB)
 enum { MAPPED_GROUPS = 4 };
 
 static bool is_auto(const char *text)
@@ -78,36 +74,19 @@ static uint64_t auto_depth(const struct engine_type *engine, uint64_t block_byte
                : 1;
 }
 
-static uint64_t bounce_depth(const struct options *options, const struct engine_type *host)
-{
-    const uint64_t block_bytes = options_block_bytes(options, false);
-    if (host->asynchronous)
-        return MAX(options->depth, auto_depth(host, block_bytes));
-    if (options_read_percent(options) == 100 && block_bytes >= HUGE_BLOCK_BYTES &&
-        options->threads >= CROWD_THREADS)
-        return 1;
-    return MAX(options->depth,
-               options->scatter ? SCATTER_FLIGHT_BYTES / MAX(block_bytes, 4 * KIB) : 0);
-}
-
 static void resolve_bounce(struct job *job)
 {
     struct options *options = &job->options;
     const struct engine_type *host = engine_find(job->asked.host_engine);
     host = host ? host : best_host_engine(job, false);
     options->host_engine = host->name;
-    const uint64_t block_bytes = options_block_bytes(options, false);
     if (job->asked.depth == AUTO && !traced_depth(job))
-        options->depth = bounce_depth(options, host);
-    /* While one group is copied, the others keep the storage busy. A queue on a device needs more
-     * of them, since a group waits for its slowest request. Small groups stay in the core's cache;
-     * blocks too large for that go in pairs, since copies of 1 MiB leave the link a tenth idle. */
-    const bool pairs = !host->asynchronous && block_bytes >= (options->scatter ? 64 * KIB : MIB);
-    const uint64_t groups = host->asynchronous ? 8 : pairs ? 2 : 4;
-    const uint64_t most_bytes = pairs ? 2 * MIB : MIB;
+        options->depth = bounce_auto_depth(job, options->depth,
+                                           auto_depth(host, options_block_bytes(options, false)));
     if (job->asked.group_bytes == AUTO)
-        options->group_bytes =
-            MAX(MIN(options->depth / groups, most_bytes / block_bytes), 1) * block_bytes;
+        options->group_bytes = bounce_auto_group_bytes(job);
+    if (job->asked.kernel == TOGGLE_AUTO)
+        options->kernel = bounce_auto_kernel(job) ? TOGGLE_ON : TOGGLE_OFF;
 }
 
 void resolve_set_engine(struct job *job, const struct engine_type *engine)
@@ -116,6 +95,7 @@ void resolve_set_engine(struct job *job, const struct engine_type *engine)
     options->engine = engine->name;
     options->host_engine = job->asked.host_engine;
     options->group_bytes = job->asked.group_bytes;
+    options->kernel = job->asked.kernel;
     if (job->asked.depth == AUTO)
         options->depth = auto_depth(engine, options_block_bytes(options, false));
     if (traced_depth(job) && engine->asynchronous)
@@ -161,8 +141,8 @@ const struct engine_type *resolve_peer_engine(const struct job *job,
                                               const struct gpu_inventory *inventory)
 {
     const struct options *asked = &job->asked;
-    const bool tunes_bounce =
-        !is_auto(asked->host_engine) || asked->group_bytes != AUTO || asked->poll != POLL_OFF;
+    const bool tunes_bounce = !is_auto(asked->host_engine) || asked->group_bytes != AUTO ||
+                              asked->kernel != TOGGLE_AUTO || asked->poll != POLL_OFF;
     if (tunes_bounce || inventory->cufile_problem.status != STATUS_OK ||
         (job->storage && job->storage->kind == STORAGE_MEMORY))
         return NULL;

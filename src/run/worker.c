@@ -2,6 +2,7 @@
 #include "run/worker.h"
 
 #include "base/clock.h"
+#include "engines/sliced.h"
 #include "gpu/gpu.h"
 
 #include <numa.h>
@@ -27,7 +28,6 @@ static bool open_engine(struct worker *worker, struct error *error)
         .size_bytes = orders->load.size_bytes,
         .file_sizes = worker->load.shape.file_sizes,
         .buffer = &worker->payload.buffer,
-        .scattered = orders->scatter,
         .depth = orders->depth,
         .block_bytes = orders->load.block_bytes,
         .page_aligned = is_page_aligned(&worker->load.shape),
@@ -35,10 +35,13 @@ static bool open_engine(struct worker *worker, struct error *error)
         .poll = orders->poll,
         .host = &engine_types[orders->host_engine],
         .group_bytes = orders->group_bytes,
+        .by_kernel = orders->by_kernel,
+        .sliced = engine_types[orders->engine].ops,
+        .slice_bytes = orders->slice_bytes,
         .report = &worker->counters->report,
         .beats = &worker->counters->beats,
     };
-    worker->ops = engine_types[orders->engine].ops;
+    worker->ops = orders->slice_bytes ? &sliced_ops : engine_types[orders->engine].ops;
     worker->engine = worker->ops->open(&worker->config, error);
     if (!worker->engine && orders->has_files)
         error_prefix(error, "%s", worker_path(worker, worker->counters->report.refused_file));

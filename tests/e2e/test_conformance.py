@@ -239,6 +239,10 @@ class BounceScattered(Bounce):
     options = "--scatter"
 
 
+class BounceByKernel(Bounce):
+    options = "--kernel on --host-engine psync"
+
+
 class Mapped(ReadConformance, Case):
     engine, depth, route = "mapped", 32, ("mapped",)
 

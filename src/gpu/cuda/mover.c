@@ -7,11 +7,13 @@
 
 /* A copy engine rests for microseconds between two copies, which only large ones make up for. */
 #define COPY_FROM_BYTES (2 * MIB)
+/* Below this, the price of a launch is not made up for by its overlap with others. */
+#define LAUNCH_ALONE_FROM_BYTES (256 * KIB)
 
 bool mover_open(struct mover *mover, const struct lane *lane, uint32_t piece_limit,
-                struct error *error)
+                enum large_pieces large, struct error *error)
 {
-    *mover = (struct mover){.lane = lane};
+    *mover = (struct mover){.large = large, .lane = lane};
     while (mover->mask < piece_limit - 1)
         mover->mask = mover->mask * 2 + 1;
     return module_find_kernel(&mover->kernel, "gpuio_move", error) &&
@@ -27,13 +29,19 @@ void mover_close(struct mover *mover)
         cuda.cuMemFreeHost(mover->ring);
 }
 
-static bool end_piece(struct mover *mover, uint64_t copy_from_bytes, struct error *error)
+static bool is_copied(const struct mover *mover, uint64_t size_bytes, bool is_alone)
+{
+    return mover->large == LARGE_BY_COPY ? is_alone || size_bytes >= COPY_FROM_BYTES
+                                         : is_alone && size_bytes < LAUNCH_ALONE_FROM_BYTES;
+}
+
+static bool end_piece(struct mover *mover, bool is_alone, struct error *error)
 {
     const struct kernel_piece piece = mover->last;
     mover->last = (struct kernel_piece){0};
     if (piece.size_bytes == 0)
         return true;
-    if (piece.size_bytes >= copy_from_bytes)
+    if (is_copied(mover, piece.size_bytes, is_alone))
         return cuda_check(cuda.cuMemcpyAsync(cuda_address(piece.to), cuda_address(piece.from),
                                              piece.size_bytes, mover->lane->stream),
                           "copying between host and GPU", error);
@@ -50,15 +58,14 @@ bool mover_add(struct mover *mover, struct kernel_piece piece, struct error *err
         last->size_bytes += piece.size_bytes;
         return true;
     }
-    const bool ok = end_piece(mover, COPY_FROM_BYTES, error);
+    const bool ok = end_piece(mover, false, error);
     *last = piece;
     return ok;
 }
 
 bool mover_send(struct mover *mover, struct error *error)
 {
-    const bool is_alone = mover->first == mover->end;
-    if (!end_piece(mover, is_alone ? 0 : COPY_FROM_BYTES, error))
+    if (!end_piece(mover, mover->first == mover->end, error))
         return false;
     struct kernel_move task = {mover->ring, mover->first, mover->mask};
     const uint32_t count = mover->end - mover->first, longest_bytes = mover->longest_bytes;

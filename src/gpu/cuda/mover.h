@@ -1,13 +1,17 @@
 /*
  * Moves many pieces between pinned host memory and the GPU in few CUDA calls. Pieces that adjoin at
- * both ends are joined. Large ones are copied, and the rest go by one launch of a kernel.
+ * both ends are joined. They go by one launch of a kernel, but a small one that is alone is copied.
  */
 #pragma once
 
 #include "gpu/cuda/kernels.h"
 #include "gpu/cuda/lane.h"
 
+/* One stream copies large pieces faster than it launches them. The kernels of several overlap. */
+enum large_pieces { LARGE_BY_COPY, LARGE_BY_KERNEL };
+
 struct mover {
+    enum large_pieces large;
     const struct lane *lane;
     CUfunction kernel;
     struct kernel_piece *ring; /* pinned */
@@ -18,7 +22,7 @@ struct mover {
 
 /* At most `piece_limit` pieces may be ahead of the lane. Call mover_close after a failure too. */
 bool mover_open(struct mover *mover, const struct lane *lane, uint32_t piece_limit,
-                struct error *error);
+                enum large_pieces large, struct error *error);
 /* The lane must have ended its work. A zeroed mover may be closed. */
 void mover_close(struct mover *mover);
 

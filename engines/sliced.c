@@ -1,0 +1,128 @@
+/*
+ * Puts large requests through another engine a few slices at a time, so that what that engine
+ * stages stays in the CPU's cache. A request completes with the last of its slices.
+ */
+#include "engines/sliced.h"
+
+#include "base/clock.h"
+#include "engines/queue.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct slice {
+    struct io_request io; /* first, so that the other engine's pointer is the slice's */
+    struct io_request *whole;
+    bool busy;
+};
+
+struct sliced {
+    const struct engine_ops *ops;
+    struct engine_config config;
+    engine_t *inner;
+    struct arena arena;
+    struct queue waiting;
+    uint32_t cut_bytes; /* of the first that waits */
+    struct slice slices[SLICES_IN_FLIGHT];
+};
+
+static void sliced_close(engine_t *engine)
+{
+    struct sliced *sliced = engine;
+    if (sliced->inner)
+        sliced->ops->close(sliced->inner);
+    arena_free(&sliced->arena);
+    free(sliced);
+}
+
+static engine_t *sliced_open(const struct engine_config *config, struct error *error)
+{
+    struct sliced *sliced = xcalloc(1, sizeof *sliced);
+    sliced->ops = config->sliced;
+    sliced->config = *config;
+    sliced->config.depth = SLICES_IN_FLIGHT;
+    sliced->config.block_bytes = sliced->config.group_bytes = config->slice_bytes;
+    sliced->waiting = queue_new(&sliced->arena, config->depth);
+    sliced->inner = sliced->ops->open(&sliced->config, error);
+    if (sliced->inner)
+        return sliced;
+    sliced_close(sliced);
+    return NULL;
+}
+
+static bool sliced_submit(engine_t *engine, struct io_request *const *requests, uint32_t count,
+                          struct error *error)
+{
+    (void)error;
+    struct sliced *sliced = engine;
+    for (uint32_t i = 0; i < count; i++) {
+        requests[i]->result = requests[i]->size_bytes; /* until a slice falls short */
+        queue_push(&sliced->waiting, requests[i]);
+    }
+    return true;
+}
+
+/* Returns how many slices are then in flight, or -1. */
+static int32_t start_slices(struct sliced *sliced, struct error *error)
+{
+    struct io_request *started[SLICES_IN_FLIGHT];
+    uint32_t count = 0;
+    int32_t flying = 0;
+    for (struct slice *slice = sliced->slices; slice < sliced->slices + SLICES_IN_FLIGHT; slice++) {
+        struct io_request *whole = queue_front(&sliced->waiting);
+        if (whole && !slice->busy) {
+            *slice = (struct slice){*whole, whole, true};
+            slice->io.file_offset += sliced->cut_bytes;
+            slice->io.buffer_offset += sliced->cut_bytes;
+            slice->io.size_bytes =
+                MIN(whole->size_bytes - sliced->cut_bytes, sliced->config.block_bytes);
+            started[count++] = &slice->io;
+            sliced->cut_bytes += slice->io.size_bytes;
+            if (sliced->cut_bytes == whole->size_bytes) {
+                sliced->cut_bytes = 0;
+                sliced->waiting.head++;
+            }
+        }
+        flying += slice->busy;
+    }
+    return sliced->ops->submit(sliced->inner, started, count, error) ? flying : -1;
+}
+
+/* The request fails with any slice, and else ends where the first short one does. Returns whether
+ * it is complete. */
+static bool end_slice(struct sliced *sliced, struct slice *slice)
+{
+    struct io_request *whole = slice->whole;
+    const int64_t result = slice->io.result,
+                  start_bytes = (int64_t)(slice->io.file_offset - whole->file_offset);
+    if (result != slice->io.size_bytes && whole->result >= 0)
+        whole->result = result < 0 ? result : MIN(whole->result, start_bytes + result);
+    slice->busy = false;
+    for (size_t i = 0; i < SLICES_IN_FLIGHT; i++)
+        if (sliced->slices[i].busy && sliced->slices[i].whole == whole)
+            return false;
+    return whole != queue_front(&sliced->waiting);
+}
+
+static int32_t sliced_reap(engine_t *engine, struct io_request **done, uint32_t min,
+                           uint64_t deadline_ns, struct error *error)
+{
+    struct sliced *sliced = engine;
+    uint32_t count = 0;
+    do {
+        struct io_request *ended[SLICES_IN_FLIGHT];
+        const int32_t flying = start_slices(sliced, error);
+        const int32_t reaped =
+            flying <= 0 ? flying
+                        : sliced->ops->reap(sliced->inner, ended, min > 0, deadline_ns, error);
+        if (reaped < 0)
+            return -1;
+        for (int32_t i = 0; i < reaped; i++)
+            if (end_slice(sliced, (struct slice *)ended[i]))
+                done[count++] = ((struct slice *)ended[i])->whole;
+    } while (count < min && clock_ns() < deadline_ns);
+    return (int32_t)count;
+}
+
+const struct engine_ops sliced_ops = {
+    .open = sliced_open, .submit = sliced_submit, .reap = sliced_reap, .close = sliced_close};

@@ -1,0 +1,83 @@
+#include "run/bounce_defaults.h"
+
+#include <sys/param.h>
+
+/* So many threads that read memory can fill the link, and share the driver's rate of calls. */
+enum { CROWD_THREADS = 8 };
+/* Fewer threads than this cannot use up that rate on a device, whatever the size of a group. */
+enum { FEW_THREADS = 4 };
+/* A launch costs more than a copy, so it needs larger groups. */
+#define KERNEL_FLIGHT_BYTES (4 * MIB)
+#define SLICE_BYTES MIB
+
+static uint64_t block_bytes(const struct job *job)
+{
+    return options_block_bytes(&job->options, false);
+}
+
+static bool host_queues(const struct job *job)
+{
+    return engine_find(job->options.host_engine)->asynchronous;
+}
+
+static bool is_in_memory(const struct job *job)
+{
+    return job->storage && job->storage->kind == STORAGE_MEMORY;
+}
+
+static bool reads_memory(const struct job *job)
+{
+    return is_in_memory(job) && !host_queues(job) && options_read_percent(&job->options) == 100;
+}
+
+static bool may_fill_link(const struct job *job)
+{
+    return reads_memory(job) && job->options.threads >= CROWD_THREADS;
+}
+
+uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_depth)
+{
+    /* A device slows when its queue is deeper than it can use. */
+    if (host_queues(job))
+        return MIN(MAX(depth, host_depth), job->options.threads < FEW_THREADS
+                                               ? engine_types[ENGINE_IO_URING].auto_depth_max
+                                               : UINT64_MAX);
+    /* One block is sliced while the last slices of another arrive. */
+    if (reads_memory(job) && block_bytes(job) > SLICE_BYTES)
+        return 2;
+    const bool launches = job->options.scatter || may_fill_link(job);
+    return MAX(depth, launches ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);
+}
+
+/* While one group is copied, the others keep the storage busy. A queue on a device needs more of
+ * them, since a group waits for its slowest request. Small groups stay in the core's cache; blocks
+ * too large for that go in pairs, since copies of 1 MiB leave the link a tenth idle. */
+uint64_t bounce_auto_group_bytes(const struct job *job)
+{
+    const struct options *options = &job->options;
+    const uint64_t block = block_bytes(job);
+    if (reads_memory(job) && block > SLICE_BYTES && options->depth > 1)
+        return SLICE_BYTES;
+    const bool pairs =
+        !host_queues(job) && !may_fill_link(job) && block >= (options->scatter ? 64 * KIB : MIB);
+    const uint64_t groups = host_queues(job) ? 8 : pairs ? 2 : 4;
+    return MAX(MIN(options->depth / groups, (pairs ? 2 * MIB : MIB) / block), 1) * block;
+}
+
+/* The copy engine rests between two copies, while the kernels of several workers overlap. */
+bool bounce_auto_kernel(const struct job *job)
+{
+    const struct options *options = &job->options;
+    return (options->scatter && options->group_bytes >= 2 * block_bytes(job)) ||
+           (may_fill_link(job) && options->depth > 1);
+}
+
+/* Never on a device, which must get the requests that were asked for. */
+uint32_t bounce_slice_bytes(const struct job *job)
+{
+    if (job_engine(job)->route != ROUTE_BOUNCE || !is_in_memory(job))
+        return 0;
+    const uint64_t bytes = MAX(job->options.group_bytes / SLICE_BYTES, 1) * SLICE_BYTES;
+    return job->options.group_bytes < block_bytes(job) && bytes < block_bytes(job) ? (uint32_t)bytes
+                                                                                   : 0;
+}

@@ -1,0 +1,58 @@
+"""How bounce moves what it stages, and its defaults. Its data is in test_conformance too."""
+
+import pattern
+from harness import KIB, MIB, Case
+
+
+class InMemory(Case):
+    def setUp(self):
+        super().setUp()
+        self.disk, self.dir = self.dir, self.scratch("/dev/shm")
+
+    def settings(self, words):
+        (point,) = self.result("run --engine bounce --size 64m --dry-run", words)["points"]
+        options = point["jobs"][0]["options"]
+        return options["depth"], options["group"], options["kernel"]
+
+    def test_sliced_blocks_arrive_whole_in_both_directions(self):
+        self.use_gpu()
+        size = 24 * MIB + 777
+        run = self.one_run(f"--engine bounce --file data --size {size} --bs 5001k --group 1m --rw write --verify")
+        self.assertEqual(run["write"]["ops"], 5)
+        self.assertIsNone(pattern.first_difference((self.dir / "data").read_bytes(), pattern.data(size)))
+        for words in "--threads 2", "--threads 8 --scatter", "--kernel on --group 2m --offset 13":
+            with self.subTest(words):
+                run = self.one_run("--engine bounce --file data --bs-mix 3001k:3+4k:1 --verify", words)
+                self.assertGreater(run["read"]["bytes"], 23 * MIB)
+                self.assertEqual(run["verified_bytes"], run["read"]["bytes"])
+
+    def test_only_memory_is_read_in_slices(self):
+        """The stand-in fails any transfer of 1 MiB."""
+        self.gpuio("run --engine psync --size 8m --rw write --file", self.disk / "data", "--file data")
+        self.use_gpu(only_bytes=MIB, fail_at=1)
+        words = "run --engine bounce --host-engine psync --bs 4m"
+        self.gpuio(words, "--file data", code=3)
+        self.gpuio(words, "--file data --depth 1")
+        self.gpuio(words, "--group 1m --file", self.disk / "data")
+
+    def test_a_kernel_is_the_default_only_where_it_gains(self):
+        self.use_gpu()
+        crowd = "--file data --threads 8"
+        for words, expected in (
+            (f"{crowd} --bs 64k", (64, MIB, "on")),
+            (f"{crowd} --bs 16m", (2, MIB, "on")),
+            (f"{crowd} --bs 64k --depth 1", (1, 64 * KIB, "off")),
+            (f"{crowd} --bs 64k --rw write", (32, 512 * KIB, "off")),
+            ("--file data --bs 64k", (32, 512 * KIB, "off")),
+            (f"--file {self.disk}/data --threads 8 --bs 4k", (512, 256 * KIB, "off")),
+            (f"--file {self.disk}/data --bs 4k --scatter", (128, 64 * KIB, "on")),
+            (f"--file {self.disk}/data --bs 2m --scatter", (4, 2 * MIB, "off")),
+        ):
+            with self.subTest(words):
+                self.assertEqual(self.settings(words), expected)
+
+    def test_without_the_kernel_no_code_is_loaded_on_the_gpu(self):
+        self.use_gpu(jit_error=222)
+        words = "run --engine bounce --file data --size 1m --bs 4k --threads 8 --scatter"
+        self.assertIn("kernel", self.gpuio(words, code=None).stderr)
+        self.gpuio(words, "--kernel off")
