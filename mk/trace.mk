@@ -6,7 +6,7 @@ PLAIN_CC = $(CC) -std=c11 -pthread $(WARNINGS) $(filter -Werror,$(CFLAGS)) -D_GN
 $(BUILD)/trace-preload.so: $(PRELOAD_SOURCES) $(wildcard src/trace/preload/*.h) $(BUILD)/flags \
                            $(addprefix src/trace/,format.h place.h trace.h writer.h)
 	@echo "cc $@"
-	@$(PLAIN_CC) -Isrc -U_FORTIFY_SOURCE -fPIC -fvisibility=hidden -flto -shared -s -o $@ \
+	@$(PLAIN_CC) -Isrc -U_FORTIFY_SOURCE -fPIC -fvisibility=hidden -flto=auto -shared -s -o $@ \
 	    $(PRELOAD_SOURCES) -Wl,-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions -ldl
 
 $(BUILD)/src/cli/trace.o: $(BUILD)/trace-preload.so

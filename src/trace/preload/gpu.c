@@ -74,7 +74,7 @@ static int8_t ask_cuda(const void *address)
 int8_t gpu_of(const void *address)
 {
     const uint64_t key = (uint64_t)(uintptr_t)address << CHAR_BIT;
-    _Atomic uint64_t *slot = &answers[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ANSWER_BITS)];
+    _Atomic uint64_t *slot = &answers[hash_bits((uintptr_t)address, ANSWER_BITS)];
     const uint64_t answer = *slot;
     if (key && (answer ^ key) <= UINT8_MAX)
         return (int8_t)answer;

@@ -15,7 +15,7 @@
 enum { COUNTED_LIMIT = 1 << 16, MOVER_SLOTS = 1 << 12 };
 enum { PROOFS = 64, CHECK_EVERY = 64, PAUSE_NS = 100 * 1000 };
 /* A check after a pause runs up a debt, of which each transfer pays off 1. */
-enum { PAUSE_DEBT = 16, DEBT_LIMIT = 64 * PAUSE_DEBT };
+enum { PAUSE_DEBT = 32, DEBT_LIMIT = 64 * PAUSE_DEBT };
 
 enum trust {
     UNKNOWN, /* the next answer of the kernel starts the count */
@@ -98,7 +98,7 @@ static off_t ask_kernel(int fd)
     return offset;
 }
 
-static off_t check(int fd, struct position *position)
+static __attribute__((noinline)) off_t check(int fd, struct position *position)
 {
     const off_t offset = ask_kernel(fd);
     if (offset != position->offset) {
@@ -143,7 +143,8 @@ static off_t advance(int fd, const struct trace_event *event, off_t moved_bytes)
             start_count(fd, offset, ON_TRIAL);
         return offset;
     }
-    const off_t counted = atomic_fetch_add(&position->offset, moved_bytes) + moved_bytes;
+    const off_t counted = position->offset + moved_bytes;
+    SET(position->offset, counted);
     if (trust == ON_TRIAL || check_is_due(position, event))
         return check(fd, position);
     SET(position->unchecked, position->unchecked + 1);

@@ -129,9 +129,10 @@ static void end_copy(struct side *source, struct side *target, ssize_t result)
         return result;                                                                             \
     }
 
-/* `finish` is what ends the event, and may use `event` and `result`. */
+/* `finish` is what ends the event, and may use `event` and `result`. Each is one stretch of code,
+ * since a program that does little IO finds all of it out of the cache. */
 #define WRAP(type, name, op, parameters, arguments, finish)                                        \
-    EXPORTED type name parameters                                                                  \
+    EXPORTED __attribute__((flatten)) type name parameters                                         \
     {                                                                                              \
         const __auto_type next_function = NEXT(name);                                              \
         struct trace_event event;                                                                  \

@@ -39,6 +39,11 @@ static inline void raise_to(_Atomic unsigned *highest, unsigned value)
             return;
 }
 
+static inline uint64_t hash_bits(uint64_t value, unsigned bits)
+{
+    return value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 static inline bool is_unaligned(const void *buffer)
 {
     return (uintptr_t)buffer % 4096 != 0;

@@ -1,29 +1,33 @@
 /* A number for each of libcufile's handles, which any thread may look up without a lock. */
 #pragma once
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "trace/preload/preload.h"
 
 enum { REGISTRY_BITS = 18, REGISTRY_PROBES = 32 };
 
 /* A zeroed registry is empty, and takes memory only where it is used. */
 struct registry {
+    _Atomic unsigned reach; /* no key lies this far from its first choice of slot */
     struct registration {
         const void *_Atomic key;
         _Atomic uint64_t value;
     } slots[(1 << REGISTRY_BITS) + REGISTRY_PROBES];
 };
 
+static inline struct registration *registry_home(struct registry *registry, const void *key)
+{
+    return &registry->slots[hash_bits((uintptr_t)key, REGISTRY_BITS)];
+}
+
 /* The slot that holds `wanted`, among those in which `key` may lie; or NULL. */
 static inline struct registration *registry_find(struct registry *registry, const void *key,
                                                  const void *wanted)
 {
-    const uint64_t home = (uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - REGISTRY_BITS);
-    for (uint64_t i = home; key && i < home + REGISTRY_PROBES; i++)
-        if (registry->slots[i].key == wanted)
-            return &registry->slots[i];
+    struct registration *home = registry_home(registry, key);
+    const unsigned probes = wanted ? registry->reach : REGISTRY_PROBES;
+    for (struct registration *slot = home; key && slot < home + probes; slot++)
+        if (slot->key == wanted)
+            return slot;
     return NULL;
 }
 
@@ -42,6 +46,7 @@ static inline bool registry_put(struct registry *registry, const void *key, uint
         slot = registry_find(registry, key, vacant);
         if (!slot)
             return false;
+        raise_to(&registry->reach, (unsigned)(slot - registry_home(registry, key)) + 1);
         if (!atomic_compare_exchange_strong(&slot->key, &vacant, key))
             slot = NULL;
     }
