@@ -6,7 +6,7 @@ from bench.tools import Contender, Copy, Fio, Gdsio, Gpuio, Target
 
 ROUNDS = 5
 SIZES = ("4k", "16k", "64k", "1m")
-LARGE_SIZES = ("1m", "4m", "16m")
+ALL_SIZES = ("4k", "16k", "64k", "256k", "1m", "4m", "16m")
 
 ONE_FILE = Target("--file {memory}/data --size 8g", "-f {memory}/data -s 8G")
 FILE_A_THREAD = Target("--dir {memory} --file-name gdsio.{{worker}} --size 512m --overwrite",
@@ -81,10 +81,7 @@ PARTS = {
         Row("`mapped` 4k, one thread", gpuio("mapped", "4k", threads=1), [COPY], 0.85),
         Row("`mapped --verify` 4k", gpuio("mapped", "4k", "--verify", threads=2), [COPY], 0.85),
     ],
-    "ceiling": [
-        *(against_ceilings(bs, "") for bs in LARGE_SIZES),
-        *(against_ceilings(bs, "--scatter") for bs in (*SIZES[:3], "256k", *LARGE_SIZES)),
-    ],
+    "ceiling": [against_ceilings(bs, flags) for flags in ("", "--scatter") for bs in ALL_SIZES],
     "write": [against_gdsio(bs, goal, rw="randwrite", target=FILE_A_THREAD)
               for bs, goal in zip(SIZES, (7, 3, 2, 1.05))],
     "like": [

@@ -6,7 +6,7 @@
 enum { CROWD_THREADS = 8 };
 /* Fewer threads than this cannot use up that rate on a device, whatever the size of a group. */
 enum { FEW_THREADS = 4 };
-/* A launch costs more than a copy, so it needs larger groups. */
+/* A launch costs more than a copy, so where the CPU is short it needs larger groups. */
 #define KERNEL_FLIGHT_BYTES (4 * MIB)
 #define SLICE_BYTES MIB
 
@@ -30,9 +30,10 @@ static bool reads_memory(const struct job *job)
     return is_in_memory(job) && !host_queues(job) && options_read_percent(&job->options) == 100;
 }
 
-static bool may_fill_link(const struct job *job)
+/* Not a model, whose time includes the tenth of a second that it takes to load the kernel. */
+static bool fills_link_by_kernel(const struct job *job)
 {
-    return reads_memory(job) && job->options.threads >= CROWD_THREADS;
+    return reads_memory(job) && job->options.threads >= CROWD_THREADS && !job->options.model;
 }
 
 uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_depth)
@@ -45,8 +46,9 @@ uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_
     /* One block is sliced while the last slices of another arrive. */
     if (reads_memory(job) && block_bytes(job) > SLICE_BYTES)
         return 2;
-    const bool launches = job->options.scatter || may_fill_link(job);
-    return MAX(depth, launches ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);
+    const bool cpu_is_short =
+        job->options.scatter || (fills_link_by_kernel(job) && block_bytes(job) <= 16 * KIB);
+    return MAX(depth, cpu_is_short ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);
 }
 
 /* While one group is copied, the others keep the storage busy. A queue on a device needs more of
@@ -58,8 +60,8 @@ uint64_t bounce_auto_group_bytes(const struct job *job)
     const uint64_t block = block_bytes(job);
     if (reads_memory(job) && block > SLICE_BYTES && options->depth > 1)
         return SLICE_BYTES;
-    const bool pairs =
-        !host_queues(job) && !may_fill_link(job) && block >= (options->scatter ? 64 * KIB : MIB);
+    const bool pairs = !host_queues(job) && !fills_link_by_kernel(job) &&
+                       block >= (options->scatter ? 64 * KIB : MIB);
     const uint64_t groups = host_queues(job) ? 8 : pairs ? 2 : 4;
     return MAX(MIN(options->depth / groups, (pairs ? 2 * MIB : MIB) / block), 1) * block;
 }
@@ -69,7 +71,7 @@ bool bounce_auto_kernel(const struct job *job)
 {
     const struct options *options = &job->options;
     return (options->scatter && options->group_bytes >= 2 * block_bytes(job)) ||
-           (may_fill_link(job) && options->depth > 1);
+           (fills_link_by_kernel(job) && options->depth > 1);
 }
 
 /* Never on a device, which must get the requests that were asked for. */

@@ -39,7 +39,9 @@ class InMemory(Case):
         self.use_gpu()
         crowd = "--file data --threads 8"
         for words, expected in (
-            (f"{crowd} --bs 64k", (64, MIB, "on")),
+            (f"{crowd} --bs 4k", (1024, MIB, "on")),
+            (f"{crowd} --bs 64k", (32, 512 * KIB, "on")),
+            ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
             (f"{crowd} --bs 16m", (2, MIB, "on")),
             (f"{crowd} --bs 64k --depth 1", (1, 64 * KIB, "off")),
             (f"{crowd} --bs 64k --rw write", (32, 512 * KIB, "off")),
