@@ -26,7 +26,7 @@ const struct engine_type engine_types[ENGINE_COUNT] = {
     [ENGINE_BOUNCE] = {"bounce", "through pinned host memory, in coalesced asynchronous copies",
                        ROUTE_BOUNCE, AUTO_DEPTH(2 * MIB, 4, 512), .ops = &bounce_ops},
     [ENGINE_MAPPED] = {"mapped", "reads from the page cache, fetched by the GPU: measures memory",
-                       ROUTE_MAPPED, AUTO_DEPTH(16 * MIB, 2, 4096), .ops = &mapped_ops},
+                       ROUTE_MAPPED, AUTO_DEPTH(32 * MIB, 2, 8192), .ops = &mapped_ops},
     [ENGINE_IO_URING] = {"io_uring", "host memory, in batches, with registered files and buffers",
                          ROUTE_HOST, AUTO_DEPTH(8 * MIB, 2, 128), .ops = &io_uring_ops},
     [ENGINE_PSYNC] = {"psync", "host memory, by pread and pwrite", ROUTE_HOST, .ops = &psync_ops},

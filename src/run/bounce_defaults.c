@@ -4,9 +4,7 @@
 
 /* So many threads that read memory can fill the link, and share the driver's rate of calls. */
 enum { CROWD_THREADS = 8 };
-/* Fewer threads than this cannot use up that rate on a device, whatever the size of a group. */
-enum { FEW_THREADS = 4 };
-/* A launch costs more than a copy, so where the CPU is short it needs larger groups. */
+/* A launch costs more than a copy, so it needs larger groups. */
 #define KERNEL_FLIGHT_BYTES (4 * MIB)
 #define SLICE_BYTES MIB
 
@@ -38,17 +36,13 @@ static bool fills_link_by_kernel(const struct job *job)
 
 uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_depth)
 {
-    /* A device slows when its queue is deeper than it can use. */
     if (host_queues(job))
-        return MIN(MAX(depth, host_depth), job->options.threads < FEW_THREADS
-                                               ? engine_types[ENGINE_IO_URING].auto_depth_max
-                                               : UINT64_MAX);
+        return MAX(depth, host_depth);
     /* One block is sliced while the last slices of another arrive. */
     if (reads_memory(job) && block_bytes(job) > SLICE_BYTES)
         return 2;
-    const bool cpu_is_short =
-        job->options.scatter || (fills_link_by_kernel(job) && block_bytes(job) <= 16 * KIB);
-    return MAX(depth, cpu_is_short ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);
+    const bool launches = job->options.scatter || fills_link_by_kernel(job);
+    return MAX(depth, launches ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);
 }
 
 /* While one group is copied, the others keep the storage busy. A queue on a device needs more of

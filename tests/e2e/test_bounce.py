@@ -40,14 +40,14 @@ class InMemory(Case):
         crowd = "--file data --threads 8"
         for words, expected in (
             (f"{crowd} --bs 4k", (1024, MIB, "on")),
-            (f"{crowd} --bs 64k", (32, 512 * KIB, "on")),
+            (f"{crowd} --bs 64k", (64, MIB, "on")),
             ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
             (f"{crowd} --bs 16m", (2, MIB, "on")),
             (f"{crowd} --bs 64k --depth 1", (1, 64 * KIB, "off")),
             (f"{crowd} --bs 64k --rw write", (32, 512 * KIB, "off")),
             ("--file data --bs 64k", (32, 512 * KIB, "off")),
             (f"--file {self.disk}/data --threads 8 --bs 4k", (512, 256 * KIB, "off")),
-            (f"--file {self.disk}/data --bs 4k --scatter", (128, 64 * KIB, "on")),
+            (f"--file {self.disk}/data --bs 4k --scatter", (512, 256 * KIB, "on")),
             (f"--file {self.disk}/data --bs 2m --scatter", (4, 2 * MIB, "off")),
         ):
             with self.subTest(words):
