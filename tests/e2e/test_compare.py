@@ -134,6 +134,11 @@ class Matching(CompareCase):
             "--file": ("/a", "/b"), "--seed": ("1", "2"), "--runtime": ("none", "5s"),
             "--a-later-option": ("none", "7")})
 
+    def test_a_switch_that_an_earlier_version_lacks_differs_only_where_it_is_on(self):
+        for value, expected in ("off", {}), ("on", {"--kernel": ("auto", "on")}):
+            comparison = self.compare(point("a", runs()), point("a", runs(), job={"auto": ["kernel"]}, kernel=value))
+            self.assertEqual(differences(comparison), expected)
+
     def test_auto_matches_auto_and_shows_what_it_became(self):
         left = {"auto": ["engine", "depth"]}
         comparison = self.compare(point("a", runs(), job=left, engine="gds", depth=1),
