@@ -190,7 +190,7 @@ static void note_losses(struct trace *trace, const struct part_reader *in, const
     trace->incomplete |= in->damaged;
     if (trace_part_doubted(&in->part))
         NOTE(trace,
-             "up to %" PRIu64 " reads and writes in %s may have wrong offsets: stdio, another "
+             "%" PRIu64 " reads and writes in %s may have wrong offsets: stdio, another "
              "process or a bare system call moved their position unseen",
              trace_part_doubted(&in->part), path);
 }

@@ -68,8 +68,26 @@ class Posix(TraceCase):
         wrong = sum(a != b for a, b in zip(offsets, [*range(1000), *range(5000, 6000), 0, 9000], strict=True))
         self.assertLessEqual(wrong, trace.doubted)
         self.assertLessEqual(trace.doubted, 64)
-        noted = f"up to {trace.doubted} reads and writes" in " ".join(self.result("analyze t")["notes"])
+        noted = f"{trace.doubted} reads and writes" in " ".join(self.result("analyze t")["notes"])
         self.assertEqual(noted, trace.doubted > 0)
+
+    def test_a_move_by_stdio_is_exact_after_a_pause_and_else_counted(self):
+        program = ("import ctypes, os, sys, time\n"
+                   "libc = ctypes.CDLL(None)\n"
+                   "for i in range(3010):\n"
+                   "    if i == 3000: libc.puts(b'-'); libc.fflush(None)\n"
+                   "    if sys.argv[1] == 'pause': time.sleep(0.0002)\n"
+                   "    os.write(1, b'x')\n"
+                   "if sys.argv[1] == 'fork' and not os.fork(): os._exit(0)\n"
+                   "if sys.argv[1] == 'tell': os.lseek(1, 0, os.SEEK_CUR)\n"
+                   "if sys.argv[1] == 'dup2': os.dup2(2, 1)\n"
+                   "if sys.argv[1] != 'exit': os._exit(0)")
+        for end in "pause", "exit", "fork", "tell", "dup2":
+            with self.subTest(end):
+                trace = self.trace("sh", "-c", 'exec "$@" >log', "sh", sys.executable, "-S", "-c", program, end)
+                wrong = sum(event.offset != offset for event, offset in
+                            zip(trace.of("log", "write"), [*range(3000), *range(3002, 3012)], strict=True))
+                self.assertLessEqual(wrong, 0 if end == "pause" else trace.doubted)
 
     def test_the_kernel_is_seldom_asked_for_an_inherited_position(self):
         if not shutil.which("strace"):

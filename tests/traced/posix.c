@@ -118,10 +118,9 @@ static void takes_turns(void)
     }
     wait_for(child);
     EXPECT(dup2(data, STDIN_FILENO) == STDIN_FILENO);
-    for (int i = 0; i < 200; i++) { /* more pauses than are checked */
-        usleep(200);
-        read_run(data, 1);
-    }
+    read_run(data, 199);
+    usleep(200); /* so that no offset is unchecked, and in doubt, when dd has moved it */
+    read_run(data, 1);
     EXPECT(system("dd of=/dev/null bs=1 count=5 status=none") == 0); /* NOLINT(cert-env33-c) */
     read_run(data, LONG_RUN);
     EXPECT(close(data) == 0);

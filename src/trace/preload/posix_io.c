@@ -42,7 +42,6 @@ static void place_and_record(struct trace_event *event, int fd, off_t offset, bo
     } else if (event->op == TRACE_WRITE && event->result > 0 &&
                (appends || descriptor_appends(fd)) && fstat(fd, &status) == 0) {
         offset = status.st_size - event->result; /* pwrite then ignores its offset */
-        positions_distrust((unsigned)fd, (unsigned)fd);
     }
     event->offset_bytes = offset > 0 ? (uint64_t)offset : 0;
     record_event(event);

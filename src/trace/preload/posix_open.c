@@ -15,6 +15,11 @@ static void forget(int fd)
     descriptors_forget((unsigned)fd, (unsigned)fd);
 }
 
+static void settle(int fd)
+{
+    positions_settle((unsigned)fd, (unsigned)fd);
+}
+
 static struct trace_event ended(enum trace_op op, uint64_t start_ns, int result)
 {
     const int64_t outcome = result < 0 ? -errno : 0;
@@ -127,10 +132,9 @@ static struct closing begin_close(int fd, const void *caller)
     struct closing closing = {0};
     closing.recorded =
         is_recorded(caller) && descriptor_known_file(fd, &closing.file) && owns_memory();
-    if (closing.recorded) {
-        position_end(fd);
+    if (closing.recorded)
         closing.size_bytes = descriptor_size_bytes(fd);
-    }
+    settle(fd);
     forget(fd);
     closing.start_ns = time_ns();
     return closing;
@@ -163,6 +167,7 @@ EXPORTED int fclose(FILE *stream)
 
 static void forget_stream(FILE *stream)
 {
+    settle(descriptor_of(stream));
     forget(descriptor_of(stream));
 }
 
@@ -194,6 +199,7 @@ EXPORTED int closedir(DIR *folder)
 
 EXPORTED int dup2(int from, int to)
 {
+    settle(to);
     const int result = NEXT(dup2)(from, to);
     positions_distrust((unsigned)from, (unsigned)from);
     forget(to);
@@ -202,6 +208,7 @@ EXPORTED int dup2(int from, int to)
 
 EXPORTED int dup3(int from, int to, int flags)
 {
+    settle(to);
     const int result = NEXT(dup3)(from, to, flags);
     positions_distrust((unsigned)from, (unsigned)from);
     forget(to);
@@ -211,12 +218,14 @@ EXPORTED int dup3(int from, int to, int flags)
 #if __GLIBC_PREREQ(2, 34)
 EXPORTED int close_range(unsigned first, unsigned last, int flags)
 {
+    positions_settle(first, last);
     descriptors_forget(first, last);
     return NEXT(close_range)(first, last, flags);
 }
 
 EXPORTED void closefrom(int first)
 {
+    positions_settle((unsigned)first, UINT_MAX);
     descriptors_forget((unsigned)first, UINT_MAX);
     NEXT(closefrom)(first);
 }

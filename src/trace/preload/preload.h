@@ -64,10 +64,11 @@ bool path_file(int folder_fd, const char *path, uint32_t *file);
 off_t position_of_transfer(int fd, const struct trace_event *event);
 /* The descriptor was just opened, and nothing else moves its position. */
 void position_begin(int fd);
-/* It is about to be closed. */
-void position_end(int fd);
-/* Something else has moved the positions of these, or now may. */
+/* These are about to end: the offsets that were counted for them are checked. */
+void positions_settle(unsigned first, unsigned last);
+/* The same, since something else may now move them; they go on trial, unless they were wrong. */
 void positions_distrust(unsigned first, unsigned last);
+/* These numbers have passed to other descriptors. */
 void positions_forget(unsigned first, unsigned last);
 
 /* The function that the one of this name here stands in front of. */

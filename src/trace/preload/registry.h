@@ -19,7 +19,8 @@ static inline struct registration *registry_home(struct registry *registry, cons
     return &registry->slots[hash_bits((uintptr_t)key, REGISTRY_BITS)];
 }
 
-/* The slot that holds `wanted`, among those in which `key` may lie; or NULL. */
+/* The slot that holds `wanted`, among those in which `key` may lie; or NULL. A vacant slot
+ * holds NULL. */
 static inline struct registration *registry_find(struct registry *registry, const void *key,
                                                  const void *wanted)
 {
