@@ -19,6 +19,7 @@
 #include "engines/queue.h"
 #include "gpu/cuda/mover.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -36,7 +37,7 @@ struct bounce {
     engine_t *host;
     struct arena arena;
     struct buffer staging;
-    bool pinned;
+    bool pinned, by_kernel;
     struct lane lane;
     struct mover mover;      /* if by kernel */
     uint8_t *staging_on_gpu; /* as the mover addresses it */
@@ -73,6 +74,23 @@ static bool open_mover(struct bounce *bounce, struct error *error)
     return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth, LARGE_BY_KERNEL, error);
 }
 
+/* A driver can be too old for the kernel, and copies need none. */
+static bool choose_way(struct bounce *bounce, struct error *error)
+{
+    const struct engine_config *config = bounce->config;
+    struct error problem;
+    bounce->by_kernel = config->kernel != KERNEL_UNUSED && open_mover(bounce, &problem);
+    if (bounce->by_kernel || config->kernel == KERNEL_UNUSED)
+        return true;
+    if (config->kernel == KERNEL_REQUIRED) {
+        *error = problem;
+        return false;
+    }
+    snprintf(config->report->gave_up, sizeof config->report->gave_up,
+             "bounce runs without its kernel, as with --kernel off (%s)", problem.text);
+    return true;
+}
+
 static engine_t *bounce_open(const struct engine_config *config, struct error *error)
 {
     struct bounce *bounce = xcalloc(1, sizeof *bounce);
@@ -94,7 +112,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
                                           CU_MEMHOSTREGISTER_DEVICEMAP),
                    "pinning the staging memory", error);
     if (bounce->pinned && lane_open(&bounce->lane, config->depth, error) &&
-        (!config->by_kernel || open_mover(bounce, error)))
+        choose_way(bounce, error))
         bounce->host = config->host->ops->open(&bounce->host_config, error);
     config->report->staging = bounce->staging.base;
     if (bounce->host)
@@ -117,9 +135,8 @@ static bool follows(const struct bounce *bounce, const struct io_request *last,
                     const struct io_request *next)
 {
     return next && next->dir == last->dir &&
-           (bounce->config->by_kernel ||
-            (last->size_bytes == bounce->config->block_bytes &&
-             next->buffer_offset == last->buffer_offset + last->size_bytes));
+           (bounce->by_kernel || (last->size_bytes == bounce->config->block_bytes &&
+                                  next->buffer_offset == last->buffer_offset + last->size_bytes));
 }
 
 /* Takes the lowest free slots, which are the likeliest to be in the CPU's cache. */
@@ -171,8 +188,7 @@ static bool copy_whole(const struct bounce *bounce, const struct slot *group, st
 
 static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
 {
-    if (!(bounce->config->by_kernel ? move_each(bounce, group, error)
-                                    : copy_whole(bounce, group, error)) ||
+    if (!(bounce->by_kernel ? move_each(bounce, group, error) : copy_whole(bounce, group, error)) ||
         !lane_end_work(&bounce->lane, &bounce->config->report->spun_ns, error))
         return false;
     group->mark = bounce->lane.marks;

@@ -14,6 +14,7 @@
 
 enum io_dir { IO_READ, IO_WRITE };
 enum { IO_DIRS = 2 };
+enum kernel_use { KERNEL_UNUSED, KERNEL_IF_IT_LOADS, KERNEL_REQUIRED };
 enum polling { POLL_OFF, POLL_IO, POLL_SQ };
 
 struct io_request {
@@ -45,9 +46,9 @@ struct engine_config {
     bool page_aligned;    /* every offset and size is a multiple of 4 KiB */
     bool register_buffers;
     enum polling poll;
-    const struct engine_type *host; /* bounce: what does the storage side */
-    uint32_t group_bytes;           /* bounce, mapped: the most that crosses the link as one */
-    bool by_kernel;                 /* bounce: a kernel moves the groups, and not the copy engine */
+    const struct engine_type *host;  /* bounce: what does the storage side */
+    uint32_t group_bytes;            /* bounce, mapped: the most that crosses the link as one */
+    enum kernel_use kernel;          /* bounce: to move the groups, in place of the copy engine */
     const struct engine_ops *sliced; /* sliced: the engine that gets the slices */
     uint32_t slice_bytes;
     struct engine_report *report;

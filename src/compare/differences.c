@@ -215,7 +215,7 @@ static void note_difference(json_t *found, const struct pair *pair, const char *
         return; /* the change of engine says it all */
     const char *absent = unknown ? "not checked" : absent_value(base->speller, what);
     const char *texts[2] = {join_values(arena, before, absent), join_values(arena, after, absent)};
-    const bool both_without = /* a version that lacks a switch cannot have turned it on */
+    const bool both_without = /* a switch that one version lacks is no news where it is off */
         strcmp(absent, "auto") == 0 && strcmp(texts[before ? 0 : 1], "off") == 0;
     if ((!before || !after) && (both_without || strcmp(texts[0], texts[1]) == 0))
         return;

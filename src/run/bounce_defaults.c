@@ -7,6 +7,8 @@ enum { CROWD_THREADS = 8 };
 /* A launch costs more than a copy, so it needs larger groups. */
 #define KERNEL_FLIGHT_BYTES (4 * MIB)
 #define SLICE_BYTES MIB
+/* A crowd with one such block each fills the link, and a second would only take memory. */
+#define HUGE_BLOCK_BYTES (16 * MIB)
 
 static uint64_t block_bytes(const struct job *job)
 {
@@ -34,13 +36,22 @@ static bool fills_link_by_kernel(const struct job *job)
     return reads_memory(job) && job->options.threads >= CROWD_THREADS && !job->options.model;
 }
 
+/* `--depth 1` is the classic read and copy. */
+static bool is_sliced(const struct job *job)
+{
+    return reads_memory(job) && block_bytes(job) > SLICE_BYTES && job->asked.depth != 1;
+}
+
 uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_depth)
 {
     if (host_queues(job))
         return MAX(depth, host_depth);
-    /* One block is sliced while the last slices of another arrive. */
-    if (reads_memory(job) && block_bytes(job) > SLICE_BYTES)
-        return 2;
+    const bool crowd_reads =
+        job->options.threads >= CROWD_THREADS && options_read_percent(&job->options) == 100;
+    if (is_sliced(job)) /* one block is cut while the last slices of another arrive */
+        return crowd_reads && block_bytes(job) > HUGE_BLOCK_BYTES ? 1 : 2;
+    if (crowd_reads && block_bytes(job) >= HUGE_BLOCK_BYTES)
+        return 1;
     const bool launches = job->options.scatter || fills_link_by_kernel(job);
     return MAX(depth, launches ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);
 }
@@ -52,7 +63,7 @@ uint64_t bounce_auto_group_bytes(const struct job *job)
 {
     const struct options *options = &job->options;
     const uint64_t block = block_bytes(job);
-    if (reads_memory(job) && block > SLICE_BYTES && options->depth > 1)
+    if (is_sliced(job))
         return SLICE_BYTES;
     const bool pairs = !host_queues(job) && !fills_link_by_kernel(job) &&
                        block >= (options->scatter ? 64 * KIB : MIB);
@@ -65,7 +76,7 @@ bool bounce_auto_kernel(const struct job *job)
 {
     const struct options *options = &job->options;
     return (options->scatter && options->group_bytes >= 2 * block_bytes(job)) ||
-           (fills_link_by_kernel(job) && options->depth > 1);
+           (fills_link_by_kernel(job) && (options->depth > 1 || is_sliced(job)));
 }
 
 /* Never on a device, which must get the requests that were asked for. */

@@ -35,7 +35,7 @@ static bool open_engine(struct worker *worker, struct error *error)
         .poll = orders->poll,
         .host = &engine_types[orders->host_engine],
         .group_bytes = orders->group_bytes,
-        .by_kernel = orders->by_kernel,
+        .kernel = orders->kernel,
         .sliced = engine_types[orders->engine].ops,
         .slice_bytes = orders->slice_bytes,
         .report = &worker->counters->report,

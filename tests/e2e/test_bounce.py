@@ -1,7 +1,7 @@
 """How bounce moves what it stages, and its defaults. Its data is in test_conformance too."""
 
 import pattern
-from harness import KIB, MIB, Case
+from harness import KIB, MIB, Case, warning_text
 
 
 class InMemory(Case):
@@ -20,7 +20,7 @@ class InMemory(Case):
         run = self.one_run(f"--engine bounce --file data --size {size} --bs 5001k --group 1m --rw write --verify")
         self.assertEqual(run["write"]["ops"], 5)
         self.assertIsNone(pattern.first_difference((self.dir / "data").read_bytes(), pattern.data(size)))
-        for words in "--threads 2", "--threads 8 --scatter", "--kernel on --group 2m --offset 13":
+        for words in "--threads 2", "--threads 8 --scatter", "--kernel on --group 2m --offset 13 --depth 1":
             with self.subTest(words):
                 run = self.one_run("--engine bounce --file data --bs-mix 3001k:3+4k:1 --verify", words)
                 self.assertGreater(run["read"]["bytes"], 23 * MIB)
@@ -43,6 +43,8 @@ class InMemory(Case):
             (f"{crowd} --bs 64k", (64, MIB, "on")),
             ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
             (f"{crowd} --bs 16m", (2, MIB, "on")),
+            (f"{crowd} --bs 32m", (1, MIB, "on")),
+            (f"--file {self.disk}/data --threads 8 --bs 16m --host-engine psync", (1, 16 * MIB, "off")),
             (f"{crowd} --bs 64k --depth 1", (1, 64 * KIB, "off")),
             (f"{crowd} --bs 64k --rw write", (32, 512 * KIB, "off")),
             ("--file data --bs 64k", (32, 512 * KIB, "off")),
@@ -53,8 +55,9 @@ class InMemory(Case):
             with self.subTest(words):
                 self.assertEqual(self.settings(words), expected)
 
-    def test_without_the_kernel_no_code_is_loaded_on_the_gpu(self):
+    def test_a_kernel_that_does_not_load_fails_only_a_run_that_asked_for_it(self):
         self.use_gpu(jit_error=222)
-        words = "run --engine bounce --file data --size 1m --bs 4k --threads 8 --scatter"
-        self.assertIn("kernel", self.gpuio(words, code=None).stderr)
-        self.gpuio(words, "--kernel off")
+        words = "--engine bounce --file data --size 1m --bs 4k --threads 8"
+        self.assertIn("without its kernel", warning_text(self.one_run(words), "degraded"))
+        self.assertEqual(warning_text(self.one_run(words, "--scatter --kernel off"), "degraded"), "")
+        self.assertIn("loading the kernels", self.gpuio("run", words, "--kernel on", code=3).stderr)
