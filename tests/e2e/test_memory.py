@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import GPU_ENGINES, HOST_ENGINES, PATIENCE_SECONDS, Case
+from harness import GPU_ENGINES, GPUIO, HOST_ENGINES, PATIENCE_SECONDS, Case
 
 # Python's own figure for a child starts from the size of Python, which would hide the growth.
 TIME = shutil.which("time")
@@ -23,7 +23,9 @@ class PeakMemory(Case):
         return int(self.checked(done, 0).stderr.splitlines()[-1])
 
     def assert_constant(self, job, small, large):
-        self.assertLess(self.peak_kib(job, large), self.peak_kib(job, small) + SLACK_KIB)
+        # AddressSanitizer's own peak varies by a MiB or two between equal runs.
+        slack_kib = SLACK_KIB * (4 if b"__asan_" in GPUIO.read_bytes() else 1)
+        self.assertLess(self.peak_kib(job, large), self.peak_kib(job, small) + slack_kib)
 
     def test_the_measure_sees_the_buffers(self):
         job = "--engine psync --rw write --verify --file data --size 16m --bs"
