@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import GPU_ENGINES, GPUIO, HOST_ENGINES, PATIENCE_SECONDS, Case
+from harness import GPU_ENGINES, HOST_ENGINES, PATIENCE_SECONDS, Case
 
 # Python's own figure for a child starts from the size of Python, which would hide the growth.
 TIME = shutil.which("time")
@@ -16,16 +16,14 @@ LAYOUT_BUFFERS_KIB = 16 * 4096  # at most
 class PeakMemory(Case):
     def peak_kib(self, *words):
         """Of the supervisor or the runner, whichever is larger."""
-        # AddressSanitizer would hold on to all that was freed.
-        env = {**self.env, "ASAN_OPTIONS": "quarantine_size_mb=0"}
+        # AddressSanitizer would hold on to all that was freed, and to each distinct call stack.
+        env = {**self.env, "ASAN_OPTIONS": "quarantine_size_mb=0:malloc_context_size=2"}
         done = subprocess.run([TIME, "--format=%M", *self.command("run", *words)], cwd=self.dir,
                               env=env, text=True, capture_output=True, timeout=PATIENCE_SECONDS)
         return int(self.checked(done, 0).stderr.splitlines()[-1])
 
     def assert_constant(self, job, small, large):
-        # AddressSanitizer's own peak varies by a MiB or two between equal runs.
-        slack_kib = SLACK_KIB * (4 if b"__asan_" in GPUIO.read_bytes() else 1)
-        self.assertLess(self.peak_kib(job, large), self.peak_kib(job, small) + slack_kib)
+        self.assertLess(self.peak_kib(job, large), self.peak_kib(job, small) + SLACK_KIB)
 
     def test_the_measure_sees_the_buffers(self):
         job = "--engine psync --rw write --verify --file data --size 16m --bs"
