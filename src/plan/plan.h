@@ -108,6 +108,11 @@ static inline const struct engine_type *job_engine(const struct job *job)
     return engine_find(job->options.engine);
 }
 
+static inline bool job_is_in_memory(const struct job *job)
+{
+    return job->storage && job->storage->kind == STORAGE_MEMORY;
+}
+
 static inline bool job_does_io(const struct job *job)
 {
     return job_engine(job) != &engine_types[ENGINE_NULL];

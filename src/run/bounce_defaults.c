@@ -20,14 +20,9 @@ static bool host_queues(const struct job *job)
     return engine_find(job->options.host_engine)->asynchronous;
 }
 
-static bool is_in_memory(const struct job *job)
-{
-    return job->storage && job->storage->kind == STORAGE_MEMORY;
-}
-
 static bool reads_memory(const struct job *job)
 {
-    return is_in_memory(job) && !host_queues(job) && options_read_percent(&job->options) == 100;
+    return job_is_in_memory(job) && !host_queues(job) && options_read_percent(&job->options) == 100;
 }
 
 /* Not a model, whose time includes the tenth of a second that it takes to load the kernel. */
@@ -82,7 +77,7 @@ bool bounce_auto_kernel(const struct job *job)
 /* Never on a device, which must get the requests that were asked for. */
 uint32_t bounce_slice_bytes(const struct job *job)
 {
-    if (job_engine(job)->route != ROUTE_BOUNCE || !is_in_memory(job))
+    if (job_engine(job)->route != ROUTE_BOUNCE || !job_is_in_memory(job))
         return 0;
     const uint64_t bytes = MAX(job->options.group_bytes / SLICE_BYTES, 1) * SLICE_BYTES;
     return job->options.group_bytes < block_bytes(job) && bytes < block_bytes(job) ? (uint32_t)bytes

@@ -58,11 +58,10 @@ static uint32_t traced_depth(const struct job *job)
 static const struct engine_type *best_host_engine(const struct job *job, bool must_queue)
 {
     const struct options *options = &job->options;
-    const bool in_memory = job->storage && job->storage->kind == STORAGE_MEMORY;
     struct error unused;
-    const bool uring =
-        options->poll != POLL_OFF || must_queue ||
-        (!in_memory && job->asked.depth != 1 && traced_depth(job) != 1 && uring_works(&unused));
+    const bool uring = options->poll != POLL_OFF || must_queue ||
+                       (!job_is_in_memory(job) && job->asked.depth != 1 && traced_depth(job) != 1 &&
+                        uring_works(&unused));
     return &engine_types[uring ? ENGINE_IO_URING : ENGINE_PSYNC];
 }
 
@@ -143,8 +142,7 @@ const struct engine_type *resolve_peer_engine(const struct job *job,
     const struct options *asked = &job->asked;
     const bool tunes_bounce = !is_auto(asked->host_engine) || asked->group_bytes != AUTO ||
                               asked->kernel != TOGGLE_AUTO || asked->poll != POLL_OFF;
-    if (tunes_bounce || inventory->cufile_problem.status != STATUS_OK ||
-        (job->storage && job->storage->kind == STORAGE_MEMORY))
+    if (tunes_bounce || inventory->cufile_problem.status != STATUS_OK || job_is_in_memory(job))
         return NULL;
     return &engine_types[asked->depth == AUTO || asked->depth == 1 ? ENGINE_GDS : ENGINE_GDS_BATCH];
 }

@@ -68,7 +68,7 @@ static void choose_engine(struct point *point, struct job *job,
     const struct engine_type *peer = resolve_peer_engine(job, inventory);
     if (!peer) {
         job_note(job, arena, "engine bounce: %s",
-                 job->storage->kind == STORAGE_MEMORY
+                 job_is_in_memory(job)
                      ? "the target is in memory, where there is no peer-to-peer path"
                  : inventory->cufile_problem.status != STATUS_OK
                      ? "there is no usable libcufile (see `gpuio engines`)"

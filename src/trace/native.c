@@ -188,11 +188,12 @@ static void note_losses(struct trace *trace, const struct part_reader *in, const
     if (in->damaged)
         NOTE(trace, "%s is damaged; what could not be read is left out", path);
     trace->incomplete |= in->damaged;
-    if (trace_part_doubted(&in->part))
+    const uint64_t doubted = trace_part_doubted(&in->part);
+    if (doubted)
         NOTE(trace,
              "%" PRIu64 " reads and writes in %s may have wrong offsets: stdio, another "
              "process or a bare system call moved their position unseen",
-             trace_part_doubted(&in->part), path);
+             doubted, path);
 }
 
 static bool read_part(struct reader *reader, const char *path, struct error *error)

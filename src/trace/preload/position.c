@@ -67,19 +67,24 @@ static off_t ask_kernel(int fd)
     return offset;
 }
 
-/* Checks the offsets that were given since the kernel was asked. A transfer on another descriptor
- * may have just moved this position by `foreign_bytes`. */
-static void settle(int fd, off_t foreign_bytes)
+/* Asks the kernel, to check the offsets that were given since it was last asked. A transfer on
+ * another descriptor may have just moved this position by `foreign_bytes`. */
+static off_t audit(int fd, struct position *position, off_t foreign_bytes)
 {
-    struct position *position = position_of(fd);
-    if (!position || !position->unchecked)
-        return;
     const off_t offset = ask_kernel(fd);
     if (offset >= 0 && offset != position->offset && offset != position->offset + foreign_bytes) {
         record_doubt(position->unchecked);
         SET(position->trust, WRONG);
     }
     SET(position->unchecked, 0);
+    return offset;
+}
+
+static void settle(int fd, off_t foreign_bytes)
+{
+    struct position *position = position_of(fd);
+    if (position && position->unchecked)
+        audit(fd, position, foreign_bytes);
 }
 
 void positions_settle(unsigned first, unsigned last)
@@ -130,17 +135,13 @@ static void take_turn(int fd, uint32_t file, off_t moved_bytes)
 
 static __attribute__((noinline)) off_t check(int fd, struct position *position)
 {
-    const off_t offset = ask_kernel(fd);
-    if (offset != position->offset) {
-        if (offset >= 0)
-            record_doubt(position->unchecked);
-        SET(position->trust, WRONG);
-    } else if (position->programs != programs_started()) { /* spawned, and so not seen before */
+    const off_t offset = audit(fd, position, 0);
+    if (offset < 0 || position->trust == WRONG)
+        return offset;
+    if (position->programs != programs_started()) /* spawned, and so not seen before */
         start_count(fd, offset, ON_TRIAL);
-    } else if (position->trust == ON_TRIAL && ++position->proofs == PROOFS) {
+    else if (position->trust == ON_TRIAL && ++position->proofs == PROOFS)
         SET(position->trust, PROVEN);
-    }
-    SET(position->unchecked, 0);
     return offset;
 }
 
