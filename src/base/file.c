@@ -85,6 +85,17 @@ bool file_is_same(const char *a, const char *b)
     return same;
 }
 
+char *file_existing_folder(const char *path)
+{
+    char *folder = xstrdup(path);
+    struct stat info;
+    do {
+        const char *parent = dirname(folder);
+        memmove(folder, parent, strlen(parent) + 1);
+    } while (stat(folder, &info) != 0 && strcmp(folder, ".") != 0 && strcmp(folder, "/") != 0);
+    return folder;
+}
+
 char *file_real_path(const char *path)
 {
     char *real = realpath(path, NULL), folder[PATH_MAX], name[PATH_MAX], real_folder[PATH_MAX];

@@ -19,6 +19,8 @@ bool file_read_line(char *line, size_t size, const char *path_format, ...) PRINT
 bool file_is_same(const char *a, const char *b);
 /* The absolute path with no links, also of a file that is yet to be made. To be freed. */
 char *file_real_path(const char *path);
+/* The nearest folder above the path that exists, to be freed. */
+char *file_existing_folder(const char *path);
 
 /* A regular file is written beside its place and renamed; "-", pipes and devices directly. */
 struct output {

@@ -1,5 +1,6 @@
 #include "run/common_files.h"
 
+#include "base/file.h"
 #include "run/datafile.h"
 #include "team/team.h"
 #include "team/wire.h"
@@ -73,7 +74,7 @@ void common_files_unite(struct common_files *files)
 /* An NFS client asks the server again only about what is opened. */
 bool common_files_check_visible(const char *path, const char *remedy, struct error *error)
 {
-    char *folder = existing_folder(path);
+    char *folder = file_existing_folder(path);
     const char *const paths[] = {folder, path};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         const int fd = open(paths[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);

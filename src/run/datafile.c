@@ -1,10 +1,10 @@
 #include "run/datafile.h"
 
+#include "base/file.h"
 #include "base/pattern.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 #include <stdlib.h>
@@ -164,17 +164,6 @@ bool datafile_identify(const char *path, struct byte_range range, struct pattern
     return most_votes > 0;
 }
 
-char *existing_folder(const char *path)
-{
-    char *folder = xstrdup(path);
-    struct stat info;
-    do {
-        const char *parent = dirname(folder);
-        memmove(folder, parent, strlen(parent) + 1);
-    } while (stat(folder, &info) != 0 && strcmp(folder, ".") != 0 && strcmp(folder, "/") != 0);
-    return folder;
-}
-
 static int32_t alignment_of(int fd)
 {
     int sector_bytes = 0;
@@ -192,7 +181,7 @@ int32_t datafile_direct_alignment(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECT | O_NONBLOCK | O_CLOEXEC); /* it may be a FIFO */
     if (fd < 0 && errno == ENOENT) {
-        char *folder = existing_folder(path);
+        char *folder = file_existing_folder(path);
         fd = open(folder, O_TMPFILE | O_RDWR | O_DIRECT | O_CLOEXEC, 0600);
         const int cause = errno;
         free(folder);

@@ -31,6 +31,3 @@ bool datafile_identify(const char *path, struct byte_range range, struct pattern
 enum { DIRECT_REFUSED = 0, DIRECT_ALIGN_UNKNOWN = -1 };
 /* The alignment that O_DIRECT needs for the file, or if it is missing, in its folder. */
 int32_t datafile_direct_alignment(const char *path);
-
-/* The nearest folder above the path that exists, to be freed. */
-char *existing_folder(const char *path);

@@ -103,7 +103,7 @@ static bool add_growth(struct ledger *ledger, const char *path, double bytes, ui
                     "or lower --size",
                     path, format_bytes((double)end).text,
                     format_bytes((double)limit.rlim_cur).text);
-    char *folder = existing_folder(path), key[32];
+    char *folder = file_existing_folder(path), key[32];
     struct stat info = {0};
     stat(folder, &info);
     snprintf(key, sizeof key, "%ju", (uintmax_t)info.st_dev);

@@ -30,18 +30,14 @@ static bool cufile_is_before(const struct exam *exam, int version)
            exam->inventory->cufile_version < version;
 }
 
-static bool is_raw_device(const struct storage *storage)
-{
-    return storage->block && !*storage->fs_type;
-}
-
 struct finding examine_file_system(struct exam *exam)
 {
     const char *type = exam->storage->fs_type;
-    if (is_raw_device(exam->storage))
+    if (exam->storage->is_raw_device)
         return found_ok("none: it is a raw block device");
     if (!*type)
-        return found_unknown("the path's mount is not in /proc/self/mountinfo", NULL);
+        return found_unknown("the path's mount is not in /proc/self/mountinfo",
+                             "for a chroot, first run `mount --rbind ROOT ROOT` outside it");
     const char *mount = SAY(exam, "%s at %s", type, exam->storage->mount_point);
     if (is_one_of(exam, type, "ext4 xfs nfs nfs4 lustre wekafs gpfs beegfs scatefs virtiofs"))
         return found_ok(mount);
@@ -91,7 +87,7 @@ static struct finding examine_ext4_options(struct exam *exam)
 struct finding examine_mount_options(struct exam *exam)
 {
     const struct storage *storage = exam->storage;
-    if (is_raw_device(storage))
+    if (storage->is_raw_device)
         return found_ok("none are needed");
     if (!*storage->fs_type)
         return found_unknown("the mount was not found", NULL);
@@ -177,7 +173,7 @@ struct finding examine_udev(struct exam *exam)
         return found_unknown(SAY(exam, "sysfs has no device number for %s", storage->block), NULL);
     const char *path = SAY(exam, "/run/udev/data/b%s", number);
     const bool exists = sysfs_exists("%s", path);
-    if (exists && (is_raw_device(storage) || *sysfs_field(&exam->arena, "E:ID_FS_USAGE", path)))
+    if (exists && (storage->is_raw_device || *sysfs_field(&exam->arena, "E:ID_FS_USAGE", path)))
         return found_ok(SAY(exam, "%s describes %s", path, storage->block));
     const char *detail = SAY(exam, "the udev data for %s (%s) %s, so cuFile refuses its files",
                              storage->block, path, exists ? "lacks ID_FS_USAGE" : "is missing");

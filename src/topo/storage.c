@@ -1,10 +1,12 @@
 #include "topo/storage.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "topo/descent.h"
 #include "topo/sysfs.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -210,6 +212,17 @@ static void descend_mount(struct descent *descent, const struct mount *mount, co
     }
 }
 
+/* For a path with no mount, as in a chroot. Only the one that was asked for may be yet to be made:
+ * a loop device's file that is missing here lies somewhere else. */
+static const char *block_of_file(const struct descent *descent, const char *path)
+{
+    struct stat info;
+    char *folder = file_existing_folder(path);
+    const bool found = stat(path, &info) == 0 || (descent->depth == 1 && stat(folder, &info) == 0);
+    free(folder);
+    return found ? block_by_number(descent->arena, info.st_dev) : NULL;
+}
+
 static void descend_file(struct descent *descent, const char *path)
 {
     struct storage *storage = descent->storage;
@@ -227,7 +240,7 @@ static void descend_file(struct descent *descent, const char *path)
             descent_stop(descent, "%s is not a block device of this machine", path);
         else
             descend_mount(descent, &mount, path);
-    } else if (stat(path, &info) == 0 && (block = block_by_number(descent->arena, info.st_dev))) {
+    } else if ((block = block_of_file(descent, path))) {
         enter_block(descent, block);
     } else {
         descent_stop(descent, "/proc/self/mountinfo has no mount for %s", path);
@@ -238,6 +251,8 @@ static void descend_path(struct descent *descent, const char *path)
 {
     path = path_canonical(descent->arena, path);
     const char *block = block_by_node(descent->arena, path);
+    if (descent->depth == 0)
+        descent->storage->is_raw_device = block != NULL;
     if (++descent->depth > DEPTH_LIMIT)
         descent_stop(descent, "the file behind %s cannot be seen from here",
                      descent->storage->path);

@@ -15,7 +15,8 @@ enum storage_kind {
 struct storage {
     const char *path; /* as asked for; it need not exist, its nearest existing folder is used */
     enum storage_kind kind;
-    /* "" where there is none, as for a raw device. */
+    bool is_raw_device; /* the path is a block device's node */
+    /* "" for a raw device, and where the mount table lacks the mount, as in a chroot. */
     const char *mount_point, *fs_type, *mount_source, *mount_options;
     /* Kernel names in /sys/class/block. `block` is the one that the file system or the path
      * addresses (nvme0n1p2, md0, loop3), or NULL; `disks` are the whole disks at the bottom. */

@@ -30,6 +30,22 @@ def mount(case, *argv):
     return folder
 
 
+def chroot(case):
+    """The words that start a command in a root that is no mount, and so is not in the mount table.
+    It holds this machine's folders, and an empty /scratch of its own."""
+    root = case.scratch(case.dir)
+    (root / "scratch").mkdir()
+    script = """for each in /*; do
+                    [ "$each" = /scratch ] || [ ! -d "$each" ] ||
+                        { mkdir -p "$0$each" && mount --rbind "$each" "$0$each"; }
+                done
+                exec unshare --root "$0" "$@" """
+    # Private, so that the removal of the root never finds those folders in it.
+    words = ["unshare", "--mount", "--propagation=private", "sh", "-c", script, str(root)]
+    tool(case, *words, "true")
+    return words
+
+
 def small_tmpfs(case, size_bytes):
     return mount(case, "-t", "tmpfs", "-o", f"size={size_bytes}", "gpuio-test")
 

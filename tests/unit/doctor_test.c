@@ -42,9 +42,10 @@ static void build_healthy_machine(void)
         .count = 1,
         .driver_version = "580.65",
         .cufile_version = 1150};
-    storage = (struct storage){"/nonexistent",    STORAGE_BLOCK, "/data", "ext4", "/dev/nvme0n1",
-                               "rw,data=ordered", "nvme0n1",     disks,   1,      .pci = &drive,
-                               .pci_count = 1};
+    storage = (struct storage){"/nonexistent", STORAGE_BLOCK,  .mount_point = "/data",
+                               "ext4",         "/dev/nvme0n1", "rw,data=ordered",
+                               "nvme0n1",      disks,          1,
+                               .pci = &drive,  .pci_count = 1};
     sysroot_add("/sys/module/nvidia_fs/version = 2.26.6\n/dev/nvidia-fs0 =\n"
                 "/proc/kallsyms = 0 T nvme_v1_register_nvfs_dma_ops\t[nvme]\n"
                 "/run/udev/data/b259:0 = S:disk/by-id/x|E:ID_FS_USAGE=filesystem\n"
@@ -182,9 +183,9 @@ Test(doctor, file_systems_drives_and_stacks_are_told_apart)
 
 Test(doctor, nfs_needs_rdma)
 {
-    storage = (struct storage){"/nonexistent", STORAGE_NFS,
-                               "/n",           "nfs",
-                               "s:/",          .mount_options = "rw,mountproto=rdma,proto=tcp"};
+    storage = (struct storage){
+        "/nonexistent", STORAGE_NFS, .mount_point = "/n",
+        "nfs",          "s:/",       .mount_options = "rw,mountproto=rdma,proto=tcp"};
     expect_finding("mount-options", "problem", "proto=rdma");
     expect_finding("nvidia-fs", "problem", "rpcrdma");
     storage.mount_options = "rw,proto=rdma";

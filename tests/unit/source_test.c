@@ -21,8 +21,8 @@ TestSuite(source, .init = sysroot_create, .fini = finish);
 
 #define NAMES(...) ((const char *[]){__VA_ARGS__})
 #define ON_BLOCK(type, top, ...)                                                                   \
-    (&(struct storage){"/data/f", STORAGE_BLOCK, "/data", type, "", "rw", top, NAMES(__VA_ARGS__), \
-                       .disk_count = COUNT_OF(NAMES(__VA_ARGS__))})
+    (&(struct storage){"/data/f", STORAGE_BLOCK, .mount_point = "/data", type, "", "rw", top,      \
+                       NAMES(__VA_ARGS__), .disk_count = COUNT_OF(NAMES(__VA_ARGS__))})
 #define ON_PARTITION ON_BLOCK("xfs", "nvme0n1p2", "nvme0n1")
 
 static void set_block(const char *name, unsigned read_mib, unsigned write_mib)
@@ -197,18 +197,21 @@ Test(source, counters_that_are_off_or_reset_prove_nothing)
     sysroot_add("/sys/class/block/sda/queue/iostats = 0");
     start(ON_BLOCK("xfs", "sda", "sda"), 100, 0, true);
     expect_source("unknown", "source-unknown", "queue/iostats");
-    start(&(struct storage){"/w/f", STORAGE_UNKNOWN, "/w", "wekafs", "", .mount_options = ""}, 1, 0,
-          true);
+    start(&(struct storage){"/w/f", STORAGE_UNKNOWN, .mount_point = "/w", "wekafs", "",
+                            .mount_options = ""},
+          1, 0, true);
     expect_source("unknown", "source-unknown", "no counters for wekafs at /w");
 }
 
 Test(source, memory_is_never_a_device)
 {
-    start(&(struct storage){"/m/f", STORAGE_MEMORY, "/m", "tmpfs", "", .mount_options = ""}, 0, 1,
-          true);
+    start(&(struct storage){"/m/f", STORAGE_MEMORY, .mount_point = "/m", "tmpfs", "",
+                            .mount_options = ""},
+          0, 1, true);
     expect_source("page-cache", "page-cache", "/m/f is on tmpfs");
-    start(&(struct storage){"/z/f", STORAGE_MEMORY, "/z", "ext4", "", "", .block = "zram0"}, 1, 0,
-          true);
+    start(&(struct storage){"/z/f", STORAGE_MEMORY, .mount_point = "/z", "ext4", "", "",
+                            .block = "zram0"},
+          1, 0, true);
     expect_source("page-cache", "page-cache", "zram0, which lies in memory");
 }
 
@@ -241,8 +244,8 @@ Test(source, nfs_goes_by_what_the_server_sent_and_warns_of_an_idle_nic)
     set_nic("eth0", 0);
     set_nic("eth1", 0);
     sysroot_add("/sys/class/net/eth2/operstate = down");
-    start(&(struct storage){"/mnt/a b/f", STORAGE_NFS, "/mnt/a b", "nfs4", "s:/a", "",
-                            .nics = NAMES("eth0", "eth1", "eth2"), .nic_count = 3},
+    start(&(struct storage){"/mnt/a b/f", STORAGE_NFS, .mount_point = "/mnt/a b", "nfs4", "s:/a",
+                            "", .nics = NAMES("eth0", "eth1", "eth2"), .nic_count = 3},
           100, 0, false);
     const uint64_t activity = source_meter_activity(meter);
     set_nic("eth0", 1);
@@ -269,9 +272,14 @@ static void set_port(const char *hca, uint64_t received_mib)
 static void start_on_lustre(void)
 {
     static const char *hcas[] = {"mlx5_0", "mlx5_6"};
-    static const struct storage lustre = {
-        "/l/f", STORAGE_LUSTRE, "/l",          "lustre", "10.0.0.1@o2ib:10.0.0.2@o2ib:/ai/team",
-        "",     .hcas = hcas,   .hca_count = 2};
+    static const struct storage lustre = {"/l/f",
+                                          STORAGE_LUSTRE,
+                                          .mount_point = "/l",
+                                          "lustre",
+                                          "10.0.0.1@o2ib:10.0.0.2@o2ib:/ai/team",
+                                          "",
+                                          .hcas = hcas,
+                                          .hca_count = 2};
     set_port("mlx5_0", 0);
     set_port("mlx5_6", 0);
     start(&lustre, 200, 0, true);
