@@ -32,6 +32,8 @@ needs_samples = unittest.skipUnless(SAMPLES.is_dir(), "no folder of outside samp
 class Case(unittest.TestCase):
     """Each test runs in an empty folder, `self.dir`. It sees no GPU until it calls use_gpu."""
 
+    launcher = ()  # the words before gpuio's own
+
     def setUp(self):
         self.dir = self.scratch(os.environ.get("GPUIO_TEST_DIR"))
         self.env = {key: value for key, value in os.environ.items()
@@ -62,7 +64,7 @@ class Case(unittest.TestCase):
 
     def command(self, *words):
         """A string is split at spaces; a path or a list is taken as it is."""
-        argv = [str(GPUIO)]
+        argv = [*self.launcher, str(GPUIO)]
         for word in words:
             if isinstance(word, list):
                 argv += map(str, word)

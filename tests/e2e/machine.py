@@ -30,8 +30,8 @@ def mount(case, *argv):
     return folder
 
 
-def chroot(case):
-    """The words that start a command in a root that is no mount, and so is not in the mount table.
+def enter_chroot(case):
+    """From now on gpuio starts in a root that is no mount, and so is not in the mount table.
     It holds this machine's folders, and an empty /scratch of its own."""
     root = case.scratch(case.dir)
     (root / "scratch").mkdir()
@@ -43,7 +43,7 @@ def chroot(case):
     # Private, so that the removal of the root never finds those folders in it.
     words = ["unshare", "--mount", "--propagation=private", "sh", "-c", script, str(root)]
     tool(case, *words, "true")
-    return words
+    case.launcher = words
 
 
 def small_tmpfs(case, size_bytes):

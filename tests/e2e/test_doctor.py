@@ -59,6 +59,12 @@ class Doctor(Case):
         self.assertIn(report["summary"], done.stdout)
         self.assertEqual(done.stderr, "")
 
+    def test_a_folder_in_a_chroot_is_no_raw_device(self):
+        machine.enter_chroot(self)
+        checks = checks_of(self.result("doctor /scratch"))
+        for name in ("file-system", "mount-options"):
+            self.assertEqual(checks[name]["status"], "unknown", checks[name])
+
     def test_a_path_that_does_not_exist_is_bad_usage(self):
         self.assertEqual(self.refused("doctor absent", says="absent: No such file").stdout, "")
 

@@ -1,8 +1,6 @@
 """Where a run's bytes came from, on this machine's real devices."""
 
-import json
 import os
-import subprocess
 
 import machine
 from harness import MIB, Case, warning_codes, warning_text
@@ -73,21 +71,11 @@ class Source(Case):
         # It is `unknown` if others write much to the same disk just then.
         self.assertNotEqual(self.one_run(write, "off --size 4k --bs 4k")["path"]["source"], "device")
 
-    def in_chroot(self, *words):
-        self.file_on_disk()
-        self.env["ASAN_OPTIONS"] = "detect_leaks=0"  # it needs ptrace, which a namespace may deny
-        done = subprocess.run([*machine.chroot(self), *self.command(*words, "--json -")],
-                              env=self.env, text=True, capture_output=True, timeout=60)
-        return json.loads(self.checked(done, None).stdout)
-
     def test_a_new_file_in_a_chroot_has_its_disk(self):
-        result = self.in_chroot("run --engine psync --rw write --size 16m --file /scratch/new")
-        self.assert_source(result["points"][0]["runs"][0], "device", warned=False)
-
-    def test_a_folder_in_a_chroot_is_no_raw_device(self):
-        checks = {check["name"]: check for check in self.in_chroot("doctor /scratch")["checks"]}
-        for name in ("file-system", "mount-options"):
-            self.assertEqual(checks[name]["status"], "unknown", checks[name])
+        self.file_on_disk()
+        machine.enter_chroot(self)
+        run = self.one_run("--engine psync --rw write --size 16m --file /scratch/new")
+        self.assert_source(run, "device", warned=False)
 
     def test_a_few_buffered_bytes_prove_nothing(self):
         self.file_on_disk()
