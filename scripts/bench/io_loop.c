@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum { ROUNDS = 1 << 13, PAUSED_ROUNDS = 1 << 6, DEPTH = 128, SIZE = 512 };
-enum { PAUSE_NS = 110 * 1000, GPU_BYTES = ROUNDS * DEPTH };
+enum { PAUSE_NS = 110 * 1000, STRIDE_BYTES = 4096 };
 
 static char buffer[SIZE], *gpu_buffer;
 static struct cufile_description file = {.type = CUFILE_HANDLE_IS_FD};
@@ -77,7 +77,7 @@ static char *allocate_on_gpu(void)
     if (!cuda || ((int (*)(unsigned))dlsym(cuda, "cuInit"))(0) ||
         ((int (*)(void **, int))dlsym(cuda, "cuDevicePrimaryCtxRetain"))(&context, 0) ||
         ((int (*)(void *))dlsym(cuda, "cuCtxSetCurrent"))(context) ||
-        ((int (*)(char **, size_t))dlsym(cuda, "cuMemAlloc_v2"))(&memory, GPU_BYTES + SIZE))
+        ((int (*)(char **, size_t))dlsym(cuda, "cuMemAlloc_v2"))(&memory, (size_t)ROUNDS * DEPTH * STRIDE_BYTES))
         return NULL;
     return memory;
 }
@@ -93,8 +93,8 @@ static bool round_of_unregistered(void)
 static bool round_of_first_use(void)
 {
     bool ok = true;
-    for (off_t i = 0; i < DEPTH; i++)
-        ok &= cuFileRead(handle, gpu_buffer++, SIZE, i * SIZE, 0) == SIZE;
+    for (off_t i = 0; i < DEPTH; i++, gpu_buffer += STRIDE_BYTES)
+        ok &= cuFileRead(handle, gpu_buffer, SIZE, i * SIZE, 0) == SIZE;
     return ok;
 }
 

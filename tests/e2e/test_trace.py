@@ -278,7 +278,7 @@ class Cufile(TraceCase):
 
     def test_an_address_that_passes_to_another_gpu(self):
         self.env.update(GLOBAL="1", REUSE="1")
-        self.assertEqual([e.gpu for e in self.plugin().of("data", "read")], [3, 2, 2, 2, 3, 3])
+        self.assertEqual([e.gpu for e in self.plugin().of("data", "read")], [3, 2, 2, 2, 3, 3, 3, 2])
 
     def test_a_program_that_finds_libcufile_by_dlopen(self):
         self.use_gpu()

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-enum { KIB = 1024, BUFFER_BYTES = 1024 * KIB, BATCH = 8 };
+enum { KIB = 1024, BUFFER_BYTES = 1024 * KIB, MAPPING_BYTES = BUFFER_BYTES / 2, BATCH = 8 };
 
 static CUfileHandle_t file;
 static void *device;
@@ -26,6 +26,11 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
             *(CUmemorytype *)data[i] = CU_MEMORYTYPE_DEVICE;
         if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
             *(int *)data[i] = ordinal;
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR)
+            *(void **)data[i] =
+                (char *)device + (ptr - (CUdeviceptr)device) / MAPPING_BYTES * MAPPING_BYTES;
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_MAPPING_SIZE)
+            *(size_t *)data[i] = MAPPING_BYTES;
     }
     questions++;
     return CUDA_SUCCESS;
@@ -96,13 +101,22 @@ static bool read_twice_after_ioctl(int gpu)
            cuFileRead(file, device, KIB, 0, 0) == KIB && questions == before + 1;
 }
 
+/* One question serves for a mapping, and for nothing beyond it. */
+static bool read_around_end_of_mapping(void)
+{
+    const int before = questions;
+    ordinal = 0;
+    return cuFileRead(file, (char *)device + MAPPING_BYTES - 1, 1, 0, 0) == 1 &&
+           questions == before && cuFileRead(file, (char *)device + MAPPING_BYTES, 1, 0, 0) == 1;
+}
+
 /* At first no ioctl of the driver has been seen, so no answer may be kept. */
 static bool reuse_address(void)
 {
     const bool failed = cuFileRead(file, device, KIB, 0, 0) == -1;
     ordinal = 0;
     return failed && cuFileRead(file, device, KIB, 0, 0) == KIB && read_twice_after_ioctl(0) &&
-           read_twice_after_ioctl(1);
+           read_twice_after_ioctl(1) && read_around_end_of_mapping();
 }
 
 bool use_cufile(void)
