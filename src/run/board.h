@@ -107,6 +107,9 @@ static inline struct stage_counters *counters_of_stage(struct worker_counters *c
                                      : &counters->measure;
 }
 
+/* How the error of a worker begins whose fsync failed. */
+#define FSYNC_FAILURE "fsync "
+
 struct board {
     /* Orders */
     size_t size_bytes;

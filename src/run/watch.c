@@ -239,7 +239,8 @@ static enum outcome find_outcome(const struct watch *watch, struct error *error)
         job_of_worker(watch->point, board->error_written ? board->failed_worker : 0);
     if (strstr(error->text, "wrong data"))
         return OUTCOME_FAILED;
-    if (board->uses_cufile)
+    /* cuFile has no part in an fsync, so what it has logged would only mislead. */
+    if (board->uses_cufile && strncmp(error->text, FSYNC_FAILURE, strlen(FSYNC_FAILURE)) != 0)
         cufile_setup_quote_log(board->cufile_log_fd, board->cufile_log_start, error);
     doctor_explain(job->storage, watch->setting->inventory, board->uses_cufile, error);
     return OUTCOME_FAILED;

@@ -101,10 +101,27 @@ bool worker_close_file(struct worker *worker, uint32_t file, struct error *error
     return ok;
 }
 
+/* Linux fails an fsync after a direct write has met pages of the file that it could not drop. */
+static bool may_mix_cached_and_direct(const struct worker_orders *orders)
+{
+    return orders->engine == ENGINE_GDS_BATCH && orders->direct_align_bytes &&
+           orders->load.block_bytes >= MIB;
+}
+
 bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 {
-    return !worker->orders->has_files || fsync(worker->fds[file]) == 0 ||
-           fail(error, STATUS_FAILED, "fsync %s: %s", worker_path(worker, file), strerror(errno));
+    if (!worker->orders->has_files || fsync(worker->fds[file]) == 0)
+        return true;
+    const int code = errno;
+    error_set(error, STATUS_FAILED, FSYNC_FAILURE "%s: %s", worker_path(worker, file),
+              strerror(code));
+    if (code == EIO && may_mix_cached_and_direct(worker->orders))
+        error_append(
+            error,
+            "; if dmesg says \"Page cache invalidation failure\", the drive is not at fault: "
+            "cuFile sent batch entries of 1 MiB or more through the page cache, and smaller ones "
+            "past it. Keep the blocks under 1 MiB, or use --engine gds-stream");
+    return false;
 }
 
 bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error)

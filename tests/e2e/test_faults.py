@@ -113,6 +113,20 @@ class Storage(FaultCase):
         self.assertIn("sync", done.stderr)
         self.assertIsNone(self.ended_run("failed")["write"].get("durable_bytes_per_second"))
 
+    def test_a_failed_fsync_blames_cufile_only_for_batches_of_large_blocks(self):
+        """The error in cufile.log has nothing to do with it."""
+        self.use_gpu(no_data_mode=1)
+        fsync = {"x86_64": 74, "aarch64": 82}[os.uname().machine]
+        self.file.write_bytes(pattern.data(8 * MIB))
+        for words, blamed in (("gds-batch --bs-mix 4k:1+2m:1", True), ("gds-batch --bs 512k", False),
+                              ("gds-stream --bs 2m", False)):
+            with self.subTest(words):
+                done = self.gpuio("run --file data --rw write --overwrite --direct on --depth 4 --engine", words,
+                                  code=3, preexec_fn=machine.deny_system_call(fsync, errno.EIO))
+                self.assertIn("fsync data: Input/output error", done.stderr)
+                self.assertEqual("Page cache invalidation" in done.stderr, blamed, done.stderr)
+                self.assertNotIn("cufile.log:", done.stderr.partition("fsync data")[2])
+
     def test_a_file_size_limit(self):
         for words in ("--rw write --engine psync", "--rw write --engine io_uring", "--rw read"):
             with self.subTest(words):

@@ -141,6 +141,8 @@ CUfileError_t cuFileHandleRegister(CUfileHandle_t *fh, CUfileDescr_t *descr)
         breach("%s of a bad descriptor, or one with a flag that cuFile refuses", __func__);
         return STATUS(CU_FILE_INVALID_FILE_OPEN_FLAG);
     }
+    if (setting("NO_DATA_MODE", 0))
+        log_line("ERROR", "cufio-fs:79 mount option not found in mount table data device: vda");
     if (lacks_udev_data(descr->handle.fd))
         return STATUS(CU_FILE_HANDLE_NOT_REGISTERED);
     pthread_mutex_lock(&lock);
