@@ -8,7 +8,7 @@
  *   read:   waiting -> host engine -> copy -> done
  *   write:  waiting -> copy -> host engine -> done
  *
- * Where a kernel moves them, any requests make a group.
+ * Where a kernel moves them, any requests make a group. A persistent one takes no call at all.
  *
  * A group is made of what is waiting now. It never waits to be filled.
  */
@@ -28,7 +28,7 @@ struct slot {
     struct io_request *request;
     struct slot *first; /* of its group, which keeps the rest */
     uint32_t count, unfinished;
-    uint64_t mark;
+    uint64_t mark; /* of the lane, or the number of the relay's next piece */
 };
 
 struct bounce {
@@ -37,7 +37,8 @@ struct bounce {
     engine_t *host;
     struct arena arena;
     struct buffer staging;
-    bool pinned, by_kernel;
+    bool pinned;
+    enum kernel_use kernel;
     struct lane lane;
     struct mover mover;      /* if by kernel */
     uint8_t *staging_on_gpu; /* as the mover addresses it */
@@ -71,7 +72,9 @@ static bool open_mover(struct bounce *bounce, struct error *error)
                     "cuMemHostGetDevicePointer", error))
         return false;
     bounce->staging_on_gpu = cuda_pointer(address);
-    return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth, LARGE_BY_KERNEL, error);
+    return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth,
+                      bounce->config->kernel == KERNEL_PERSISTENT ? ALL_BY_RELAY : LARGE_BY_KERNEL,
+                      error);
 }
 
 /* A driver can be too old for the kernel, and copies need none. */
@@ -79,10 +82,11 @@ static bool choose_way(struct bounce *bounce, struct error *error)
 {
     const struct engine_config *config = bounce->config;
     struct error problem;
-    bounce->by_kernel = config->kernel != KERNEL_UNUSED && open_mover(bounce, &problem);
-    if (bounce->by_kernel || config->kernel == KERNEL_UNUSED)
+    bounce->kernel = config->kernel;
+    if (config->kernel == KERNEL_OFF || open_mover(bounce, &problem))
         return true;
-    if (config->kernel == KERNEL_REQUIRED) {
+    bounce->kernel = KERNEL_OFF;
+    if (config->kernel_required) {
         *error = problem;
         return false;
     }
@@ -135,8 +139,9 @@ static bool follows(const struct bounce *bounce, const struct io_request *last,
                     const struct io_request *next)
 {
     return next && next->dir == last->dir &&
-           (bounce->by_kernel || (last->size_bytes == bounce->config->block_bytes &&
-                                  next->buffer_offset == last->buffer_offset + last->size_bytes));
+           (bounce->kernel != KERNEL_OFF ||
+            (last->size_bytes == bounce->config->block_bytes &&
+             next->buffer_offset == last->buffer_offset + last->size_bytes));
 }
 
 /* Takes the lowest free slots, which are the likeliest to be in the CPU's cache. */
@@ -188,12 +193,21 @@ static bool copy_whole(const struct bounce *bounce, const struct slot *group, st
 
 static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
 {
-    if (!(bounce->by_kernel ? move_each(bounce, group, error) : copy_whole(bounce, group, error)) ||
-        !lane_end_work(&bounce->lane, &bounce->config->report->spun_ns, error))
+    const bool relays = bounce->kernel == KERNEL_PERSISTENT;
+    if (!(bounce->kernel == KERNEL_OFF ? copy_whole(bounce, group, error)
+                                       : move_each(bounce, group, error)) ||
+        (!relays && !lane_end_work(&bounce->lane, &bounce->config->report->spun_ns, error)))
         return false;
-    group->mark = bounce->lane.marks;
+    group->mark = relays ? bounce->mover.end : bounce->lane.marks;
     queue_push(&bounce->copying, group);
     return true;
+}
+
+static bool has_crossed(struct bounce *bounce, const struct slot *group)
+{
+    return bounce->kernel == KERNEL_PERSISTENT
+               ? relay_passed(&bounce->mover.relay, (uint32_t)group->mark)
+               : lane_passed(&bounce->lane, group->mark);
 }
 
 static bool start_storage(struct bounce *bounce, struct slot *group, struct error *error)
@@ -236,14 +250,14 @@ static bool collect_copies(struct bounce *bounce, struct error *error)
 {
     for (struct slot *group; (group = queue_front(&bounce->copying)); bounce->copying.head++) {
         const bool writes = group->staged.dir == IO_WRITE;
-        if ((writes && !host_has_room(bounce)) || !lane_passed(&bounce->lane, group->mark))
+        if ((writes && !host_has_room(bounce)) || !has_crossed(bounce, group))
             break;
         if (!writes)
             finish_group(bounce, group);
         else if (!start_storage(bounce, group, error))
             return false;
     }
-    return true;
+    return bounce->kernel != KERNEL_PERSISTENT || relay_keep_going(&bounce->mover.relay, error);
 }
 
 /* Returns how many requests the host engine finished, or -1. */

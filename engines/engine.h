@@ -14,7 +14,7 @@
 
 enum io_dir { IO_READ, IO_WRITE };
 enum { IO_DIRS = 2 };
-enum kernel_use { KERNEL_UNUSED, KERNEL_IF_IT_LOADS, KERNEL_REQUIRED };
+enum kernel_use { KERNEL_AUTO, KERNEL_OFF, KERNEL_ON, KERNEL_PERSISTENT };
 enum polling { POLL_OFF, POLL_IO, POLL_SQ };
 
 struct io_request {
@@ -49,6 +49,7 @@ struct engine_config {
     const struct engine_type *host;  /* bounce: what does the storage side */
     uint32_t group_bytes;            /* bounce, mapped: the most that crosses the link as one */
     enum kernel_use kernel;          /* bounce: to move the groups, in place of the copy engine */
+    bool kernel_required;            /* or else it copies if the kernel does not load */
     const struct engine_ops *sliced; /* sliced: the engine that gets the slices */
     uint32_t slice_bytes;
     struct engine_report *report;

@@ -76,6 +76,8 @@ PARTS = {
         *(against_gdsio(bs, goal) for bs, goal in zip(SIZES, (8, 4, 3.5, 1.5))),
         Row("`bounce` 1m, link", gpuio("bounce", "1m"), [COPY], 0.9),
         Row("`bounce --verify` 1m", gpuio("bounce", "1m", "--verify"), [gpuio("bounce", "1m")], 0.9),
+        *(Row(f"`bounce` {bs}, against launches", gpuio("bounce", bs), [gpuio("bounce", bs, "--kernel on")], None)
+          for bs in ("4k", "64k")),
     ],
     "mapped": [
         Row("`mapped` 4k, one thread", gpuio("mapped", "4k", threads=1), [COPY], 0.85),

@@ -76,7 +76,8 @@ struct options {
     uint64_t group_bytes;
     enum polling poll;
     enum memory_kind memory;
-    enum toggle register_buffers, kernel;
+    enum toggle register_buffers;
+    enum kernel_use kernel;
     const char *gpu, *cpus, *near;
     uint64_t numa;
     /* Consent */

@@ -36,6 +36,7 @@ struct worker_orders {
     uint32_t slots[IO_DIRS]; /* blocks in the buffer, for reads and then for writes */
     bool register_buffers, scatter;
     enum kernel_use kernel;
+    bool kernel_required;
     bool has_files;
     bool reopens;                /* a file is open only while it is read or written */
     uint32_t direct_align_bytes; /* 0 without O_DIRECT */

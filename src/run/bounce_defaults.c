@@ -7,6 +7,8 @@ enum { CROWD_THREADS = 8 };
 /* A launch costs more than a copy, so it needs larger groups. */
 #define KERNEL_FLIGHT_BYTES (4 * MIB)
 #define SLICE_BYTES MIB
+/* With no call to pay for, groups can be so small that all four stay in the core's cache. */
+#define PERSISTENT_GROUP_BYTES (256 * KIB)
 /* A crowd with one such block each fills the link, and a second would only take memory. */
 #define HUGE_BLOCK_BYTES (16 * MIB)
 
@@ -31,10 +33,32 @@ static bool fills_link_by_kernel(const struct job *job)
     return reads_memory(job) && job->options.threads >= CROWD_THREADS && !job->options.model;
 }
 
+/* Whether the settings are those for a persistent kernel that reads memory. Ranks may share a GPU,
+ * where it would wait out its process's whole turn. */
+static bool persists(const struct job *job)
+{
+    return job->asked.kernel == KERNEL_AUTO
+               ? fills_link_by_kernel(job) && job->ranks == 1 && job->asked.depth != 1
+               : job->asked.kernel == KERNEL_PERSISTENT && reads_memory(job);
+}
+
+static uint64_t least_slice_bytes(const struct job *job)
+{
+    return persists(job) ? PERSISTENT_GROUP_BYTES : SLICE_BYTES;
+}
+
+static uint64_t persistent_depth(const struct job *job)
+{
+    const uint64_t group_bytes = job->asked.group_bytes == AUTO ? 0 : job->asked.group_bytes;
+    const uint64_t flight_bytes =
+        MIN(4 * MAX(group_bytes, PERSISTENT_GROUP_BYTES), KERNEL_FLIGHT_BYTES);
+    return MAX(flight_bytes / MAX(block_bytes(job), 4 * KIB), 2);
+}
+
 /* `--depth 1` is the classic read and copy. */
 static bool is_sliced(const struct job *job)
 {
-    return reads_memory(job) && block_bytes(job) > SLICE_BYTES && job->asked.depth != 1;
+    return reads_memory(job) && block_bytes(job) > least_slice_bytes(job) && job->asked.depth != 1;
 }
 
 uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_depth)
@@ -43,8 +67,12 @@ uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_
         return MAX(depth, host_depth);
     const bool crowd_reads =
         job->options.threads >= CROWD_THREADS && options_read_percent(&job->options) == 100;
+    if (is_sliced(job) && crowd_reads && block_bytes(job) > HUGE_BLOCK_BYTES)
+        return 1;
+    if (persists(job))
+        return persistent_depth(job);
     if (is_sliced(job)) /* one block is cut while the last slices of another arrive */
-        return crowd_reads && block_bytes(job) > HUGE_BLOCK_BYTES ? 1 : 2;
+        return 2;
     if (crowd_reads && block_bytes(job) >= HUGE_BLOCK_BYTES)
         return 1;
     const bool launches = job->options.scatter || fills_link_by_kernel(job);
@@ -59,19 +87,21 @@ uint64_t bounce_auto_group_bytes(const struct job *job)
     const struct options *options = &job->options;
     const uint64_t block = block_bytes(job);
     if (is_sliced(job))
-        return SLICE_BYTES;
-    const bool pairs = !host_queues(job) && !fills_link_by_kernel(job) &&
+        return least_slice_bytes(job);
+    const bool pairs = !host_queues(job) && !persists(job) && !fills_link_by_kernel(job) &&
                        block >= (options->scatter ? 64 * KIB : MIB);
     const uint64_t groups = host_queues(job) ? 8 : pairs ? 2 : 4;
     return MAX(MIN(options->depth / groups, (pairs ? 2 * MIB : MIB) / block), 1) * block;
 }
 
 /* The copy engine rests between two copies, while the kernels of several workers overlap. */
-bool bounce_auto_kernel(const struct job *job)
+enum kernel_use bounce_auto_kernel(const struct job *job)
 {
     const struct options *options = &job->options;
-    return (options->scatter && options->group_bytes >= 2 * block_bytes(job)) ||
-           (fills_link_by_kernel(job) && (options->depth > 1 || is_sliced(job)));
+    if (fills_link_by_kernel(job) && (options->depth > 1 || is_sliced(job)))
+        return persists(job) ? KERNEL_PERSISTENT : KERNEL_ON;
+    return options->scatter && options->group_bytes >= 2 * block_bytes(job) ? KERNEL_ON
+                                                                            : KERNEL_OFF;
 }
 
 /* Never on a device, which must get the requests that were asked for. */
@@ -79,7 +109,8 @@ uint32_t bounce_slice_bytes(const struct job *job)
 {
     if (job_engine(job)->route != ROUTE_BOUNCE || !job_is_in_memory(job))
         return 0;
-    const uint64_t bytes = MAX(job->options.group_bytes / SLICE_BYTES, 1) * SLICE_BYTES;
+    const uint64_t least = least_slice_bytes(job),
+                   bytes = MAX(job->options.group_bytes / least, 1) * least;
     return job->options.group_bytes < block_bytes(job) && bytes < block_bytes(job) ? (uint32_t)bytes
                                                                                    : 0;
 }

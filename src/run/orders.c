@@ -62,9 +62,8 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
         .slots = {job_buffer_slots(job, IO_READ), job_buffer_slots(job, IO_WRITE)},
         .register_buffers = options->register_buffers == TOGGLE_ON,
         .scatter = options->scatter,
-        .kernel = options->kernel != TOGGLE_ON     ? KERNEL_UNUSED
-                  : job->asked.kernel == TOGGLE_ON ? KERNEL_REQUIRED
-                                                   : KERNEL_IF_IT_LOADS,
+        .kernel = options->kernel,
+        .kernel_required = job->asked.kernel != KERNEL_AUTO,
         .has_files = job_does_io(job),
         .reopens = options->open == OPEN_EACH,
         .direct_align_bytes = job->direct_align_bytes,

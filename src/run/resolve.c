@@ -84,8 +84,8 @@ static void resolve_bounce(struct job *job)
                                            auto_depth(host, options_block_bytes(options, false)));
     if (job->asked.group_bytes == AUTO)
         options->group_bytes = bounce_auto_group_bytes(job);
-    if (job->asked.kernel == TOGGLE_AUTO)
-        options->kernel = bounce_auto_kernel(job) ? TOGGLE_ON : TOGGLE_OFF;
+    if (job->asked.kernel == KERNEL_AUTO)
+        options->kernel = bounce_auto_kernel(job);
 }
 
 void resolve_set_engine(struct job *job, const struct engine_type *engine)
@@ -141,7 +141,7 @@ const struct engine_type *resolve_peer_engine(const struct job *job,
 {
     const struct options *asked = &job->asked;
     const bool tunes_bounce = !is_auto(asked->host_engine) || asked->group_bytes != AUTO ||
-                              asked->kernel != TOGGLE_AUTO || asked->poll != POLL_OFF;
+                              asked->kernel != KERNEL_AUTO || asked->poll != POLL_OFF;
     if (tunes_bounce || inventory->cufile_problem.status != STATUS_OK || job_is_in_memory(job))
         return NULL;
     return &engine_types[asked->depth == AUTO || asked->depth == 1 ? ENGINE_GDS : ENGINE_GDS_BATCH];

@@ -36,6 +36,7 @@ static bool open_engine(struct worker *worker, struct error *error)
         .host = &engine_types[orders->host_engine],
         .group_bytes = orders->group_bytes,
         .kernel = orders->kernel,
+        .kernel_required = orders->kernel_required,
         .sliced = engine_types[orders->engine].ops,
         .slice_bytes = orders->slice_bytes,
         .report = &worker->counters->report,

@@ -2,6 +2,7 @@
 
 import pattern
 from harness import KIB, MIB, Case, warning_text
+from ranks import RanksCase
 
 
 class InMemory(Case):
@@ -39,11 +40,16 @@ class InMemory(Case):
         self.use_gpu()
         crowd = "--file data --threads 8"
         for words, expected in (
-            (f"{crowd} --bs 4k", (1024, MIB, "on")),
-            (f"{crowd} --bs 64k", (64, MIB, "on")),
+            (f"{crowd} --bs 4k", (256, 256 * KIB, "persistent")),
+            (f"{crowd} --bs 64k --scatter", (16, 256 * KIB, "persistent")),
+            (f"{crowd} --bs 4k --group 512k", (512, 512 * KIB, "persistent")),
+            (f"{crowd} --bs 4k --kernel on", (1024, MIB, "on")),
+            (f"{crowd} --bs 1m --kernel on", (4, MIB, "on")),
+            (f"{crowd} --bs 1m", (2, 256 * KIB, "persistent")),
+            ("--file data --bs 16k --kernel persistent", (64, 256 * KIB, "persistent")),
             ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
-            (f"{crowd} --bs 16m", (2, MIB, "on")),
-            (f"{crowd} --bs 32m", (1, MIB, "on")),
+            (f"{crowd} --bs 16m", (2, 256 * KIB, "persistent")),
+            (f"{crowd} --bs 32m", (1, 256 * KIB, "persistent")),
             (f"--file {self.disk}/data --threads 8 --bs 16m --host-engine psync", (1, 16 * MIB, "off")),
             (f"{crowd} --bs 64k --depth 1", (1, 64 * KIB, "off")),
             (f"{crowd} --bs 64k --rw write", (32, 512 * KIB, "off")),
@@ -60,4 +66,16 @@ class InMemory(Case):
         words = "--engine bounce --file data --size 1m --bs 4k --threads 8"
         self.assertIn("without its kernel", warning_text(self.one_run(words), "degraded"))
         self.assertEqual(warning_text(self.one_run(words, "--scatter --kernel off"), "degraded"), "")
-        self.assertIn("loading the kernels", self.gpuio("run", words, "--kernel on", code=3).stderr)
+        for kernel in "on", "persistent":
+            self.assertIn("loading the kernels", self.gpuio("run", words, "--kernel", kernel, code=3).stderr)
+
+
+class OnRanks(RanksCase):
+    ranks = 2
+
+    def test_no_kernel_persists_unasked_since_ranks_may_share_a_gpu(self):
+        self.use_gpu()
+        words = "run --engine bounce --size 1m --bs 4k --threads 8 --verify --file"
+        (point,) = self.result(words, self.scratch("/dev/shm") / "data")["points"]
+        options = point["jobs"][0]["options"]
+        self.assertEqual((options["depth"], options["group"], options["kernel"]), (1024, MIB, "on"))

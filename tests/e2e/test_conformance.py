@@ -245,6 +245,10 @@ class BounceByKernel(Bounce):
     options = "--kernel on --host-engine psync"
 
 
+class BounceByPersistentKernel(Bounce):
+    options = "--kernel persistent --scatter"
+
+
 class Mapped(ReadConformance, Case):
     engine, depth, route = "mapped", 32, ("mapped",)
 

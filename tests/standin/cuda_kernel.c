@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { GRID_Y_LIMIT = 65535 };
+enum { GRID_Y_LIMIT = 65535, RELAY_SHIFT_PIECES = 13 };
 
 /* The bytes that one block of the grid works on. */
 struct chunk {
@@ -21,13 +21,15 @@ typedef CUresult kernel(const struct kernel_task *task, const struct chunk *chun
 
 struct CUfunc_st {
     const char *name;
-    kernel *run; /* NULL for gpuio_move */
+    stream_work *work;
+    size_t task_bytes;
+    kernel *run; /* of one that works on spans */
 };
 
 /* One for each context, whose functions serve in no other. */
 struct CUmod_st {
     _Atomic(const char *) ptx;
-    struct CUfunc_st functions[3];
+    struct CUfunc_st functions[4];
 };
 
 struct launch {
@@ -35,6 +37,7 @@ struct launch {
     union {
         struct kernel_task task;
         struct kernel_move move;
+        struct kernel_relay relay;
     };
     unsigned grid_x, grid_y;
 };
@@ -113,12 +116,8 @@ static CUresult run_launch(const void *argument)
     return result;
 }
 
-static CUresult move_piece(const struct launch *launch, struct kernel_piece piece)
+static CUresult move_piece(struct kernel_piece piece)
 {
-    if (piece.size_bytes > (uint64_t)launch->grid_x * KERNEL_CHUNK_BYTES) {
-        breach("a grid %u wide does not cover its pieces", launch->grid_x);
-        return CUDA_ERROR_INVALID_VALUE;
-    }
     const uint8_t *from = gpu_reach(piece.from, piece.size_bytes, "a piece's source");
     uint8_t *to = gpu_reach(piece.to, piece.size_bytes, "a piece's destination");
     return from && to ? transfer(to, from, piece.size_bytes, fate_of(piece.size_bytes))
@@ -132,9 +131,35 @@ static CUresult run_move(const void *argument)
     const struct kernel_piece *ring =
         (void *)gpu_reach(move->ring, (move->mask + 1) * sizeof *ring, "gpuio_move's ring");
     CUresult result = ring ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (unsigned y = launch->grid_y; y-- > 0 && !result;)
-        result = move_piece(launch, ring[(move->first + y) & move->mask]);
+    for (unsigned y = launch->grid_y; y-- > 0 && !result;) {
+        const struct kernel_piece piece = ring[(move->first + y) & move->mask];
+        if (piece.size_bytes > (uint64_t)launch->grid_x * KERNEL_CHUNK_BYTES) {
+            breach("a grid %u wide does not cover its pieces", launch->grid_x);
+            return CUDA_ERROR_INVALID_VALUE;
+        }
+        result = move_piece(piece);
+    }
     return result;
+}
+
+/* A shift is a few pieces, so that it often ends while more are offered. */
+static CUresult run_relay(const void *argument)
+{
+    const struct kernel_relay *task = &((const struct launch *)argument)->relay;
+    const struct kernel_piece *ring =
+        (void *)gpu_reach(task->ring, (task->mask + 1) * sizeof *ring, "gpuio_relay's ring");
+    struct kernel_gate *gate = (void *)gpu_reach(task->gate, sizeof *gate, "gpuio_relay's gate");
+    if (!ring || !gate)
+        return CUDA_ERROR_ILLEGAL_ADDRESS;
+    for (uint32_t moved = gate->moved, last = moved + RELAY_SHIFT_PIECES;
+         moved != last && moved != __atomic_load_n(&gate->offered, __ATOMIC_ACQUIRE);) {
+        const CUresult result = move_piece(ring[moved & task->mask]);
+        if (result != CUDA_SUCCESS)
+            return result;
+        __atomic_store_n(&gate->moved, ++moved, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&gate->on_shift, 0, __ATOMIC_RELEASE);
+    return CUDA_SUCCESS;
 }
 
 static struct CUmod_st modules[FAKE_GPU_LIMIT];
@@ -143,7 +168,10 @@ __attribute__((constructor)) static void define_modules(void)
 {
     for (int i = 0; i < FAKE_GPU_LIMIT; i++)
         modules[i] = (struct CUmod_st){
-            .functions = {{"gpuio_fill", fill}, {"gpuio_check", check}, {"gpuio_move", NULL}}};
+            .functions = {{"gpuio_fill", run_launch, sizeof(struct kernel_task), fill},
+                          {"gpuio_check", run_launch, sizeof(struct kernel_task), check},
+                          {"gpuio_move", run_move, sizeof(struct kernel_move), NULL},
+                          {"gpuio_relay", run_relay, sizeof(struct kernel_relay), NULL}}};
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
@@ -190,7 +218,6 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
         return CUDA_ERROR_INVALID_VALUE;
     }
     struct launch launch = {.run = f->run, .grid_x = gridDimX, .grid_y = gridDimY};
-    memcpy(&launch.task, kernelParams[0], f->run ? sizeof launch.task : sizeof launch.move);
-    return standin_enqueue(hStream, f->run ? run_launch : run_move, &launch, sizeof launch,
-                           __func__);
+    memcpy(&launch.task, kernelParams[0], f->task_bytes);
+    return standin_enqueue(hStream, f->work, &launch, sizeof launch, __func__);
 }

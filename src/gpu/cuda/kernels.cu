@@ -65,35 +65,54 @@ extern "C" __global__ void gpuio_check(const struct kernel_task task)
 }
 
 enum { VECTOR_BYTES = sizeof(uint4), TILE_BYTES = KERNEL_THREADS * VECTOR_BYTES };
+enum { HELD_VECTORS = KERNEL_CHUNK_BYTES / TILE_BYTES };
+enum { WARP_THREADS = 32, WARPS = KERNEL_THREADS / WARP_THREADS };
+enum { WARP_BYTES = KERNEL_CHUNK_BYTES / WARPS };
 
-/* All loads come before any store, so that they cross the link together. */
-static __device__ void move_vectors(uint4 *to, const uint4 *from, uint32_t count)
+/* Whether the source can change while the kernel runs, so that the GPU's cache must not serve. */
+enum source { SETTLED, CHANGING };
+
+template <source SOURCE> static __device__ uint4 load(const uint4 *from)
 {
-    uint4 held[KERNEL_CHUNK_BYTES / TILE_BYTES];
+    return SOURCE == CHANGING ? __ldcv(from) : __ldcg(from);
+}
+
+/* By a team of threads. All loads come before any store, so that they cross the link together. */
+template <source SOURCE, uint32_t TEAM>
+static __device__ void move_vectors(uint8_t *to, const uint8_t *from, uint32_t size_bytes)
+{
+    const uint32_t member = threadIdx.x % TEAM, count = size_bytes / VECTOR_BYTES;
+    uint4 held[HELD_VECTORS];
 #pragma unroll
-    for (uint32_t i = 0; i < KERNEL_CHUNK_BYTES / TILE_BYTES; i++)
-        if (i * KERNEL_THREADS + threadIdx.x < count)
-            held[i] = __ldcg(&from[i * KERNEL_THREADS + threadIdx.x]);
+    for (uint32_t i = 0; i < HELD_VECTORS; i++)
+        if (i * TEAM + member < count)
+            held[i] = load<SOURCE>((const uint4 *)from + i * TEAM + member);
 #pragma unroll
-    for (uint32_t i = 0; i < KERNEL_CHUNK_BYTES / TILE_BYTES; i++)
-        if (i * KERNEL_THREADS + threadIdx.x < count)
-            to[i * KERNEL_THREADS + threadIdx.x] = held[i];
+    for (uint32_t i = 0; i < HELD_VECTORS; i++)
+        if (i * TEAM + member < count)
+            ((uint4 *)to)[i * TEAM + member] = held[i];
 }
 
 /* Still reads whole vectors, since a read across the link costs much the same at any size. */
-static __device__ void move_unaligned(uint8_t *to, const uint8_t *from, uint32_t size_bytes)
+template <source SOURCE>
+static __device__ void move_unaligned(uint8_t *to, const uint8_t *from, uint64_t size_bytes)
 {
     __shared__ uint4 tile[KERNEL_THREADS];
-    const uint32_t lead = (uint64_t)from % VECTOR_BYTES, end = lead + size_bytes;
-    for (uint32_t start = 0; start < end; start += TILE_BYTES) {
+    const uint64_t lead = (uint64_t)from % VECTOR_BYTES, end = lead + size_bytes;
+    for (uint64_t start = 0; start < end; start += TILE_BYTES) {
         if (start + threadIdx.x * VECTOR_BYTES < end)
-            tile[threadIdx.x] = __ldcg((const uint4 *)(from - lead + start) + threadIdx.x);
+            tile[threadIdx.x] = load<SOURCE>((const uint4 *)(from - lead + start) + threadIdx.x);
         __syncthreads();
         for (uint32_t i = threadIdx.x; i < TILE_BYTES; i += KERNEL_THREADS)
             if (start + i >= lead && start + i < end)
                 to[start + i - lead] = ((const uint8_t *)tile)[i];
         __syncthreads();
     }
+}
+
+static __device__ bool is_unaligned(const struct kernel_piece &piece)
+{
+    return ((uint64_t)piece.from | (uint64_t)piece.to | piece.size_bytes) % VECTOR_BYTES;
 }
 
 extern "C" __global__ void gpuio_move(const struct kernel_move task)
@@ -107,11 +126,65 @@ extern "C" __global__ void gpuio_move(const struct kernel_move task)
     const uint32_t start = blockIdx.x * KERNEL_CHUNK_BYTES;
     if (start >= piece.size_bytes)
         return;
-    const uint32_t size_bytes =
-        min((uint32_t)piece.size_bytes - start, (uint32_t)KERNEL_CHUNK_BYTES);
-    if (((uint64_t)piece.from | (uint64_t)piece.to | size_bytes) % VECTOR_BYTES)
-        move_unaligned(piece.to + start, piece.from + start, size_bytes);
+    const struct kernel_piece part = {
+        piece.from + start, piece.to + start,
+        min((uint32_t)piece.size_bytes - start, (uint32_t)KERNEL_CHUNK_BYTES)};
+    if (is_unaligned(part))
+        move_unaligned<SETTLED>(part.to, part.from, part.size_bytes);
     else
-        move_vectors((uint4 *)(piece.to + start), (const uint4 *)(piece.from + start),
-                     size_bytes / VECTOR_BYTES);
+        move_vectors<SETTLED, KERNEL_THREADS>(part.to, part.from, part.size_bytes);
+}
+
+/* The warps take turns, so that small pieces cross the link together too. */
+static __device__ void move_pieces(const struct kernel_piece *pieces, uint32_t count)
+{
+    uint32_t turn = threadIdx.x / WARP_THREADS;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct kernel_piece piece = pieces[i];
+        if (is_unaligned(piece)) {
+            move_unaligned<CHANGING>(piece.to, piece.from, piece.size_bytes);
+            continue;
+        }
+        for (uint64_t start = turn * WARP_BYTES; start < piece.size_bytes;
+             start += KERNEL_CHUNK_BYTES)
+            move_vectors<CHANGING, WARP_THREADS>(
+                piece.to + start, piece.from + start,
+                min(piece.size_bytes - start, (uint64_t)WARP_BYTES));
+        turn = (turn - (piece.size_bytes + WARP_BYTES - 1) / WARP_BYTES) % WARPS;
+    }
+}
+
+extern "C" __global__ void gpuio_relay(const struct kernel_relay task)
+{
+    enum { PIECE_WORDS = sizeof(struct kernel_piece) / 8, LOT = KERNEL_THREADS / PIECE_WORDS };
+    __shared__ struct kernel_piece pieces[LOT];
+    __shared__ uint32_t first, waiting;
+    volatile struct kernel_gate *gate = task.gate;
+    const long long end_cycle = clock64() + task.shift_cycles;
+    uint32_t moved = threadIdx.x == 0 ? gate->moved : 0;
+    for (bool fresh = true;; fresh = false) {
+        if (threadIdx.x == 0) {
+            first = moved;
+            waiting = fresh ? gate->offered - moved : 0;
+            while (!waiting && clock64() < end_cycle)
+                waiting = gate->offered - moved;
+        }
+        __syncthreads();
+        const uint32_t count = min(waiting, (uint32_t)LOT);
+        if (count == 0)
+            break;
+        if (threadIdx.x < count * PIECE_WORDS)
+            ((uint64_t *)pieces)[threadIdx.x] =
+                ((const volatile uint64_t *)&task.ring[(first + threadIdx.x / PIECE_WORDS) &
+                                                       task.mask])[threadIdx.x % PIECE_WORDS];
+        __syncthreads();
+        move_pieces(pieces, count);
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            __threadfence_system();
+            gate->moved = moved += count;
+        }
+    }
+    if (threadIdx.x == 0)
+        gate->on_shift = 0;
 }

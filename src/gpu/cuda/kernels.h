@@ -7,6 +7,8 @@
  *                 does not, lowers *first_bad to (y << 32 | the byte's place in the span), and
  *                 sets *alarm to 1.
  *   gpuio_move    copies. It may read all of an aligned 16 bytes of which the piece has any.
+ *   gpuio_relay   is one block. It copies so too, from piece `moved` up to `offered`, and waits for
+ *                 more until its shift is over. It moves some first, however short the shift.
  */
 #pragma once
 
@@ -31,4 +33,19 @@ struct kernel_piece {
 struct kernel_move {
     const struct kernel_piece *ring; /* pinned host memory */
     uint32_t first, mask;
+};
+
+/* The two sides write different cache lines. The counts are of pieces, and wrap. */
+struct kernel_gate {
+    uint32_t offered; /* by the host */
+    uint8_t gap[124];
+    uint32_t moved;    /* by the kernel */
+    uint32_t on_shift; /* the host sets it before a launch, and the kernel clears it as it ends */
+};
+
+/* Piece n is ring[n & mask]. */
+struct kernel_relay {
+    const struct kernel_piece *ring; /* pinned host memory */
+    struct kernel_gate *gate;        /* pinned host memory */
+    uint32_t mask, shift_cycles;
 };

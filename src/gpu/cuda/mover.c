@@ -11,28 +11,34 @@
 #define LAUNCH_ALONE_FROM_BYTES (256 * KIB)
 
 bool mover_open(struct mover *mover, const struct lane *lane, uint32_t piece_limit,
-                enum large_pieces large, struct error *error)
+                enum mover_way way, struct error *error)
 {
-    *mover = (struct mover){.large = large, .lane = lane};
+    *mover = (struct mover){
+        .way = way, .lane = lane, .first = RELAY_FIRST_PIECE, .end = RELAY_FIRST_PIECE};
     while (mover->mask < piece_limit - 1)
         mover->mask = mover->mask * 2 + 1;
     return module_find_kernel(&mover->kernel, "gpuio_move", error) &&
            cuda_check(cuda.cuMemHostAlloc((void **)&mover->ring,
                                           sizeof *mover->ring * (mover->mask + 1),
                                           CU_MEMHOSTALLOC_DEVICEMAP),
-                      "cuMemHostAlloc", error);
+                      "cuMemHostAlloc", error) &&
+           (way != ALL_BY_RELAY ||
+            relay_open(&mover->relay, lane, mover->ring, mover->mask, error));
 }
 
 void mover_close(struct mover *mover)
 {
+    relay_close(&mover->relay);
     if (mover->ring)
         cuda.cuMemFreeHost(mover->ring);
 }
 
 static bool is_copied(const struct mover *mover, uint64_t size_bytes, bool is_alone)
 {
-    return mover->large == LARGE_BY_COPY ? is_alone || size_bytes >= COPY_FROM_BYTES
-                                         : is_alone && size_bytes < LAUNCH_ALONE_FROM_BYTES;
+    if (mover->way == ALL_BY_RELAY)
+        return false;
+    return mover->way == LARGE_BY_COPY ? is_alone || size_bytes >= COPY_FROM_BYTES
+                                       : is_alone && size_bytes < LAUNCH_ALONE_FROM_BYTES;
 }
 
 static bool end_piece(struct mover *mover, bool is_alone, struct error *error)
@@ -67,6 +73,8 @@ bool mover_send(struct mover *mover, struct error *error)
 {
     if (!end_piece(mover, mover->first == mover->end, error))
         return false;
+    if (mover->way == ALL_BY_RELAY)
+        return relay_offer(&mover->relay, mover->end, error);
     struct kernel_move task = {mover->ring, mover->first, mover->mask};
     const uint32_t count = mover->end - mover->first, longest_bytes = mover->longest_bytes;
     mover->first = mover->end;
