@@ -31,6 +31,7 @@ const char *const warning_codes[] = {
     "gpu-broken",
     "throttled",
     "straggler",
+    "mixed-settings",
     NULL,
 };
 

@@ -8,6 +8,7 @@
 #include "run/joint_run.h"
 #include "team/team.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -64,6 +65,36 @@ static size_t adopt_runs(json_t *point, const json_t *old)
     return taken;
 }
 
+/* Another version may choose otherwise. Jobs on another engine still await their trial. */
+static void warn_of_mixed_settings(json_t *point, const json_t *old)
+{
+    static const char *const keys[] = {"depth", "group", "kernel"};
+    size_t i = 0;
+    const json_t *job = NULL, *warning = NULL;
+    json_array_foreach(json_at(old, "warnings"), i, warning)
+        if (strcmp(json_text_at(warning, "code"), "mixed-settings") == 0)
+            result_warn(point, "mixed-settings", "%s", json_text_at(warning, "message"));
+    json_array_foreach(json_at(point, "jobs"), i, job) {
+        const json_t *now = json_at(job, "options"),
+                     *then = json_at(json_array_get(json_at(old, "jobs"), i), "options");
+        if (!json_equal(json_at(now, "engine"), json_at(then, "engine")))
+            continue;
+        for (size_t k = 0; k < COUNT_OF(keys); k++) {
+            if (!json_at(then, keys[k]) ||
+                json_equal(json_at(now, keys[k]), json_at(then, keys[k])))
+                continue;
+            char message[256];
+            snprintf(message, sizeof message,
+                     "the kept runs had another --%s than gpuio now chooses; to measure all alike, "
+                     "start again without --resume",
+                     keys[k]);
+            result_warn(point, "mixed-settings", "%s", message);
+            terminal_say(STYLE_WARNING, "warning", "%s: %s", json_text_at(point, "name"), message);
+            return;
+        }
+    }
+}
+
 /* Returns how many runs it took, and counts in `orphans` the earlier points with runs that match
  * none. */
 static size_t adopt(json_t *points, const json_t *earlier, size_t *orphans)
@@ -91,6 +122,8 @@ static size_t adopt(json_t *points, const json_t *earlier, size_t *orphans)
             taken += adopt_runs(point, old);
         else
             *orphans += json_array_size(json_at(old, "runs")) > 0;
+        if (json_array_size(json_at(point, "runs")))
+            warn_of_mixed_settings(point, old);
         json_array_remove(matches, 0);
     }
     json_decref(waiting);
