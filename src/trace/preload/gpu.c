@@ -73,7 +73,10 @@ static struct mapping ask_cuda(const void *address)
     long number = TRACE_NO_GPU;
     struct mapping mapping = {.forgettings = forgettings};
     void *values[] = {&type, &ordinal, &mapping.base, &mapping.size_bytes};
-    if (find_attributes()(COUNT_OF(values), attributes, values, address) == 0 &&
+    attributes_function *ask = find_attributes();
+    /* Before CUDA 11.7 a driver knows only the first two. */
+    if ((ask(COUNT_OF(values), attributes, values, address) == 0 ||
+         ask(2, attributes, values, address) == 0) &&
         type == MEMORY_TYPE_DEVICE && ordinal >= 0 && ordinal <= INT8_MAX) {
         if (!numbers_after[ordinal])
             numbers_after[ordinal] = 1 + machine_number(ordinal);
