@@ -91,7 +91,8 @@ static bool choose_way(struct bounce *bounce, struct error *error)
         return false;
     }
     snprintf(config->report->gave_up, sizeof config->report->gave_up,
-             "bounce runs without its kernel, as with --kernel off (%s)", problem.text);
+             "bounce runs without its kernel; give --kernel off for groups that suit copies (%s)",
+             problem.text);
     return true;
 }
 

@@ -33,10 +33,13 @@ static bool fills_link_by_kernel(const struct job *job)
     return reads_memory(job) && job->options.threads >= CROWD_THREADS && !job->options.model;
 }
 
-/* Whether the settings are those for a persistent kernel that reads memory. Ranks may share a GPU,
- * where it would wait out its process's whole turn. */
+/* Whether the settings are those for a persistent kernel that reads memory. Not where sizes vary:
+ * they go by the largest block, and would leave too few small ones in flight. Not unasked on ranks,
+ * which may share a GPU, where each would wait out the others' turns. */
 static bool persists(const struct job *job)
 {
+    if (job->options.bs_mix.count || job->script)
+        return false;
     return job->asked.kernel == KERNEL_AUTO
                ? fills_link_by_kernel(job) && job->ranks == 1 && job->asked.depth != 1
                : job->asked.kernel == KERNEL_PERSISTENT && reads_memory(job);

@@ -45,6 +45,7 @@ class InMemory(Case):
             (f"{crowd} --bs 4k --group 512k", (512, 512 * KIB, "persistent")),
             (f"{crowd} --bs 4k --kernel on", (1024, MIB, "on")),
             (f"{crowd} --bs 1m --kernel on", (4, MIB, "on")),
+            (f"{crowd} --bs-mix 4k:9+512k:1", (8, MIB, "on")),
             (f"{crowd} --bs 1m", (2, 256 * KIB, "persistent")),
             ("--file data --bs 16k --kernel persistent", (64, 256 * KIB, "persistent")),
             ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
@@ -60,6 +61,13 @@ class InMemory(Case):
         ):
             with self.subTest(words):
                 self.assertEqual(self.settings(words), expected)
+
+    def test_a_replay_of_synchronous_reads_keeps_them_whole(self):
+        self.use_gpu()
+        self.gpuio("run --engine psync --file data --size 8m --threads 8 --bs 1m --trace reads")
+        (point,) = self.result("replay reads --dir again --engine bounce --flat-out")["points"]
+        options = point["jobs"][0]["options"]
+        self.assertEqual((options["depth"], options["group"], options["kernel"]), (1, MIB, "off"))
 
     def test_a_kernel_that_does_not_load_fails_only_a_run_that_asked_for_it(self):
         self.use_gpu(jit_error=222)
