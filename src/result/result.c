@@ -139,7 +139,7 @@ bool result_read_histogram(const json_t *stored, struct histogram *total)
     return text != NULL;
 }
 
-static json_t *find_warning(const json_t *run, const char *code)
+json_t *result_find_warning(const json_t *run, const char *code)
 {
     size_t i = 0;
     json_t *warning = NULL;
@@ -152,7 +152,7 @@ static json_t *find_warning(const json_t *run, const char *code)
 void result_warn(json_t *run, const char *code, const char *format, ...)
 {
     char message[4096];
-    json_t *earlier = find_warning(run, code);
+    json_t *earlier = result_find_warning(run, code);
     const char *before = json_text_at(earlier, "message");
     const size_t used =
         earlier ? (size_t)snprintf(message, sizeof message, "%.2048s; ", before) : 0;
@@ -169,7 +169,7 @@ void result_warn(json_t *run, const char *code, const char *format, ...)
 
 bool result_has_warning(const json_t *run, const char *code)
 {
-    return find_warning(run, code) != NULL;
+    return result_find_warning(run, code) != NULL;
 }
 
 json_t *result_timestamp(void)

@@ -39,6 +39,8 @@ bool result_read_histogram(const json_t *stored, struct histogram *total);
 extern const char *const warning_codes[];
 /* A run has each code once: a second message is added to the first. */
 void result_warn(json_t *run, const char *code, const char *format, ...) PRINTF_LIKE(3);
+/* NULL if it has none with that code. */
+json_t *result_find_warning(const json_t *run, const char *code);
 bool result_has_warning(const json_t *run, const char *code);
 
 /* The time now, as the result writes it: 2026-01-31T09:30:00Z. */

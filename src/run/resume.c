@@ -65,34 +65,38 @@ static size_t adopt_runs(json_t *point, const json_t *old)
     return taken;
 }
 
-/* Another version may choose otherwise. Jobs on another engine still await their trial. */
-static void warn_of_mixed_settings(json_t *point, const json_t *old)
+/* An option that another version chose otherwise, or NULL. A job on another engine still awaits its
+ * trial. */
+static const char *changed_setting(const json_t *job, const json_t *old_job)
 {
     static const char *const keys[] = {"depth", "group", "kernel"};
-    size_t i = 0;
-    const json_t *job = NULL, *warning = NULL;
-    json_array_foreach(json_at(old, "warnings"), i, warning)
-        if (strcmp(json_text_at(warning, "code"), "mixed-settings") == 0)
-            result_warn(point, "mixed-settings", "%s", json_text_at(warning, "message"));
-    json_array_foreach(json_at(point, "jobs"), i, job) {
-        const json_t *now = json_at(job, "options"),
-                     *then = json_at(json_array_get(json_at(old, "jobs"), i), "options");
-        if (!json_equal(json_at(now, "engine"), json_at(then, "engine")))
-            continue;
-        for (size_t k = 0; k < COUNT_OF(keys); k++) {
-            if (!json_at(then, keys[k]) ||
-                json_equal(json_at(now, keys[k]), json_at(then, keys[k])))
-                continue;
-            char message[256];
-            snprintf(message, sizeof message,
-                     "the kept runs had another --%s than gpuio now chooses; to measure all alike, "
-                     "start again without --resume",
-                     keys[k]);
-            result_warn(point, "mixed-settings", "%s", message);
-            terminal_say(STYLE_WARNING, "warning", "%s: %s", json_text_at(point, "name"), message);
-            return;
-        }
-    }
+    const json_t *now = json_at(job, "options"), *then = json_at(old_job, "options");
+    if (!json_equal(json_at(now, "engine"), json_at(then, "engine")))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (json_at(then, keys[i]) && !json_equal(json_at(now, keys[i]), json_at(then, keys[i])))
+            return keys[i];
+    return NULL;
+}
+
+static void warn_of_mixed_settings(json_t *point, const json_t *old)
+{
+    static const char code[] = "mixed-settings";
+    const json_t *earlier = result_find_warning(old, code), *jobs = json_at(point, "jobs");
+    if (earlier)
+        result_warn(point, code, "%s", json_text_at(earlier, "message"));
+    const char *key = NULL;
+    for (size_t i = 0; !key && i < json_array_size(jobs); i++)
+        key = changed_setting(json_array_get(jobs, i), json_array_get(json_at(old, "jobs"), i));
+    if (!key)
+        return;
+    char message[256];
+    snprintf(message, sizeof message,
+             "the kept runs had another --%s than gpuio now chooses; to measure all alike, "
+             "start again without --resume",
+             key);
+    result_warn(point, code, "%s", message);
+    terminal_say(STYLE_WARNING, "warning", "%s: %s", json_text_at(point, "name"), message);
 }
 
 /* Returns how many runs it took, and counts in `orphans` the earlier points with runs that match

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "result/result.h"
 #include "run/child.h"
 #include "run/cufile_setup.h"
@@ -240,7 +241,7 @@ static enum outcome find_outcome(const struct watch *watch, struct error *error)
     if (strstr(error->text, "wrong data"))
         return OUTCOME_FAILED;
     /* cuFile has no part in an fsync, so what it has logged would only mislead. */
-    if (board->uses_cufile && strncmp(error->text, FSYNC_FAILURE, strlen(FSYNC_FAILURE)) != 0)
+    if (board->uses_cufile && !starts_with(error->text, FSYNC_FAILURE))
         cufile_setup_quote_log(board->cufile_log_fd, board->cufile_log_start, error);
     doctor_explain(job->storage, watch->setting->inventory, board->uses_cufile, error);
     return OUTCOME_FAILED;
