@@ -302,7 +302,8 @@ class RealRuns(FilesCase):
         self.assertEqual(comparison["points"][0]["metrics"][0]["verdict"], "regressed")
 
     def test_a_throttled_host_run_fails_the_gate(self):
-        job = "run --engine psync --file data --size 1m --bs 4k --repeat 5 --runtime 60ms --json"
+        # Cached, since a busy disk can be as slow as the throttle.
+        job = "run --engine psync --direct off --file data --size 1m --bs 4k --repeat 5 --runtime 60ms --json"
         self.gpuio(job, "base.json")
         self.gpuio(job, "new.json --rate-iops 100")
         comparison = self.result("compare base.json new.json --ignore rate-iops", code=1)

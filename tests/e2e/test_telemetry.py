@@ -86,7 +86,8 @@ class InARun(TelemetryCase):
 
     def test_the_device_shows_what_was_read(self):
         folder, path = machine.private_disk(self, 64 * MIB)
-        run = self.one_run("--engine psync --size 4m --bs 64k --rate-iops 500 --runtime 400ms --file",
+        # By count: a timed run leaves out what a stall delays past its end, and the device does not.
+        run = self.one_run("--engine psync --size 4m --bs 64k --rate-iops 500 --ops 200 --file",
                            folder / "data")
         (sample,) = samples(run)
         (device,) = [each for each in sample["devices"] if str(path).endswith(each["name"])]
