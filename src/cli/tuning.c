@@ -75,14 +75,15 @@ static json_t *describe_search(const json_t *points, size_t first, const struct 
     return json_pack("{s:o, s:o}", "points", tried, "winner", best);
 }
 
-/* By the gates of the fastest point that failed one. */
-static void explain_no_winner(const json_t *points, size_t first, struct error *error)
+/* By the gates of the fastest point that failed one; a search for a rate comes nearest last. */
+static void explain_no_winner(const struct search *search, const json_t *points, size_t first,
+                              struct error *error)
 {
     const json_t *nearest = NULL, *gate = NULL;
     for (size_t i = first; i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
         if (json_array_size(json_at(point, "gates")) && !point_qualifies(point) &&
-            (!nearest || point_throughput(point) > point_throughput(nearest)))
+            (!nearest || search->of_rate || point_throughput(point) > point_throughput(nearest)))
             nearest = point;
     }
     size_t i = 0;
@@ -121,7 +122,7 @@ enum status tuning_run(struct session *session, struct plan *plan, struct error 
         if (!ok)
             return error->status;
         if (!winner.measured)
-            explain_no_winner(points, first, &unmet);
+            explain_no_winner(&searches.items[i], points, first, &unmet);
     }
     *error = unmet;
     const enum status status = session_end_tries(session, error);

@@ -16,7 +16,8 @@ enum { CONFIRMING_RUNS = 3, FINALIST_LIMIT = 3, HALVING_LIMIT = 10, DOUBLING_LIM
 struct step {
     const struct point *point;
     const json_t *measured;
-    bool confirmed;
+    const json_t *again; /* its second measurement; NULL if it has none */
+    double scale;        /* of the rate, where that is searched */
 };
 
 struct tuner {
@@ -87,7 +88,7 @@ static const json_t *measure(struct tuner *tuner, const struct search_grid *grid
     const json_t *measured = run_point(tuner, copy_point(tuner, point));
     if (measured)
         *ARENA_PUSH(&tuner->plan->arena, tuner->steps, tuner->step_count) =
-            (struct step){point, measured, false};
+            (struct step){.point = point, .measured = measured};
     return measured;
 }
 
@@ -154,16 +155,15 @@ static struct step *next_finalist(const struct tuner *tuner)
     struct step *best = NULL;
     for (size_t i = 0; i < tuner->step_count; i++) {
         struct step *step = &tuner->steps[i];
-        if (!step->confirmed && point_qualifies(step->measured) &&
+        if (!step->again && point_qualifies(step->measured) &&
             (!best || point_merit(step->measured) > point_merit(best->measured)))
             best = step;
     }
     return best;
 }
 
-static const json_t *confirm(struct tuner *tuner, struct step *step)
+static const json_t *confirm(struct tuner *tuner, const struct step *step)
 {
-    step->confirmed = true;
     struct point point = copy_point(tuner, step->point);
     point.name = arena_printf(&tuner->plan->arena, "%s again", point.name);
     for (struct job *job = point.jobs; job < point.jobs + point.job_count; job++)
@@ -180,7 +180,7 @@ static void choose_winner(struct tuner *tuner, struct tune_winner *winner)
         const double lead = winner->measured ? point_merit(winner->measured) : 0;
         if (!step || point_merit(step->measured) <= lead * GAIN)
             return;
-        const json_t *measured = confirm(tuner, step);
+        const json_t *measured = step->again = confirm(tuner, step);
         if (!measured || !point_qualifies(measured))
             continue;
         passed++;
@@ -219,22 +219,52 @@ static struct step *try_rate(struct tuner *tuner, const struct point *original, 
     if (!measured)
         return NULL;
     struct step *step = ARENA_PUSH(arena, tuner->steps, tuner->step_count);
-    *step = (struct step){point, measured, false};
+    *step = (struct step){.point = point, .measured = measured, .scale = scale};
     return step;
 }
 
-/* Doubles or halves the rate until one passes and another fails, and then bisects. */
-static void search_rate(struct tuner *tuner, const struct point *point)
+static bool rate_is_too_high(const json_t *measured)
 {
-    double passes = 0, fails = INFINITY;
-    for (double scale = 1;
+    return result_outcome(measured) == OUTCOME_OK &&
+           (is_dead_end(measured) || point_is_saturated(measured));
+}
+
+/* Doubles or halves the rate until one passes and another fails, and then bisects. `fails` is a
+ * scale known to be too high, or infinite. */
+static void bracket_rate(struct tuner *tuner, const struct point *point, double fails)
+{
+    double passes = 0;
+    for (double scale = isinf(fails) ? 1 : fails / 2;
          scale >= exp2(-HALVING_LIMIT) && scale <= exp2(DOUBLING_LIMIT) && fails > passes * GAIN;) {
         const struct step *step = try_rate(tuner, point, scale);
         if (!step || result_outcome(step->measured) != OUTCOME_OK)
             return;
-        const bool too_high = is_dead_end(step->measured) || point_is_saturated(step->measured);
-        *(too_high ? &fails : &passes) = scale;
+        *(rate_is_too_high(step->measured) ? &fails : &passes) = scale;
         scale = passes == 0 ? fails / 2 : isinf(fails) ? passes * 2 : sqrt(passes * fails);
+    }
+}
+
+/* Infinite if no second measurement found its rate too high. */
+static double lowest_refuted_scale(const struct tuner *tuner)
+{
+    double lowest = INFINITY;
+    for (size_t i = 0; i < tuner->step_count; i++)
+        if (tuner->steps[i].again && rate_is_too_high(tuner->steps[i].again))
+            lowest = fmin(lowest, tuner->steps[i].scale);
+    return lowest;
+}
+
+/* The rates that passed may all fail when measured again, after a stall or once a cache is full.
+ * That says nothing of lower ones, so the search goes on below them. */
+static void search_rate(struct tuner *tuner, const struct point *point, struct tune_winner *winner)
+{
+    for (double fails = INFINITY;;) {
+        bracket_rate(tuner, point, fails);
+        choose_winner(tuner, winner);
+        const double refuted = lowest_refuted_scale(tuner);
+        if (winner->measured || refuted >= fails)
+            return;
+        fails = refuted;
     }
 }
 
@@ -243,13 +273,14 @@ bool tune_search(struct session *session, struct plan *plan, const struct search
 {
     struct tuner tuner = {.session = session, .plan = plan, .error = error};
     *winner = (struct tune_winner){0};
-    if (search->grid_count == 0) /* the result gets the reason */
+    if (search->grid_count == 0) { /* the result gets the reason */
         run_point(&tuner, copy_point(&tuner, search->sample));
-    for (size_t i = 0; i < search->grid_count; i++)
-        if (search->of_rate)
-            search_rate(&tuner, search->sample);
-        else
+    } else if (search->of_rate) {
+        search_rate(&tuner, search->sample, winner);
+    } else {
+        for (size_t i = 0; i < search->grid_count; i++)
             climb(&tuner, &search->grids[i]);
-    choose_winner(&tuner, winner);
+        choose_winner(&tuner, winner);
+    }
     return !tuner.stopped;
 }
