@@ -276,6 +276,10 @@ class Cufile(TraceCase):
         self.assertEqual([(e.op, e.size, e.gpu) for e in trace.events if "register" in e.op],
                          [("register", MIB, 3), ("deregister", MIB, 3)])
 
+    def test_the_gpu_with_a_driver_that_knows_no_mappings(self):
+        self.env.update(GLOBAL="1", BEFORE_CUDA_11_7="1")
+        self.assertEqual([e.gpu for e in self.plugin().of("data", "read", "write")], [3, -1] + [3] * 20)
+
     def test_an_address_that_passes_to_another_gpu(self):
         self.env.update(GLOBAL="1", REUSE="1")
         self.assertEqual([e.gpu for e in self.plugin().of("data", "read")], [3, 2, 2, 2, 3, 3, 3, 2])

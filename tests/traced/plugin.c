@@ -21,6 +21,9 @@ bool use_cufile(void);
 CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
                                 void **data, CUdeviceptr ptr)
 {
+    for (unsigned i = 0; i < numAttributes && getenv("BEFORE_CUDA_11_7"); i++)
+        if (attributes[i] >= CU_POINTER_ATTRIBUTE_MAPPING_SIZE)
+            return CUDA_ERROR_INVALID_VALUE;
     for (unsigned i = 0; i < numAttributes && ptr - (CUdeviceptr)device < BUFFER_BYTES; i++) {
         if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
             *(CUmemorytype *)data[i] = CU_MEMORYTYPE_DEVICE;
