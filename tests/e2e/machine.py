@@ -1,6 +1,7 @@
 """Real faults for a test: small file systems, loop devices, limits. Each skips where it cannot."""
 
 import ctypes
+import mmap
 import os
 import pathlib
 import resource
@@ -69,6 +70,15 @@ def private_disk(case, size_bytes):
     tool(case, "mkfs.ext4", "-q", "-b", "4096", "-E", "lazy_itable_init=0,lazy_journal_init=0",
          device)
     return mount(case, device), device
+
+
+def keep_cached(case, path):
+    """Locks the file in the page cache. Some kernels evict idle pages though memory is free."""
+    with open(path, "r+b") as file:
+        pages = mmap.mmap(file.fileno(), 0)
+    case.addCleanup(pages.close)
+    if LIBC.mlock(ctypes.byref(ctypes.c_char.from_buffer(pages)), ctypes.c_size_t(len(pages))) != 0:
+        case.skipTest(f"cannot lock memory: {os.strerror(ctypes.get_errno())}")
 
 
 def limit(which, value):

@@ -127,9 +127,12 @@ class FieldReports(Case):
     def test_13_a_buffered_read_of_what_was_just_written(self):
         """rapidsai/kvikio#192"""
         folder, _ = machine.private_disk(self, 64 * MIB)
-        _, point = self.result("run --rw write,read --direct off --size 16m --file",
-                               folder / "data")["points"]
-        self.assertRegex(warning_text(point["runs"][0], "page-cache"), r"16(\.0+)? MiB")
+        words = ["run --direct off --size 16m --file", folder / "data"]
+        self.gpuio(*words, "--rw write")
+        machine.keep_cached(self, folder / "data")
+        _, point = self.result(*words, "--rw write,read")["points"]
+        (run,) = point["runs"]
+        self.assertRegex(warning_text(run, "page-cache"), r"16(\.0+)? MiB", run["path"])
 
     def test_14_depth_multiplies_no_throughput_and_divides_no_latency(self):
         """ScaleX-IO/uGDS#4. The stand-in serves one request at a time, in 2 ms or more."""
