@@ -79,6 +79,7 @@ static const char *changed_setting(const json_t *job, const json_t *old_job)
     return NULL;
 }
 
+/* The kept runs get the warning too, since gates, tables and CSV read those of runs. */
 static void warn_of_mixed_settings(json_t *point, const json_t *old)
 {
     static const char code[] = "mixed-settings";
@@ -86,8 +87,8 @@ static void warn_of_mixed_settings(json_t *point, const json_t *old)
     if (earlier)
         result_warn(point, code, "%s", json_text_at(earlier, "message"));
     const char *key = NULL;
-    for (size_t i = 0; !key && i < json_array_size(jobs); i++)
-        key = changed_setting(json_array_get(jobs, i), json_array_get(json_at(old, "jobs"), i));
+    for (size_t j = 0; !key && j < json_array_size(jobs); j++)
+        key = changed_setting(json_array_get(jobs, j), json_array_get(json_at(old, "jobs"), j));
     if (!key)
         return;
     char message[256];
@@ -96,6 +97,10 @@ static void warn_of_mixed_settings(json_t *point, const json_t *old)
              "start again without --resume",
              key);
     result_warn(point, code, "%s", message);
+    size_t i = 0;
+    json_t *run = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run)
+        result_warn(run, code, "%s", message);
     terminal_say(STYLE_WARNING, "warning", "%s: %s", json_text_at(point, "name"), message);
 }
 

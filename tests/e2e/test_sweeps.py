@@ -239,6 +239,8 @@ class Resume(Case):
         self.assertIn("another --depth", self.gpuio(SMALL, "--repeat 3 --resume result.json").stderr)
         self.gpuio(SMALL, "--repeat 3 --resume result.json")
         self.assertIn("mixed-settings", [warning["code"] for warning in self.saved()["points"][0]["warnings"]])
+        done = self.gpuio(SMALL, "--repeat 3 --resume result.json --fail-on mixed-settings", code=1)
+        self.assertIn("has the warning mixed-settings", done.stderr)
 
     def test_what_is_no_result_is_kept(self):
         (self.dir / "notes.json").write_text('{"mine": true}')
