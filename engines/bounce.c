@@ -21,7 +21,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 struct slot {
     struct io_request staged; /* first, so that the host engine's pointer is the slot's */

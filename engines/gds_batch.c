@@ -6,13 +6,13 @@
  */
 #include "engines/gds_files.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/slots.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* An entry must stay as it is until it completes, and one submission takes adjacent entries. With
  * this many for each request in flight, a top-up nearly always finds its run free. */

@@ -1,9 +1,9 @@
 #include "engines/gds_files.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 static bool register_buffer(struct gds_files *files, struct error *error)
 {

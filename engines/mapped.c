@@ -4,13 +4,13 @@
  */
 #include "engines/engine.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "engines/queue.h"
 #include "gpu/cuda/mover.h"
 #include "gpu/cuda/pinned_file.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 struct mapped {
     const struct engine_config *config;

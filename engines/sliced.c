@@ -4,11 +4,11 @@
  */
 #include "engines/sliced.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "engines/queue.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 struct slice {
     struct io_request io; /* first, so that the other engine's pointer is the slice's */

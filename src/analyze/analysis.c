@@ -1,12 +1,12 @@
 #include "analyze/analysis.h"
 
 #include "analyze/heap.h"
+#include "base/arith.h"
 #include "base/json.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum {
     MEMBERSHIPS = GROUPS + 2,

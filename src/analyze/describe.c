@@ -2,6 +2,7 @@
 
 #include "analyze/findings.h"
 #include "analyze/unseen.h"
+#include "base/arith.h"
 #include "base/text.h"
 #include "gpu/gds.h"
 
@@ -9,7 +10,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum {
     SCHEMA = 1,

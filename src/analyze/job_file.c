@@ -1,9 +1,10 @@
 #include "analyze/job_file.h"
 
+#include "base/arith.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     PHASE_LIMIT = 8,

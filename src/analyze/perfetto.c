@@ -1,10 +1,10 @@
 #include "analyze/perfetto.h"
 
 #include "analyze/describe.h"
+#include "base/arith.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     OVERVIEW_PID = 1,

@@ -1,8 +1,9 @@
 #include "analyze/phases.h"
 
+#include "base/arith.h"
+
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     STEPS = 50,         /* a pause, and a step that is judged, last a fiftieth of the time */

@@ -1,8 +1,9 @@
 #include "analyze/profile.h"
 
+#include "base/arith.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { SAMPLE_LIMIT = 2048, FIRST_SAMPLES = 8, SIZE_BITS = 8 };
 
@@ -48,7 +49,7 @@ static void keep_sample(struct tally *tally, uint64_t sample)
         tally->samples = NULL;
         return;
     }
-    if (count == 0 || (count >= FIRST_SAMPLES && powerof2(count)))
+    if (count == 0 || (count >= FIRST_SAMPLES && (count & (count - 1)) == 0))
         tally->samples =
             xreallocarray(tally->samples, MAX(2 * count, FIRST_SAMPLES), sizeof sample);
     tally->samples[count] = sample;

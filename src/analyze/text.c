@@ -1,5 +1,6 @@
 #include "analyze/text.h"
 
+#include "base/arith.h"
 #include "base/table.h"
 #include "base/terminal.h"
 
@@ -8,7 +9,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { NAME_BYTES = 48, COMMAND_BYTES = 200, SIZES_SHOWN = 6 };
 

@@ -1,7 +1,8 @@
 #include "base/histogram.h"
 
+#include "base/arith.h"
+
 #include <math.h>
-#include <sys/param.h>
 
 uint64_t histogram_bucket_middle_ns(uint32_t bucket)
 {

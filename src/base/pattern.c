@@ -1,8 +1,9 @@
 #include "base/pattern.h"
 
+#include "base/arith.h"
+
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the pattern's words are little-endian");
 

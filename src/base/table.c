@@ -1,9 +1,10 @@
 #include "base/table.h"
 
+#include "base/arith.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/param.h>
 
 struct table_cell {
     const char *text;

@@ -1,5 +1,6 @@
 #include "base/terminal.h"
 
+#include "base/arith.h"
 #include "base/memory_text.h"
 
 #include <ctype.h>
@@ -7,7 +8,6 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 enum { BAR_COLUMNS = 20, USUAL_COLUMNS = 80, USUAL_ROWS = 24 };

@@ -1,8 +1,9 @@
 #include "base/text.h"
 
+#include "base/arith.h"
+
 #include <ctype.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { NAME_LIMIT = 64 };
 

@@ -8,6 +8,8 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
+/* The unit of st_blocks and of the block layer, whatever the device has. */
+enum { SECTOR_BYTES = 512 };
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS (1000 * NS_PER_US)
 #define NS_PER_SECOND (1000 * NS_PER_MS)
@@ -36,8 +38,3 @@ struct short_text format_ns(double ns);                 /* 812 ns, 1.20 ms */
 /* For commands and names: exact, and read back by the parsers above. */
 struct short_text spell_size(uint64_t bytes);  /* 4k, 1000 */
 struct short_text spell_duration(uint64_t ns); /* 500ms */
-
-static inline uint64_t round_up(uint64_t value, uint64_t step)
-{
-    return (value + step - 1) / step * step;
-}

@@ -1,3 +1,4 @@
+#include "base/arith.h"
 #include "base/file.h"
 #include "base/terminal.h"
 #include "cli/command.h"
@@ -12,7 +13,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>

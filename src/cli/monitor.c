@@ -1,3 +1,4 @@
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupt.h"
@@ -15,7 +16,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #define NVML_PATIENCE_NS (10 * NS_PER_SECOND)

@@ -1,3 +1,4 @@
+#include "base/arith.h"
 #include "base/file.h"
 #include "base/terminal.h"
 #include "cli/command.h"
@@ -21,7 +22,6 @@
 #include "team/wire.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 /* Where the lines for people go: nowhere, if a machine-readable output has stdout. */
 static FILE *text_stream(const struct options *command)

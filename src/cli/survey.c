@@ -1,5 +1,6 @@
 #include "cli/survey.h"
 
+#include "base/arith.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "report/check_text.h"
@@ -11,7 +12,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 /* With layout and the start of each runner, this makes about a minute. */

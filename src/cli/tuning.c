@@ -1,5 +1,6 @@
 #include "cli/tuning.h"
 
+#include "base/arith.h"
 #include "base/memory_text.h"
 #include "base/terminal.h"
 #include "dialect/jobfile.h"
@@ -11,7 +12,6 @@
 #include "team/team.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 static bool find_gpu(struct session *session, const struct plan *plan, bool *has_gpu,
                      struct error *error)

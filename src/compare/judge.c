@@ -1,5 +1,6 @@
 #include "compare/judge.h"
 
+#include "base/arith.h"
 #include "base/median.h"
 #include "base/text.h"
 #include "compare/steadiness.h"
@@ -7,7 +8,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 const char *const verdict_names[] = {"regressed", "missing", "improved", "inconclusive",
                                      "equivalent"};

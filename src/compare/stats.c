@@ -1,12 +1,12 @@
 #include "compare/stats.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/median.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     EXACT_PAIRS = 2500,   /* up to 50 runs a side; the normal approximation serves beyond */

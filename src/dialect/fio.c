@@ -1,10 +1,10 @@
 /* The sections of a fio job file: their names, their order, and what a phase of them shares. */
 #include "dialect/fio_job.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 struct stanza {
     struct fio_job job;

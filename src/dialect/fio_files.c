@@ -4,13 +4,15 @@
  */
 #include "dialect/fio_job.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "plan/plan.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/param.h>
 
 struct layout {
     struct fio_job *job;
@@ -219,7 +221,8 @@ static void add_job(const struct layout *layout, size_t name, uint64_t first, ui
     if (range.ops) /* the jobs of several names share them */
         translate_number(
             &out, "ops",
-            (uint64_t)MIN((long double)range.ops * loops / MAX(layout->names.count, 1), INT64_MAX));
+            (uint64_t)fminl((long double)range.ops * loops / MAX(layout->names.count, 1),
+                            INT64_MAX));
     else if (!load->time_based && (loops > 1 || fio_time_ns(job, "runtime")))
         translate_number(&out, "loops", loops);
     if (load->rate_iops)

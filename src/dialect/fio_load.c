@@ -1,13 +1,13 @@
 /* What a fio job does: its pattern, block sizes, engine, pace and data. */
 #include "dialect/fio_job.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "plan/plan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 static bool is_one_of(const char *value, const char *const *words)
 {

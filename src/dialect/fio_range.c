@@ -1,9 +1,10 @@
 /* fio's rules for size, filesize, io_size, number_ios and the offsets. */
 #include "dialect/fio_job.h"
 
+#include "base/arith.h"
+
 #include <assert.h>
 #include <string.h>
-#include <sys/param.h>
 
 static bool is_percentage(const struct fio_option *option)
 {

@@ -1,15 +1,15 @@
 /* The native jobs that do the same work as a gdsio command. */
 #include "dialect/gdsio.h"
 
+#include "base/arith.h"
 #include "dialect/translate.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-enum { SECTOR_BYTES = 512, PAGE_BYTES = 4096, DEFAULT_SEED = 1234 };
+enum { PAGE_BYTES = 4096, DEFAULT_SEED = 1234 };
 
 static const char *const engines[] = {
     [GDSIO_GPUD] = "gds",

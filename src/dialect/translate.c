@@ -1,9 +1,10 @@
 #include "dialect/translate.h"
 
+#include "base/arith.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

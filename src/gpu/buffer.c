@@ -1,5 +1,6 @@
 #include "gpu/buffer.h"
 
+#include "base/arith.h"
 #include "base/pattern_word.h"
 #include "base/units.h"
 #include "gpu/gpu.h"

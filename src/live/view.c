@@ -1,6 +1,7 @@
 #include "live/view.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/memory_text.h"
 #include "base/terminal.h"
 #include "live/counts_text.h"
@@ -10,7 +11,6 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum {
     FIGURE_COLUMNS = 33,

@@ -1,11 +1,11 @@
 #include "plan/files.h"
 
+#include "base/arith.h"
 #include "base/permutation.h"
 #include "base/text.h"
 
 #include <limits.h>
 #include <string.h>
-#include <sys/param.h>
 
 static const char *name_template(const struct options *options)
 {
@@ -114,7 +114,7 @@ static void assign_ranges(struct job *job, uint32_t rank, uint32_t ranks, struct
         worker->part = split ? i : 0;
         worker->parts = split ? ranks * threads : 1;
     }
-    const uint64_t blocks = howmany(options->size_bytes, options_block_bytes(options, true)) *
+    const uint64_t blocks = div_round_up(options->size_bytes, options_block_bytes(options, true)) *
                             job->workers[0].file_count;
     if (split && blocks < (uint64_t)ranks * threads)
         job_note(job, arena,

@@ -1,3 +1,4 @@
+#include "base/arith.h"
 #include "base/text.h"
 #include "plan/placement_state.h"
 #include "topo/bottleneck.h"
@@ -5,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* A sweep asks for the same few targets at every point. */
 struct known_site {

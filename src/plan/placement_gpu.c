@@ -1,9 +1,10 @@
 /* Gives each worker its GPU: the nearest, and among equals the one with the least on its links. */
 #include "plan/placement_state.h"
 
+#include "base/arith.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* A job's wish for GPUs. */
 struct demand {

@@ -1,9 +1,9 @@
 #include "plan/search.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 static const struct ladder {
     const char *key, *rungs;

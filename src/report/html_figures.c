@@ -1,5 +1,6 @@
 #include "report/html_figures.h"
 
+#include "base/arith.h"
 #include "base/median.h"
 #include "compare/steadiness.h"
 #include "result/figure.h"
@@ -7,7 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { SERIES_STEPS = 300 };
 

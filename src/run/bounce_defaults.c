@@ -1,6 +1,6 @@
 #include "run/bounce_defaults.h"
 
-#include <sys/param.h>
+#include "base/arith.h"
 
 /* So many threads that read memory can fill the link, and share the driver's rate of calls. */
 enum { CROWD_THREADS = 8 };

@@ -84,7 +84,7 @@ static bool reap_within(struct child *child, uint64_t patience_ns)
 void child_end(struct child *child, uint64_t grace_ns)
 {
     if (!reap_within(child, grace_ns)) {
-        kill(child->pid, SIGKILL);
+        child->killed = kill(child->pid, SIGKILL) == 0;
         reap_within(child, KILL_PATIENCE_NS);
     }
     close(child->socket);

@@ -9,6 +9,7 @@ struct child {
     pid_t pid;
     int socket;
     int wait_status; /* after child_end */
+    bool killed;     /* by child_end */
 };
 
 bool child_start(struct child *child, const struct shared_board *shared, struct error *error);

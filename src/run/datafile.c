@@ -1,5 +1,6 @@
 #include "run/datafile.h"
 
+#include "base/arith.h"
 #include "base/file.h"
 #include "base/pattern.h"
 
@@ -10,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -110,7 +110,7 @@ static uint64_t first_unwritten(int fd, struct byte_range range, uint32_t flags)
         for (const struct fiemap_extent *extent = map->fm_extents;
              extent < map->fm_extents + map->fm_mapped_extents; extent++) {
             if (extent->fe_flags & FIEMAP_EXTENT_UNWRITTEN)
-                found = MIN(found, MAX(extent->fe_logical, range.start));
+                found = MIN(found, MAX((uint64_t)extent->fe_logical, range.start));
             at = extent->fe_logical + extent->fe_length;
         }
         if (at <= before)
@@ -141,7 +141,7 @@ bool datafile_identify(const char *path, struct byte_range range, struct pattern
     if (fd < 0)
         return false;
     const uint64_t first = range.start / PATTERN_BLOCK_BYTES;
-    const uint64_t blocks = howmany(range.end, PATTERN_BLOCK_BYTES) - first,
+    const uint64_t blocks = div_round_up(range.end, PATTERN_BLOCK_BYTES) - first,
                    samples = MIN(blocks, SAMPLED_BLOCKS);
     struct pattern seen[SAMPLED_BLOCKS];
     size_t seen_count = 0, most_votes = 0;

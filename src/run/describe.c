@@ -1,12 +1,12 @@
 #include "run/describe.h"
 
+#include "base/arith.h"
 #include "plan/files.h"
 #include "result/result.h"
 #include "run/load.h"
 #include "system/facts.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 static json_t *placed(int32_t number)
 {
@@ -30,7 +30,7 @@ static struct byte_range worker_range(const struct job *job, const struct worker
     if (worker->file_count > 1 || rw_is_random(options->rw) || options->ranges == RANGES_STRIDED)
         return (struct byte_range){0, worker->size_bytes};
     const uint64_t unit = options->bs_mix.count ? options->align_bytes : options->block_bytes;
-    const uint64_t units = howmany(worker->size_bytes, unit);
+    const uint64_t units = div_round_up(worker->size_bytes, unit);
     return (struct byte_range){
         MIN(share_edge(units, worker->part, worker->parts) * unit, worker->size_bytes),
         MIN(share_edge(units, worker->part + 1, worker->parts) * unit, worker->size_bytes)};

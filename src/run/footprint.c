@@ -1,5 +1,6 @@
 #include "run/footprint.h"
 
+#include "base/arith.h"
 #include "base/file.h"
 #include "engines/sliced.h"
 #include "plan/files.h"
@@ -7,7 +8,6 @@
 #include "run/payload.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 /* Data that is filled once repeats after a worker's write slots, which hold this much together. */
@@ -32,7 +32,8 @@ uint32_t job_used_slots(const struct job *job, enum io_dir dir)
     const struct options *options = &job->options;
     const uint32_t depth = (uint32_t)options->depth, read_percent = options_read_percent(options);
     if (dir == IO_READ && options->model)
-        return (uint32_t)MAX(howmany(job->script->resident_bytes, options->block_bytes), depth);
+        return (uint32_t)MAX(div_round_up(job->script->resident_bytes, options->block_bytes),
+                             depth);
     if (dir == IO_READ && options->verify)
         return memory_is_on_gpu(options->memory) ? payload_checked_slots(depth) : depth;
     if (dir == IO_READ)
@@ -47,7 +48,7 @@ uint32_t job_used_slots(const struct job *job, enum io_dir dir)
     const uint64_t pool_bytes =
         MIN(share_bytes,
             options->size_bytes == AUTO ? share_bytes : options->size_bytes * options->files);
-    const uint64_t slots = MIN(howmany(pool_bytes, options_block_bytes(options, false)),
+    const uint64_t slots = MIN(div_round_up(pool_bytes, options_block_bytes(options, false)),
                                registers_each ? REGISTERED_POOL_SLOT_LIMIT : WRITE_POOL_SLOT_LIMIT);
     return (uint32_t)round_up(slots, depth);
 }

@@ -10,7 +10,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum { MARK_LIMIT = 4096 };
 

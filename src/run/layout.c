@@ -1,5 +1,6 @@
 #include "run/layout.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/pattern.h"
@@ -15,7 +16,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -76,7 +76,7 @@ bool layout_reserve(const char *path, uint64_t size_bytes, struct error *error)
 
 static uint64_t chunks_of(const struct layout_file *file)
 {
-    return MAX(howmany(file->size_bytes, CHUNK_BYTES), 1);
+    return MAX(div_round_up(file->size_bytes, CHUNK_BYTES), 1);
 }
 
 static void draw_progress(struct layout *layout)
@@ -150,8 +150,8 @@ static bool write_in_parallel(struct layout *layout, struct error *error)
     cpu_set_t cpus;
     const uint64_t cores =
         sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : THREAD_LIMIT;
-    const uint64_t wanted =
-        MIN(MIN(MAX(cores, THREAD_FLOOR), THREAD_LIMIT), howmany(layout->total_bytes, CHUNK_BYTES));
+    const uint64_t wanted = MIN(MIN(MAX(cores, THREAD_FLOOR), THREAD_LIMIT),
+                                div_round_up(layout->total_bytes, CHUNK_BYTES));
     pthread_t helpers[THREAD_LIMIT];
     size_t started = 0;
     while (started + 1 < wanted &&
@@ -249,7 +249,7 @@ bool layout_fill(const struct layout_file *files, size_t count, uint32_t part, u
     struct arena arena = {0};
     struct layout layout = {.files = files,
                             .partial_paths = arena_alloc(&arena, count, sizeof(const char *)),
-                            .total_bytes = howmany(total_bytes(files, count), parts),
+                            .total_bytes = div_round_up(total_bytes(files, count), parts),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .show_progress = show_progress,
                             .start_ns = clock_ns()};

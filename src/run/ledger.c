@@ -1,12 +1,12 @@
 #include "run/ledger.h"
 
+#include "base/arith.h"
 #include "base/file.h"
 #include "run/safety.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>

@@ -1,6 +1,6 @@
 #include "run/load.h"
 
-#include <sys/param.h>
+#include "base/arith.h"
 
 /* This worker's share of `count` things, or with `whole`, all of them. */
 static struct walk share_of(const struct load_shape *shape, uint64_t count, bool whole)
@@ -46,7 +46,7 @@ static void place_by_turn(struct load *load, struct io_request *request)
 static void start_blocks(struct load *load)
 {
     const struct load_shape *shape = &load->shape;
-    uint64_t blocks = load->positions = howmany(load->size_bytes, shape->block_bytes);
+    uint64_t blocks = load->positions = div_round_up(load->size_bytes, shape->block_bytes);
     load->step_bytes = shape->block_bytes;
     if (shape->random && shape->align_bytes != shape->block_bytes && blocks > 1) {
         /* Blocks overlap or leave gaps, so a pass is as many whole ones as the range holds. */
@@ -86,7 +86,7 @@ static void start_mix(struct load *load)
     const struct load_shape *shape = &load->shape;
     const uint64_t total_bytes = load->size_bytes * load->file_count;
     const struct walk units =
-        share_of(shape, howmany(total_bytes, shape->align_bytes), shape->by_file);
+        share_of(shape, div_round_up(total_bytes, shape->align_bytes), shape->by_file);
     load->blocks.at = load->blocks.begin = MIN(units.begin * shape->align_bytes, total_bytes);
     load->blocks.end = MIN(units.end * shape->align_bytes, total_bytes);
     load->place = place_mixed;

@@ -1,12 +1,12 @@
 /* The worker's loop. Nothing here allocates, locks, or writes a cache line of another worker. */
 #include "run/loop.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
 static bool route_unaligned(struct worker *worker, struct io_request *io, struct error *error)
 {

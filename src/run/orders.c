@@ -1,5 +1,6 @@
 #include "run/orders.h"
 
+#include "base/arith.h"
 #include "run/bounce_defaults.h"
 #include "run/cufile_setup.h"
 #include "run/footprint.h"

@@ -1,10 +1,10 @@
 #include "run/payload.h"
 
+#include "base/arith.h"
 #include "base/pattern.h"
 #include "gpu/gpu.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 /* Spans a launch, where nothing else bounds them. */
 enum { FILL_BATCH = 1024 };

@@ -1,5 +1,6 @@
 #include "run/progress.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/terminal.h"
 #include "live/view.h"
@@ -9,7 +10,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #define FRAME_EVERY_NS (500 * NS_PER_MS)

@@ -1,11 +1,12 @@
 /* Checks a model that stays in the worker's buffer against a second, plain read of its files. */
 #include "run/worker.h"
 
+#include "base/arith.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 struct check {

@@ -1,9 +1,9 @@
 #include "run/resolve.h"
 
+#include "base/arith.h"
 #include "run/bounce_defaults.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 /* The largest batch that cuFile takes by default. */
 enum { TRACED_CUFILE_DEPTH_LIMIT = 128 };

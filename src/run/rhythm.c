@@ -1,10 +1,10 @@
 /* Arrivals, transactions, think time, and the calls between requests: open, close and fsync. */
 #include "run/loop.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 
 #include <math.h>
-#include <sys/param.h>
 
 /* A sleep ends this long before a request is due, since waking up takes time. */
 #define WAKE_EARLY_NS (100 * NS_PER_US)
@@ -65,7 +65,7 @@ void rhythm_start(struct loop *loop)
     const struct worker_orders *orders = loop->worker->orders;
     const struct load_shape *shape = &orders->load;
     const uint64_t unit_requests =
-        orders->reopens ? howmany(shape->size_bytes, shape->block_bytes) : 1;
+        orders->reopens ? div_round_up(shape->size_bytes, shape->block_bytes) : 1;
     loop->plain = !loop->window.paced && !orders->fsync_every && !orders->transaction &&
                   !orders->reopens && !shape->scripted;
     loop->rhythm =

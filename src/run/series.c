@@ -1,11 +1,11 @@
 #include "run/series.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "run/efficiency.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum { SAMPLES_IN_A_RUN = 128 };
 

@@ -1,5 +1,6 @@
 #include "run/session.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupt.h"
@@ -23,7 +24,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 struct session {
     struct options command;

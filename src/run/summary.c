@@ -1,11 +1,11 @@
 #include "run/summary.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "result/result.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 static const char *const dir_keys[IO_DIRS] = {"read", "write"};
 static const char *const event_keys[EVENT_KINDS] = {"transaction", "open", "close", "fsync"};

@@ -1,5 +1,6 @@
 #include "run/targets.h"
 
+#include "base/arith.h"
 #include "run/common_files.h"
 #include "run/footprint.h"
 #include "run/layout.h"
@@ -7,7 +8,6 @@
 #include "team/team.h"
 
 #include <fcntl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
 #include "run/trial.h"
 
+#include "base/arith.h"
 #include "plan/files.h"
 #include "result/result.h"
 #include "run/cufile_setup.h"
@@ -9,7 +10,6 @@
 #include "run/watch.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 /* Enough for nvidia-fs's counters, which are in MiB. */
 #define TRIAL_BYTES (16 * MIB)

@@ -1,5 +1,6 @@
 #include "run/tune.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "result/figure.h"
 #include "result/ranking.h"
@@ -7,7 +8,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* Less than this between two short runs is noise. */
 static const double GAIN = 1.03;

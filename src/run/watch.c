@@ -1,5 +1,6 @@
 #include "run/watch.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/terminal.h"
@@ -22,7 +23,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -223,10 +223,17 @@ static enum outcome find_outcome(const struct watch *watch, struct error *error)
             "hung: a worker completed nothing for %s in the %s; if the storage is that slow, raise "
             "--timeout",
             spell_duration(patience_ns(watch)).text, stage_names[watch->stage]);
+    } else if (watch->stage < STAGE_OVER && watch->child.killed) {
+        error_set(error, STATUS_FAILED, "gpuio killed the runner, which did not stop in the %s",
+                  stage_names[watch->stage]);
+    } else if (watch->stage < STAGE_OVER && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+        error_set(error, STATUS_FAILED,
+                  "the runner was killed in the %s, and not by gpuio; look in dmesg for the OOM "
+                  "killer",
+                  stage_names[watch->stage]);
     } else if (watch->stage < STAGE_OVER && WIFSIGNALED(status)) {
-        error_set(error, STATUS_FAILED, "the runner crashed in the %s: %s%s",
-                  stage_names[watch->stage], strsignal(WTERMSIG(status)),
-                  WTERMSIG(status) == SIGKILL ? "; look in dmesg for the OOM killer" : "");
+        error_set(error, STATUS_FAILED, "the runner crashed in the %s: %s",
+                  stage_names[watch->stage], strsignal(WTERMSIG(status)));
     } else if (watch->stage < STAGE_OVER) {
         error_set(error, STATUS_FAILED, "the runner exited with status %d in the %s",
                   WEXITSTATUS(status), stage_names[watch->stage]);

@@ -1,9 +1,9 @@
 #include "run/watchdog.h"
 
+#include "base/arith.h"
 #include "run/totals.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 void watchdog_init(struct watchdog *watchdog, const struct board *board)
 {

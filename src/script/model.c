@@ -1,11 +1,11 @@
 /* From the tensors of a model to the requests that load it. */
 #include "script/scripts.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "script/safetensors.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #define PAGE_BYTES (4 * KIB)
 /* As PyTorch's allocator aligns a tensor. */

@@ -1,11 +1,11 @@
 /* From a trace to the requests that repeat it. Its paths are never used: a file is its number. */
 #include "script/scripts.h"
 
+#include "base/arith.h"
 #include "trace/trace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #define PAGE_BYTES (4 * KIB)
 #define REQUEST_LIMIT_BYTES GIB
@@ -55,7 +55,7 @@ static size_t survey(struct builder *builder, const struct trace_thread *thread)
         builder->left_out += is_transfer(event) && !moves_data(event);
         if (!moves_data(event))
             continue;
-        steps += howmany((uint64_t)event->result, REQUEST_LIMIT_BYTES);
+        steps += div_round_up((uint64_t)event->result, REQUEST_LIMIT_BYTES);
         builder->first_ns = MIN(builder->first_ns, event->start_ns);
         builder->last_ns = MAX(builder->last_ns, end_ns(event));
         if (!builder->numbers[event->file]) {
@@ -75,7 +75,7 @@ static uint16_t join_flight(struct flight *flight, const struct trace_event *eve
     for (uint16_t i = 0; i < flight->count; i++)
         if (flight->ends_ns[i] > event->start_ns + slack_ns)
             flight->ends_ns[kept++] = flight->ends_ns[i];
-    kept = MIN(kept, DEPTH_LIMIT - 1);
+    kept = (uint16_t)MIN(kept, DEPTH_LIMIT - 1);
     flight->ends_ns[kept] = end_ns(event);
     return flight->count = kept + 1;
 }
@@ -226,7 +226,7 @@ static bool build(struct builder *builder, const struct job *job, size_t *step_c
     script->span_ns = builder->last_ns - builder->first_ns;
     script->part_count =
         (uint32_t)(job->threads_given ? job->options.threads
-                                      : MIN(howmany(active, job->ranks), THREAD_LIMIT));
+                                      : MIN(div_round_up(active, job->ranks), THREAD_LIMIT));
     deal(builder, job, step_counts, active);
     add_notes(builder, active, (size_t)script->part_count * job->ranks);
     return true;

@@ -1,9 +1,10 @@
 #include "script/scripts.h"
 
+#include "base/arith.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* All that a script depends on. */
 static const char *script_key(const struct job *job, struct arena *arena)

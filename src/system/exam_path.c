@@ -1,6 +1,7 @@
 /* The file system, mount and drives under a path. */
 #include "system/exam.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "system/facts.h"
 #include "system/filesystem.h"
@@ -12,7 +13,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 enum { P2P_ALIGN_BYTES = 4096, TMPFS_FIRST_CUFILE = 1170, MIRROR_FIRST_CUFILE = 1190 };
@@ -224,7 +224,7 @@ struct finding examine_alignment(struct exam *exam)
     const char *block = exam->storage->block;
     uint64_t start_sector = 0, need_bytes = 0;
     if (block && sysfs_number(&start_sector, "/sys/class/block/%s/start", block) &&
-        start_sector * DEV_BSIZE % P2P_ALIGN_BYTES)
+        start_sector * SECTOR_BYTES % P2P_ALIGN_BYTES)
         return found_problem(SAY(exam, "%s starts at sector %ju, which is no multiple of 4 KiB",
                                  block, (uintmax_t)start_sector),
                              "make the partition anew, on a 1 MiB boundary");

@@ -1,13 +1,13 @@
 /* The PCI Express fabric between the GPUs and the storage. */
 #include "system/exam.h"
 
+#include "base/arith.h"
 #include "topo/sysfs.h"
 
 #include <endian.h>
 #include <linux/pci_regs.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* A visible GPU, or a device of the storage. */
 struct endpoint {

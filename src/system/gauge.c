@@ -8,7 +8,7 @@
 
 /* The kernel counts sectors of 512 bytes whatever the device's own are, and InfiniBand data in
  * words of four bytes. */
-enum { SECTOR_BYTES = 512, INFINIBAND_WORD_BYTES = 4 };
+enum { INFINIBAND_WORD_BYTES = 4 };
 
 static struct traffic read_block(struct arena *arena, const char *name)
 {

@@ -1,10 +1,10 @@
 #include "system/meter.h"
 
+#include "base/arith.h"
 #include "result/result.h"
 
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* The share of gpuio's bytes that must reach the device. Direct IO has no cache to be partly served
  * by, and its requests in flight at the edges of a short run are counted on different sides. */

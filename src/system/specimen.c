@@ -1,6 +1,7 @@
 #include "system/specimen.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/pattern_word.h"
 
 #include <dirent.h>
@@ -10,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,7 +35,7 @@ static bool open_entry(struct specimen *specimen, const char *folder, dev_t devi
     snprintf(specimen->path, sizeof specimen->path, "%s/%s", strcmp(folder, "/") ? folder : "",
              name);
     if (lstat(specimen->path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_dev != device ||
-        info.st_size < SPECIMEN_BYTES || info.st_blocks * DEV_BSIZE < SPECIMEN_BYTES ||
+        info.st_size < SPECIMEN_BYTES || info.st_blocks * SECTOR_BYTES < SPECIMEN_BYTES ||
         !open_named(specimen))
         return false;
     if (lseek(specimen->fd, 0, SEEK_HOLE) >= SPECIMEN_BYTES)

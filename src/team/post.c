@@ -1,6 +1,7 @@
 #include "team/post.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "team/link.h"
@@ -8,7 +9,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define LOOK_NS (50 * NS_PER_MS)
 #define SHORTEST_BEAT_NS (150 * NS_PER_MS)

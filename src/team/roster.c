@@ -1,9 +1,9 @@
 #include "team/roster.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 static void group_by_host(struct roster *roster)
 {

@@ -1,6 +1,7 @@
 #include "team/team.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/terminal.h"
@@ -12,7 +13,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 enum { JSON_WIRE = JSON_COMPACT | JSON_ENCODE_ANY };

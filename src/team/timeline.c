@@ -1,11 +1,11 @@
 #include "team/timeline.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 static const char *const directions[] = {"read", "write"};
 

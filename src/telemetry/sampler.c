@@ -1,12 +1,12 @@
 #include "telemetry/sampler.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/clock.h"
 #include "base/thread.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #define LEAST_PERIOD_NS (100 * NS_PER_MS)
 #define MOST_PERIOD_NS NS_PER_SECOND

@@ -1,10 +1,10 @@
 #include "topo/pci_tree.h"
 
+#include "base/arith.h"
 #include "topo/sysfs.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { VENDOR_NVIDIA = 0x10de, VENDOR_AMD = 0x1002 };
 enum {

@@ -1,10 +1,10 @@
 #include "topo/site.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
-#include <sys/param.h>
 
 const char *distance_name(enum distance distance)
 {

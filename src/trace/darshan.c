@@ -1,11 +1,11 @@
 #include "trace/darshan.h"
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum layer { LAYER_POSIX, LAYER_MPIIO, LAYERS };
 static const char *const layer_names[LAYERS] = {"POSIX", "MPIIO"};

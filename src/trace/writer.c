@@ -3,6 +3,7 @@
  */
 #include "trace/writer.h"
 
+#include "base/arith.h"
 #include "base/clock.h"
 #include "trace/place.h"
 

@@ -292,7 +292,7 @@ class Signals(FaultCase):
     def test_a_killed_runner_fails_its_run(self):
         process = self.start("run --file data", ENDLESS, SAVE)
         os.kill(self.runner_at_work(process), signal.SIGKILL)
-        self.assertRegex(self.finish(process, 3).stderr, "(?i)kill")
+        self.assertRegex(self.finish(process, 3).stderr, "killed in the .*, and not by gpuio")
         self.assertGreater(self.ended_run("failed")["read"]["bytes"], 0)
 
 

@@ -1,8 +1,9 @@
 #include "engines/sliced.h"
 
+#include "base/arith.h"
+
 #include <criterion/criterion.h>
 #include <errno.h>
-#include <sys/param.h>
 
 enum { SLICE = 10, BYTES = 200, DEPTH = 3 };
 

@@ -1,4 +1,5 @@
 /* The kinds of buffer that CUDA allocates. */
+#include "base/arith.h"
 #include "gpu/cuda/driver.h"
 #include "gpu/gpu.h"
 

@@ -1,11 +1,11 @@
 #include "gpu/cuda/module.h"
 
+#include "base/arith.h"
 #include "base/embed.h"
 #include "gpu/cuda/kernels.h"
 #include "gpu/inventory.h"
 
 #include <pthread.h>
-#include <sys/param.h>
 
 EMBED_FILE(kernels_ptx, KERNELS_PTX);
 
@@ -25,7 +25,8 @@ bool module_find_kernel(CUfunction *kernel, const char *name, struct error *erro
 bool module_launch(CUfunction kernel, void *task, uint32_t count, uint32_t longest_bytes,
                    CUstream stream, struct error *error)
 {
-    return cuda_check(cuda.cuLaunchKernel(kernel, howmany(longest_bytes, KERNEL_CHUNK_BYTES), count,
-                                          1, KERNEL_THREADS, 1, 1, 0, stream, &task, NULL),
+    return cuda_check(cuda.cuLaunchKernel(kernel,
+                                          (uint32_t)div_round_up(longest_bytes, KERNEL_CHUNK_BYTES),
+                                          count, 1, KERNEL_THREADS, 1, 1, 0, stream, &task, NULL),
                       "cuLaunchKernel", error);
 }

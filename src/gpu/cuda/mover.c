@@ -1,9 +1,8 @@
 #include "gpu/cuda/mover.h"
 
+#include "base/arith.h"
 #include "base/units.h"
 #include "gpu/cuda/module.h"
-
-#include <sys/param.h>
 
 /* A copy engine rests for microseconds between two copies, which only large ones make up for. */
 #define COPY_FROM_BYTES (2 * MIB)

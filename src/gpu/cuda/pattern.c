@@ -1,13 +1,13 @@
 /* Writes and checks the pattern in GPU memory. */
 #include "base/pattern.h"
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "gpu/cuda/kernels.h"
 #include "gpu/cuda/module.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* Pinned, so that the kernels reach it. */
 struct exchange {
