@@ -112,6 +112,23 @@ class InARun(TelemetryCase):
                          r"All CPUs.*GPU 0 in.*Power \(W\).*°C.*MHz")
         self.assertEqual(browser.evaluate("samplesOf(DATA.points[0]).length"), len(samples(run)))
 
+    @unittest.skipUnless(CHROMIUM, "chromium is not on PATH")
+    def test_the_report_charts_a_measured_zero_and_not_a_missing_figure(self):
+        """The kernel samples CPU time at its ticks, which a light load can miss for a whole run."""
+        document = self.result("run --file data --engine psync --rate-iops 50 --runtime 500ms --interval 100ms")
+        browser = Browser()
+        self.addCleanup(browser.close)
+        for share in 0, None:
+            for sample in samples(document["points"][0]["runs"][0]):
+                sample["cpu"].update(user=share, system=share, iowait=share, gpuio_cores=0.01)
+            (self.dir / "r.json").write_text(json.dumps(document))
+            self.gpuio(f"report r.json --html {share}.html")
+            browser.open(self.dir / f"{share}.html")
+            self.assertEqual(browser.problems(), [])
+            text = browser.evaluate("document.querySelector('#over-time').textContent")
+            self.assertEqual("All CPUs" in text, share == 0)
+            self.assertIn("CPU time of gpuio", text)
+
 
 class Files(TelemetryCase):
     def prometheus_with(self, text):

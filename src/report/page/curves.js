@@ -172,6 +172,7 @@ const TELEMETRY_PANELS = [
     partLines("devices", "name", "", ["read", "read_bytes_per_second"], ["write", "write_bytes_per_second"])],
   ["All CPUs", "Time", fixedUnit("%"),
     () => ["user", "system", "iowait"].map(key => [key, entry => scaled(entry.telemetry.cpu?.[key], 100)])],
+  ["CPU time of gpuio", "In use", fixedUnit("cores"), () => [["", entry => entry.telemetry.cpu?.gpuio_cores]]],
   ["PCIe of each GPU", "Traffic", UNITS.rate, gpuLines(["in", "pcie_rx_bytes_per_second"], ["out", "pcie_tx_bytes_per_second"])],
   ["GPU use", "Busy", fixedUnit("%"), gpuLines(["kernels", "busy", 100], ["memory", "memory_busy", 100])],
   ["GPU memory", "In use", UNITS.bytes, gpuLines(["memory", "memory_bytes"], ["BAR1", "bar1_bytes"])],
@@ -193,13 +194,19 @@ const TIME_PANELS = [
   ...TELEMETRY_PANELS,
 ];
 
+// Lines that stay at zero are left out, unless all do: an idle CPU or device is a measurement too.
+function tellingLines(lines) {
+  const moving = lines.filter(line => line.values.some(value => value.y > 0));
+  return moving.length ? moving : lines.filter(line => line.values.some(value => value.y === 0));
+}
+
 function timeCharts(point) {
   return charts(TIME_PANELS.map(({title, y, lines, entries = one => list(one.series)}) => ({
     title: `${title}: ${point.label}`, x: {title: "Time", unit: UNITS.seconds}, y,
     events: title === "GPU clock" ? throttlingOf(point) : [],
-    series: lines(point).map(([name, read]) => ({name, values: entries(point).map(entry => ({
+    series: tellingLines(lines(point).map(([name, read]) => ({name, values: entries(point).map(entry => ({
       x: entry.seconds, y: read(entry), tip: () => [name, y.unit.format(read(entry)), `at ${UNITS.seconds.short(entry.seconds)}`],
-    }))})).filter(one => one.values.some(value => value.y > 0)).map((one, i) => ({...one, style: seriesStyle(i)})),
+    }))}))).map((one, i) => ({...one, style: seriesStyle(i)})),
   }))) ?? "";
 }
 
