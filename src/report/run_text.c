@@ -108,6 +108,8 @@ static void print_lines(const struct run_text *text, const char *name, const cha
         print_figures(text->out, direction, json_at(part, direction));
         if (run)
             print_run_facts(text->out, run);
+        if (json_is_true(json_at(part, "straggler")))
+            fputs("  straggler", text->out);
         run = NULL;
         fputc('\n', text->out);
     }

@@ -27,6 +27,7 @@ static const struct figure_name direction_figures[] = {
     {"p99.9", "latency_ns/p99.9", UNIT_NS},
     {"max", "latency_ns/max", UNIT_NS},
     {"durable", "durable_bytes_per_second", UNIT_RATE},
+    {"durable_bytes", "durable_bytes", UNIT_BYTES},
     {"service.mean", "service_ns/mean", UNIT_NS},
     {"service.p50", "service_ns/p50", UNIT_NS},
     {"service.p99", "service_ns/p99", UNIT_NS},
@@ -142,13 +143,39 @@ double figure_median(const json_t *point, const char *group, size_t index, const
     return middle;
 }
 
+static const json_t *measured_reads(const json_t *run)
+{
+    return json_is_true(json_at(run, "read/readback")) ? NULL : json_at(run, "read");
+}
+
+/* An entry of a series, or an imported run, may not tell the time of each direction. */
+static double joint_rate(const json_t *run, const char *key)
+{
+    const json_t *reads = measured_reads(run), *writes = json_at(run, "write");
+    const double read = json_number_at(reads, key), write = json_number_at(writes, key);
+    if (isnan(read) || isnan(write))
+        return isnan(read) ? write : read;
+    const double read_seconds = json_number_at(reads, "seconds"),
+                 write_seconds = json_number_at(writes, "seconds");
+    if (!(read_seconds > 0 && write_seconds > 0) || read_seconds == write_seconds)
+        return read + write;
+    return (read * read_seconds + write * write_seconds) / fmax(read_seconds, write_seconds);
+}
+
 double run_throughput(const json_t *run)
 {
-    const double read = json_is_true(json_at(run, "read/readback"))
-                            ? NAN
-                            : json_number_at(run, "read/bytes_per_second");
-    const double write = json_number_at(run, "write/bytes_per_second");
-    return isnan(read) ? write : isnan(write) ? read : read + write;
+    return joint_rate(run, "bytes_per_second");
+}
+
+double run_iops(const json_t *run)
+{
+    return joint_rate(run, "iops");
+}
+
+double run_bytes(const json_t *run)
+{
+    return json_number_value(json_at(measured_reads(run), "bytes")) +
+           json_number_value(json_at(run, "write/bytes"));
 }
 
 static bool parse_bound(char *text, enum figure_unit unit, double *bound, struct error *error)

@@ -21,8 +21,11 @@ double figure_median(const json_t *point, const char *group, size_t index, const
 const char *figure_elapsed_key(const json_t *point, const json_t *run);
 /* NaN where it has no such key. */
 double figure_elapsed_ns(const json_t *point, const json_t *run);
-/* Bytes a second of both directions together, without a read-back; NaN if there are none. */
+/* Both directions of a run, a job or a GPU together, without a read-back. The rates are over the
+ * time of the direction that ran longer, and NaN if neither ran. */
 double run_throughput(const json_t *run);
+double run_iops(const json_t *run);
+double run_bytes(const json_t *run);
 
 enum comparison { IS_AT_LEAST, IS_AT_MOST, IS_EQUAL, IS_ABOVE, IS_BELOW };
 

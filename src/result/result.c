@@ -31,7 +31,8 @@ const char *const warning_codes[] = {
     "gpu-broken",
     "throttled",
     "straggler",
-    "mixed-settings",
+    "small-working-set",
+    "rank-not-p2p",
     NULL,
 };
 

@@ -8,6 +8,9 @@
 #include "base/json.h"
 
 enum { RESULT_SCHEMA = 1 };
+/* A run's `method`, which rises when the same options come to measure something else. A run with
+ * no such key has method 1. */
+enum { RUN_METHOD = 2 };
 
 enum outcome { OUTCOME_OK, OUTCOME_FAILED, OUTCOME_SKIPPED, OUTCOME_INTERRUPTED, OUTCOME_PLANNED };
 

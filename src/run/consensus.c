@@ -210,17 +210,38 @@ bool consensus_review(struct plan *plan, struct placer *placer,
     }
 }
 
+/* The ranks that hold the others back have the warning, so the merged run names them. */
+static void warn_of_holding_back(struct point *point, const struct job *job, double peer_ranks,
+                                 struct arena *arena)
+{
+    const char *message = arena_printf(
+        arena,
+        "cuFile did not go peer to peer on %s, so all ranks use bounce, although it did for %.0f "
+        "of %u; run `gpuio doctor %s` on that host",
+        job_target(job), peer_ranks, job->ranks, job_target(job));
+    for (size_t i = 0; i < point->warning_count; i++)
+        if (strcmp(point->warnings[i].message, message) == 0)
+            return;
+    *ARENA_PUSH(arena, point->warnings, point->warning_count) =
+        (struct point_warning){"rank-not-p2p", message};
+}
+
 void consensus_engines(struct point *point, struct arena *arena)
 {
     for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         if (team_is_alone() || engine_find(job->asked.engine) || !job->uses_gpu)
             continue;
         const bool peer_to_peer = job_engine(job)->route == ROUTE_CUFILE;
-        if (team_least("engine", peer_to_peer) == 1 || !peer_to_peer)
+        const double peer_ranks = team_sum("engine", peer_to_peer);
+        if (peer_ranks == 0 || peer_ranks == job->ranks)
             continue;
+        if (!peer_to_peer) {
+            warn_of_holding_back(point, job, peer_ranks, arena);
+            continue;
+        }
         struct error unused;
         resolve_set_engine(job, &engine_types[ENGINE_BOUNCE]);
         safety_choose_direct(job, arena, &unused);
-        job_note(job, arena, "engine bounce after all: another rank's trial read was not p2p");
+        job_note(job, arena, "engine bounce after all: another rank's trial was not p2p");
     }
 }

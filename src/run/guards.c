@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 #include "result/result.h"
+#include "result/stragglers.h"
+#include "run/describe.h"
 #include "run/summary.h"
+#include "run/working_set.h"
 
 #include <math.h>
 #include <string.h>
@@ -154,7 +157,8 @@ static void check_transactions(json_t *run, const char *who, const struct job *j
 {
     const struct options *options = &job->options;
     const double count = fmax(json_number_at(figures, "transaction/latency_ns/samples"), 0);
-    if (options->compute_ns && count < LEAST_BATCHES_A_WORKER * (double)options->threads)
+    if (options->compute_ns &&
+        count < LEAST_BATCHES_A_WORKER * (double)(options->threads * job->ranks))
         result_warn(
             run, "few-samples",
             "%s%.0f batches are too few for the GPU's busy share, since each worker has one ready "
@@ -200,6 +204,42 @@ static void check_job(json_t *run, const char *who, const struct job *job, const
         result_warn(run, "holes", "%s", job->holes);
 }
 
+/* How a warning begins that is about one of several jobs. */
+struct job_prefix {
+    char text[160];
+};
+
+static struct job_prefix job_prefix(const struct point *point, const struct job *job)
+{
+    struct job_prefix prefix = {""};
+    if (point->job_count > 1)
+        snprintf(prefix.text, sizeof prefix.text, "job %s: ", job->name);
+    return prefix;
+}
+
+void guards_check_stragglers(json_t *run, const struct point *point)
+{
+    json_t *jobs = describe_jobs(point);
+    stragglers_judge_parts(run, jobs);
+    json_decref(jobs);
+}
+
+void guards_check_totals(json_t *run, const struct point *point)
+{
+    if (result_outcome(run) != OUTCOME_OK)
+        return;
+    bool whole = false;
+    for (size_t i = 0; i < point->job_count; i++) {
+        const struct job *job = &point->jobs[i];
+        check_transactions(run, job_prefix(point, job).text, job,
+                           json_array_get(json_at(run, "jobs"), i));
+        whole |= job->script != NULL;
+    }
+    if (!whole) /* a model or a trace is as long as it is */
+        check_length(run);
+    guards_check_stragglers(run, point);
+}
+
 void guards_check(json_t *run, const struct point *point, const struct board *board,
                   const struct trail *trail)
 {
@@ -207,22 +247,17 @@ void guards_check(json_t *run, const struct point *point, const struct board *bo
     if (result_outcome(run) != OUTCOME_OK)
         return;
     struct worker_set set = {0};
-    bool bursts = false, whole = false;
+    bool bursts = false;
     for (size_t i = 0; i < point->job_count; i++) {
         const struct job *job = &point->jobs[i];
-        char who[160] = "";
-        if (point->job_count > 1)
-            snprintf(who, sizeof who, "job %s: ", job->name);
+        const struct job_prefix who = job_prefix(point, job);
         set = (struct worker_set){set.first + set.count, (uint32_t)job->options.threads, NULL};
-        check_job(run, who, job, json_array_get(json_at(run, "jobs"), i));
-        check_transactions(run, who, job, json_array_get(json_at(run, "jobs"), i));
+        check_job(run, who.text, job, json_array_get(json_at(run, "jobs"), i));
         bursts |= job->options.replay || options_think(&job->options) ||
                   (job->options.transaction && options_have_rate(&job->options));
-        whole |= job->script != NULL;
-        check_workers(run, who, job, board, set);
+        check_workers(run, who.text, job, board, set);
     }
-    if (!whole) /* a model or a trace is as long as it is */
-        check_length(run);
+    working_set_check(run, point, board);
     /* The last transactions end after the window, where nothing is counted. */
     struct trail inside = *trail;
     while (inside.count > 1 &&

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "result/figure.h"
 #include "result/result.h"
+#include "run/guards.h"
 #include "run/totals.h"
 #include "team/merge.h"
 #include "team/post.h"
@@ -116,10 +118,7 @@ static double bytes_by(const struct joint *joint, struct mark end, double second
 
 static double first_done_bytes(const struct joint *joint, const json_t *run)
 {
-    const bool read_later = json_at(run, "read/readback");
-    const struct mark end = {json_number_at(run, "seconds"),
-                             json_number_value(json_at(run, "write/bytes")) +
-                                 (read_later ? 0 : json_number_value(json_at(run, "read/bytes")))};
+    const struct mark end = {json_number_at(run, "seconds"), run_bytes(run)};
     const double start = start_seconds(joint, STAGE_MEASURE);
     const double first_end = team_least("first done", end.bytes > 0 ? start + end.seconds : NAN);
     return result_outcome(run) == OUTCOME_OK ? bytes_by(joint, end, first_end - start) : NAN;
@@ -147,6 +146,7 @@ static json_t *take_part(const struct point *point, struct watch_setting setting
     const struct watch_peers peers = {stage_ended, tick, joint};
     setting.peers = &peers;
     json_t *run = watch_run(point, &setting);
+    guards_check_stragglers(run, point); /* the totals would hide one slow drive of one host */
     keep_in_touch(joint, result_outcome(run) != OUTCOME_OK);
     while (joint->met < STAGE_READBACK)
         meet(joint);
@@ -191,10 +191,18 @@ json_t *joint_run_totals(const json_t *run)
     return totals;
 }
 
+/* The last step of every run, on one machine or merged. */
+static json_t *conclude(json_t *run, const struct point *point)
+{
+    json_object_set_new(run, "method", json_integer(RUN_METHOD));
+    guards_check_totals(run, point);
+    return run;
+}
+
 json_t *joint_run(const struct point *point, const struct watch_setting *setting)
 {
     if (team_is_alone())
-        return watch_run(point, setting);
+        return conclude(watch_run(point, setting), point);
     json_t *part = take_part(point, *setting);
     if (!team_leads()) {
         team_offer("run", part, NULL, NULL);
@@ -207,7 +215,7 @@ json_t *joint_run(const struct point *point, const struct watch_setting *setting
                                     options->format == FORMAT_FIO_JSON);
     team_offer("run", part, add_part, merge);
     add_absent(merge);
-    json_t *run = merge_finish(merge);
+    json_t *run = conclude(merge_finish(merge), point);
     json_decref(team_answer(joint_run_totals(run)));
     return run;
 }

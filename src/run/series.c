@@ -2,9 +2,7 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
-#include "run/efficiency.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum { SAMPLES_IN_A_RUN = 128 };
@@ -156,8 +154,13 @@ void series_close_window(struct series *series, uint64_t at_ns)
 void series_report(const struct series *series, json_t *run)
 {
     json_object_set(run, "series", series->entries);
-    efficiency_add(run,
-                   series->telemetry ? telemetry_joules(series->telemetry, series->last_ns) : NAN);
+    size_t i = 0;
+    json_t *gpu = NULL;
+    json_array_foreach(json_at(run, "gpus"), i, gpu)
+        json_object_set_new(gpu, "joules",
+                            series->telemetry ? json_measure(sampler_joules(
+                                                    series->telemetry->sampler, i, series->last_ns))
+                                              : json_null());
     if (series->telemetry)
         telemetry_warn(series->telemetry, run);
 }

@@ -34,12 +34,38 @@ uint64_t summary_window_ns(const struct board *board, struct worker_set set, enu
     return last_ns - start_ns;
 }
 
-/* Frees the totals. */
-static json_t *figures_of(const struct summary *summary, struct totals *totals,
-                          struct worker_set set, enum stage stage, bool with_histogram)
+/* Whether a worker's job has requests of a direction, or events of a kind. */
+typedef bool job_has_t(const struct worker_orders *orders, int kind);
+
+static bool has_direction(const struct worker_orders *orders, int dir)
 {
-    const double seconds =
-        to_seconds(summary_window_ns(summary->board, set, stage, summary->cut_ns));
+    return orders->load.read_percent != (dir == IO_READ ? 0 : 100);
+}
+
+static bool has_event(const struct worker_orders *orders, int event)
+{
+    return event == EVENT_TRANSACTION ? orders->transaction > 0
+           : event == EVENT_FSYNC     ? orders->fsync_every || orders->load.scripted
+                                      : orders->reopens;
+}
+
+/* Until the last job that has it was done: one that goes on without it must not dilute its rate. */
+static double measured_seconds(const struct summary *summary, struct worker_set set, job_has_t *has,
+                               int kind)
+{
+    uint64_t window_ns = 0;
+    for (uint32_t i = set.first; i < set.first + set.count; i++)
+        if (has(board_orders(summary->board, i), kind))
+            window_ns =
+                MAX(window_ns, summary_window_ns(summary->board, (struct worker_set){i, 1, set.gpu},
+                                                 STAGE_MEASURE, summary->cut_ns));
+    return to_seconds(window_ns);
+}
+
+/* Frees the totals. */
+static json_t *figures_of(const struct summary *summary, struct totals *totals, double seconds,
+                          enum stage stage, bool with_histogram)
+{
     json_t *figures = result_figures(totals->bytes, totals->ops, seconds, &totals->latency);
     const bool paced = counter_get(&totals->service.count) > 0;
     if (paced)
@@ -57,7 +83,11 @@ static json_t *figures_of(const struct summary *summary, struct totals *totals,
 static json_t *direction_figures(const struct summary *summary, struct worker_set set,
                                  enum stage stage, enum io_dir dir, bool with_histogram)
 {
-    return figures_of(summary, totals_take(summary->board, set, stage, dir), set, stage,
+    const double seconds =
+        stage == STAGE_MEASURE
+            ? measured_seconds(summary, set, has_direction, (int)dir)
+            : to_seconds(summary_window_ns(summary->board, set, stage, summary->cut_ns));
+    return figures_of(summary, totals_take(summary->board, set, stage, dir), seconds, stage,
                       with_histogram);
 }
 
@@ -104,9 +134,9 @@ static void add_events(json_t *out, const struct summary *summary, struct worker
                        bool with_histogram)
 {
     for (int event = 0; event < EVENT_KINDS; event++) {
-        json_t *figures =
-            figures_of(summary, totals_take_event(summary->board, set, (enum event)event), set,
-                       STAGE_MEASURE, with_histogram);
+        json_t *figures = figures_of(
+            summary, totals_take_event(summary->board, set, (enum event)event),
+            measured_seconds(summary, set, has_event, event), STAGE_MEASURE, with_histogram);
         if (json_is_object(figures))
             json_object_set_new(out, event_keys[event], figures);
     }
@@ -271,6 +301,19 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
     json_object_set_new(run, "rate", offered > 0 ? rates(offered, achieved) : json_null());
 }
 
+/* How many workers each job has on the GPU. */
+static json_t *threads_on_gpu(const struct point *point, const struct gpu_info *gpu)
+{
+    json_t *counts = json_array();
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        uint64_t count = 0;
+        for (size_t i = 0; job->uses_gpu && i < job->options.threads; i++)
+            count += job->workers[i].gpu->index == gpu->index;
+        json_array_append_new(counts, json_count(count));
+    }
+    return counts;
+}
+
 static void add_gpus(json_t *run, const struct summary *summary, const struct point *point)
 {
     const struct gpu_info *gpus[GPU_LIMIT];
@@ -278,6 +321,7 @@ static void add_gpus(json_t *run, const struct summary *summary, const struct po
     for (size_t i = 0; i < count; i++) {
         json_t *out = json_pack("{s:i, s:s, s:o}", "index", (int)gpus[i]->index, "pci",
                                 pci_format(gpus[i]->pci).text, "uuid", json_text(gpus[i]->uuid));
+        json_object_set_new(out, "threads", threads_on_gpu(point, gpus[i]));
         add_directions(out, summary, (struct worker_set){0, summary->board->worker_count, gpus[i]},
                        false);
         json_array_append_new(json_at(run, "gpus"), out);
@@ -299,12 +343,6 @@ static void add_costs(json_t *run, const struct board *board)
     const double sync_seconds =
         syncs && counter_get(&board->sync_ns) ? to_seconds(counter_get(&board->sync_ns)) : NAN;
     json_object_set_new(run, "sync_seconds", json_measure(sync_seconds));
-    json_object_set_new(run, "durable_seconds",
-                        json_measure(json_number_at(run, "seconds") + sync_seconds));
-    if (json_is_object(json_at(run, "write")))
-        json_object_set_new(json_at(run, "write"), "durable_bytes_per_second",
-                            json_measure(json_number_at(run, "write/bytes") /
-                                         json_number_at(run, "durable_seconds")));
     const double user = to_seconds(counter_get(&board->user_ns)),
                  system = to_seconds(counter_get(&board->system_ns));
     if (counter_get(&board->cpu_window_ns))
@@ -348,8 +386,9 @@ static void add_link(json_t *run, const struct point *point)
 {
     if (point->link_bytes_per_second <= 0)
         return;
-    const double fastest = fmax(json_number_at(run, "read/bytes_per_second"),
-                                json_number_at(run, "write/bytes_per_second"));
+    const double fastest =
+        fmax(json_at(run, "read/readback") ? NAN : json_number_at(run, "read/bytes_per_second"),
+             json_number_at(run, "write/bytes_per_second"));
     json_object_set_new(run, "link",
                         json_pack("{s:o, s:f, s:o}", "name", json_text(point->link_name),
                                   "bytes_per_second", point->link_bytes_per_second, "share",

@@ -5,9 +5,11 @@
 #include "base/interrupt.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "result/derive.h"
 #include "result/result.h"
 #include "run/child.h"
 #include "run/cufile_setup.h"
+#include "run/durable.h"
 #include "run/guards.h"
 #include "run/progress.h"
 #include "run/route.h"
@@ -264,6 +266,7 @@ static void add_source(json_t *run, const struct watch *watch)
         watch->loads[i].write_bytes = (uint64_t)json_integer_value(json_at(job, "write/bytes"));
     }
     source_meter_report(watch->meter, watch->loads, run);
+    durable_count(run, watch->point, source_meter_charged_bytes(watch->meter));
 }
 
 static void sum_up(json_t *run, struct watch *watch)
@@ -290,6 +293,7 @@ static void sum_up(json_t *run, struct watch *watch)
         result_warn(run, watch->point->warnings[i].code, "%s", watch->point->warnings[i].message);
     if (watch->meter && json_is_number(json_at(run, "seconds")))
         add_source(run, watch);
+    derive_figures(run, json_at(run, "gpus"));
     guards_check(run, watch->point, watch->board, &watch->series.trail);
 }
 

@@ -133,8 +133,10 @@ static struct traffic read_infiniband(struct arena *arena, const char *name)
 static struct traffic read_process(struct arena *arena, const char *pid)
 {
     struct traffic total = {0};
-    const char *text = sysfs_field(arena, "read_bytes", arena_printf(arena, "/proc/%s/io", pid));
-    total.known = sysfs_scan(text, &total.bytes[TRAFFIC_READ], 1) == 1;
+    const char *path = arena_printf(arena, "/proc/%s/io", pid);
+    total.known =
+        sysfs_scan(sysfs_field(arena, "read_bytes", path), &total.bytes[TRAFFIC_READ], 1) == 1;
+    sysfs_scan(sysfs_field(arena, "write_bytes", path), &total.bytes[TRAFFIC_WRITE], 1);
     return total;
 }
 

@@ -11,7 +11,7 @@ enum gauge_kind {
     GAUGE_LUSTRE,     /* by the file system's name */
     GAUGE_NIC,        /* as in /sys/class/net */
     GAUGE_INFINIBAND, /* as mlx5_0:1 */
-    GAUGE_PROCESS,    /* by its id: what it made block devices read */
+    GAUGE_PROCESS,    /* by its id: what it made block devices read, and what it dirtied */
 };
 
 /* On a network, reads are what was received. */

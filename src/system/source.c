@@ -257,6 +257,11 @@ static void record(struct arena *arena, struct verdict verdict, struct verdict *
         all->reason = arena_printf(arena, "%s; %s", all->reason, verdict.reason);
 }
 
+uint64_t source_meter_charged_bytes(const struct source_meter *meter)
+{
+    return meter->runner.moved.known ? meter->runner.moved.bytes[TRAFFIC_WRITE] : 0;
+}
+
 void source_meter_report(const struct source_meter *meter, const struct source_load *loads,
                          json_t *run)
 {

@@ -27,6 +27,8 @@ void source_meter_follow(struct source_meter *meter, pid_t runner);
 void source_meter_stop(struct source_meter *meter);
 /* A number that changes while the devices work, for telling a long fsync from a hang. */
 uint64_t source_meter_activity(const struct source_meter *meter);
+/* What the kernel charged the followed process with writing; 0 if that is not known. */
+uint64_t source_meter_charged_bytes(const struct source_meter *meter);
 /* Sets the run's `devices`, `path.source` and `path.source_reason`, and warns of `page-cache`,
  * `source-unknown` and `rail-imbalance`. `loads` are those given to source_meter_start, now with
  * their bytes. */

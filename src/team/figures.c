@@ -14,13 +14,15 @@ static const struct number_rule {
     enum rule rule;
     bool needs_all; /* a rank that could not measure it may be the one that decides it */
 } number_rules[] = {
-    {"sync_seconds", NULL, MOST, false},   {"setup_seconds", NULL, MOST, false},
-    {"finish_seconds", NULL, MOST, true},  {"gpu_busy", NULL, LEAST, true},
-    {"verified_bytes", NULL, SUM, false},  {"depth", "asked", MOST, false},
-    {"depth", "reached", MEAN, false},     {"cpu", "cores", SUM, false},
-    {"cpu", "user_seconds", SUM, false},   {"cpu", "system_seconds", SUM, false},
-    {"rate", "offered_iops", SUM, false},  {"rate", "achieved_iops", SUM, false},
-    {"registration", "bytes", SUM, false}, {"registration", "seconds", MOST, false},
+    {"sync_seconds", NULL, MOST, false},    {"setup_seconds", NULL, MOST, false},
+    {"finish_seconds", NULL, MOST, true},   {"gpu_busy", NULL, LEAST, true},
+    {"verified_bytes", NULL, SUM, false},   {"depth", "asked", MOST, false},
+    {"depth", "reached", MEAN, false},      {"cpu", "cores", SUM, false},
+    {"cpu", "user_seconds", SUM, false},    {"cpu", "system_seconds", SUM, false},
+    {"rate", "offered_iops", SUM, false},   {"rate", "achieved_iops", SUM, false},
+    {"registration", "bytes", SUM, false},  {"registration", "seconds", MOST, false},
+    {"write", "durable_bytes", SUM, false}, {"write", "buffered_bytes", SUM, false},
+    {"joules", NULL, MOST, false},
 };
 
 static const json_t *figures_of(const struct share *share, const char *key)

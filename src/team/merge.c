@@ -1,6 +1,8 @@
 #include "team/merge.h"
 
 #include "base/alloc.h"
+#include "result/derive.h"
+#include "result/figure.h"
 #include "result/result.h"
 #include "team/figures.h"
 #include "team/timeline.h"
@@ -62,11 +64,6 @@ static void add_run_figures(json_t *out, const struct merge *merge, const uint32
     const double seconds = figures_span_seconds(merge->shares, count, NULL);
     json_object_set_new(out, "seconds", json_measure(seconds));
     figures_merge(out, merge->shares, count, with_histograms);
-    /* No rank syncs before the last has written, so this is at least any rank's own. */
-    const double durable_seconds = seconds + json_number_at(out, "sync_seconds");
-    json_object_set_new(out, "durable_seconds", json_measure(durable_seconds));
-    json_object_set_new(json_at(out, "write"), "durable_bytes_per_second",
-                        json_measure(json_number_at(out, "write/bytes") / durable_seconds));
 }
 
 static void add_jobs(json_t *out, const struct merge *merge)
@@ -96,8 +93,21 @@ static const json_t *find_by(const json_t *list, const char *key, const json_t *
     return NULL;
 }
 
+/* The `threads` of each job on a GPU, over the ranks that share it. */
+static json_t *sum_threads(const struct share *shares, size_t count)
+{
+    json_t *sums = json_array();
+    for (size_t job = 0; job < json_array_size(json_at(shares->figures, "threads")); job++) {
+        json_int_t sum = 0;
+        for (size_t i = 0; i < count; i++)
+            sum += json_integer_value(json_array_get(json_at(shares[i].figures, "threads"), job));
+        json_array_append_new(sums, json_integer(sum));
+    }
+    return sums;
+}
+
 /* By address: where each rank is shown one GPU, all of them are GPU 0. */
-static void add_gpus(json_t *out, const struct merge *merge, const uint32_t *ranks, size_t count)
+static json_t *merge_gpus(const struct merge *merge, const uint32_t *ranks, size_t count)
 {
     json_t *gpus = json_array();
     for (size_t first = 0; first < count; first++) {
@@ -115,12 +125,12 @@ static void add_gpus(json_t *out, const struct merge *merge, const uint32_t *ran
             json_t *merged = json_pack("{s:O, s:O, s:O, s:s}", "index", json_at(gpu, "index"),
                                        "pci", json_at(gpu, "pci"), "uuid", json_at(gpu, "uuid"),
                                        "host", roster_host(merge->roster, ranks[first]));
+            json_object_set_new(merged, "threads", sum_threads(merge->shares, users));
             figures_merge(merged, merge->shares, users, false);
             json_array_append_new(gpus, merged);
         }
     }
-    json_array_extend(json_at(out, "gpus"), gpus);
-    json_decref(gpus);
+    return gpus;
 }
 
 /* Every rank read the same counters of the kernel; the one that ran longest saw the most. */
@@ -159,7 +169,10 @@ static void add_hosts(json_t *out, const struct merge *merge)
         add_run_figures(merged, merge, ranks, count, false);
         json_object_set_new(merged, "devices", devices);
         json_array_append_new(hosts, merged);
-        add_gpus(out, merge, ranks, count);
+        json_t *gpus = merge_gpus(merge, ranks, count);
+        derive_figures(merged, gpus);
+        json_array_extend(json_at(out, "gpus"), gpus);
+        json_decref(gpus);
     }
     json_object_set_new(out, "hosts", hosts);
 }
@@ -179,15 +192,11 @@ static double add_timing(json_t *out, const struct merge *merge)
     }
     json_object_set_new(out, "start_skew_seconds", json_measure(last - first));
     json_object_set_new(out, "start_error_seconds", json_measure(doubt));
-    const bool read_later = json_at(out, "read/readback");
     const struct {
         const char *key;
         double bytes, seconds;
     } ends[] = {{"first_done", first_bytes, first_end - first},
-                {"last_done",
-                 json_number_value(json_at(out, "write/bytes")) +
-                     (read_later ? 0 : json_number_value(json_at(out, "read/bytes"))),
-                 json_number_at(out, "seconds")}};
+                {"last_done", run_bytes(out), json_number_at(out, "seconds")}};
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         const double rate = ends[i].bytes / ends[i].seconds;
         json_object_set_new(out, ends[i].key,
@@ -239,6 +248,7 @@ json_t *merge_finish(struct merge *merge)
     json_object_set_new(out, "series", timeline_finish(&merge->timeline));
     const double first_start_seconds = add_timing(out, merge);
     add_hosts(out, merge);
+    derive_figures(out, json_at(out, "gpus"));
     verdicts_merge(out, merge->parts, roster);
     for (uint32_t rank = 0; rank < roster->ranks; rank++) {
         json_array_append_new(ranks, rank_entry(merge, rank, first_start_seconds));

@@ -1,19 +1,13 @@
 #include "team/verdicts.h"
 
 #include "base/alloc.h"
-#include "base/median.h"
 #include "base/units.h"
 #include "result/figure.h"
 #include "result/result.h"
+#include "result/stragglers.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* A rank is a straggler under this share of the median rank's throughput. */
-static const double STRAGGLER_SHARE = 0.8;
-/* In a shorter run, ranks differ by chance. */
-static const double STRAGGLER_MIN_SECONDS = 0.1;
 /* Of what the ranks of a host read, a device must have moved this share. */
 static const double DEVICE_SHARE = 0.8;
 
@@ -89,10 +83,10 @@ static json_t *merge_shares(const struct voices *voices)
         double weighted = 0, total_bytes = 0;
         for (uint32_t rank = 0; rank < voices->roster->ranks; rank++) {
             const json_t *run = run_of(voices, rank);
-            const double bytes = run_throughput(run) * json_number_at(run, "seconds");
+            const double bytes = run_bytes(run);
             if (bytes > 0)
                 weighted += bytes * json_number_at(json_at(run, "path/shares"), key);
-            total_bytes += fmax(bytes, 0);
+            total_bytes += bytes;
         }
         json_object_set_new(shares, key, json_measure(weighted / total_bytes));
     }
@@ -164,50 +158,24 @@ static void merge_warnings(json_t *out, const struct voices *voices)
     }
 }
 
-/* Such a rank moved all that was asked of it, however little that was. */
-static bool kept_pace(const json_t *run)
-{
-    size_t i = 0;
-    const json_t *job = NULL;
-    json_array_foreach(json_at(run, "jobs"), i, job)
-        if (!json_is_object(json_at(job, "rate")))
-            return false;
-    return i > 0 && !result_has_warning(run, "saturated");
-}
-
 static void find_stragglers(json_t *out, const struct voices *voices)
 {
-    if (result_outcome(out) != OUTCOME_OK || json_at(voices->parts[0], "unequal") ||
-        !(json_number_at(out, "seconds") >= STRAGGLER_MIN_SECONDS)) {
-        json_object_set_new(out, "stragglers", json_null());
-        return;
-    }
     const uint32_t ranks = voices->roster->ranks;
-    double *rates = xcalloc(ranks, sizeof *rates);
+    struct arena arena = {0};
+    struct peer *peers = arena_alloc(&arena, ranks, sizeof *peers);
     for (uint32_t rank = 0; rank < ranks; rank++)
-        rates[rank] = run_throughput(run_of(voices, rank));
-    const double usual = median(rates, ranks);
-    free(rates);
-    json_t *stragglers = json_array();
-    uint32_t slowest = 0;
-    double lowest = INFINITY;
-    for (uint32_t rank = 0; rank < ranks; rank++) {
-        if (kept_pace(run_of(voices, rank)))
-            continue;
-        const double rate = run_throughput(run_of(voices, rank));
-        if (rate < usual * STRAGGLER_SHARE)
+        peers[rank] = (struct peer){
+            arena_printf(&arena, "rank %u on %s", rank, roster_host(voices->roster, rank)),
+            json_at(voices->parts[rank], "run"), run_kept_pace(run_of(voices, rank))};
+    const bool judged =
+        !json_at(voices->parts[0], "unequal") &&
+        stragglers_judge(out, peers, ranks, "rank", "its host, link and storage target");
+    json_t *stragglers = judged ? json_array() : json_null();
+    for (uint32_t rank = 0; judged && rank < ranks; rank++)
+        if (json_at(peers[rank].figures, "straggler"))
             json_array_append_new(stragglers, json_count(rank));
-        if (rate < lowest)
-            lowest = rate, slowest = rank;
-    }
     json_object_set_new(out, "stragglers", stragglers);
-    if (json_array_size(stragglers))
-        result_warn(out, "straggler",
-                    "%zu of %u ranks lag; the slowest, rank %u on %s, moved %s, and the median "
-                    "rank %s; look at its host, link and storage target",
-                    json_array_size(stragglers), ranks, slowest,
-                    roster_host(voices->roster, slowest), format_rate(lowest).text,
-                    format_rate(usual).text);
+    arena_free(&arena);
 }
 
 void verdicts_merge(json_t *out, json_t *const *parts, const struct roster *roster)

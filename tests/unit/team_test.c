@@ -114,7 +114,7 @@ Test(team, each_number_has_its_rule_and_an_unknown_one_is_no_total)
 {
     merge_two(part(10, 1, 0, 1,
                    "{\"setup_seconds\": 1.5, \"gpu_busy\": 0.9, \"verified_bytes\": 3, "
-                   "\"rate\": {\"offered_iops\": 10.0}, \"efficiency\": {\"joules\": 7}}"),
+                   "\"rate\": {\"offered_iops\": 10.0}, \"link\": {\"share\": 0.7}}"),
               part(10, 1, 0, 1,
                    "{\"setup_seconds\": 2.5, \"gpu_busy\": 0.5, \"verified_bytes\": 4, "
                    "\"rate\": {\"offered_iops\": 10.0}}"));
@@ -123,8 +123,8 @@ Test(team, each_number_has_its_rule_and_an_unknown_one_is_no_total)
     assert_near("rate/offered_iops", 20, 0);
     cr_assert_eq(json_integer_value(json_at(merged, "verified_bytes")), 7);
     cr_assert(json_is_null(json_at(merged, "sync_seconds")));
-    cr_assert_null(json_at(merged, "efficiency"));
-    cr_assert_not_null(json_at(json_array_get(json_at(merged, "ranks"), 0), "efficiency"));
+    cr_assert(json_is_null(json_at(merged, "link")));
+    cr_assert_not_null(json_at(json_array_get(json_at(merged, "ranks"), 0), "link/share"));
 }
 
 Test(team, neighbours_do_not_hide_a_cache)

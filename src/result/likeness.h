@@ -1,0 +1,9 @@
+/* Which jobs of a point do the same work, wherever they do it. */
+#pragma once
+
+#include "base/json.h"
+
+/* Of two entries of a point's `jobs`: whether they were asked for the same load, with no regard to
+ * their targets, ranges and placement. */
+bool jobs_are_alike(const json_t *first, const json_t *second);
+bool point_has_unlike_jobs(const json_t *point);
