@@ -4,6 +4,8 @@
 #include "base/median.h"
 #include "compare/steadiness.h"
 #include "result/figure.h"
+#include "result/likeness.h"
+#include "result/ranking.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -103,15 +105,23 @@ static json_t *recorded_percentiles(struct pool pool, const char *direction)
     return percentiles;
 }
 
-/* The ok run nearest to the median throughput, or else the first. */
-static const json_t *typical_run(struct pool pool)
+static double median_throughput(struct pool pool)
 {
     struct arena arena = {0};
-    double *rates = NULL, distance = INFINITY;
+    double *rates = NULL;
     size_t count = 0;
     for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);)
         *ARENA_PUSH(&arena, rates, count) = run_throughput(measured(walk.run, NULL));
     const double middle = median(rates, count);
+    arena_free(&arena);
+    return middle;
+}
+
+/* The ok run nearest to the median throughput, or else the first. */
+static const json_t *typical_run(struct pool pool)
+{
+    const double middle = median_throughput(pool);
+    double distance = INFINITY;
     const json_t *typical = NULL;
     for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
         const double from_middle = fabs(run_throughput(measured(walk.run, NULL)) - middle);
@@ -119,7 +129,6 @@ static const json_t *typical_run(struct pool pool)
             typical = walk.run;
         distance = fmin(distance, from_middle);
     }
-    arena_free(&arena);
     return typical;
 }
 
@@ -177,16 +186,43 @@ static json_t *answers(struct pool pool)
     return out;
 }
 
-void html_describe_runs(json_t *entry, struct pool pool)
+static json_t *figures_with_percentiles(struct pool pool)
 {
-    json_t *figures = html_figures(pool), *paths = json_array(), *warnings = json_array();
+    json_t *figures = html_figures(pool), *one = NULL;
     const char *direction = NULL;
-    json_t *one = NULL;
     json_object_foreach(figures, direction, one) {
         json_t *merged = merged_percentiles(pool, direction);
         json_object_set_new(one, "percentiles",
                             merged ? merged : recorded_percentiles(pool, direction));
     }
+    return figures;
+}
+
+/* The figures of each job, where the jobs are unlike; else an empty list. */
+static json_t *job_figures(struct pool pool)
+{
+    const json_t *point = pool.members[0].point;
+    const size_t count = point_has_unlike_jobs(point) ? json_array_size(json_at(point, "jobs")) : 0;
+    json_t *jobs = json_array(), *views = json_array();
+    struct member *members = xcalloc(pool.count, sizeof *members);
+    for (size_t job = 0; job < count; job++) {
+        for (size_t i = 0; i < pool.count; i++) {
+            json_array_append_new(views, point_of_job(pool.members[i].point, job));
+            members[i] = pool.members[i];
+            members[i].point = json_array_get(views, i);
+        }
+        json_array_append_new(jobs, figures_with_percentiles((struct pool){members, pool.count}));
+        json_array_clear(views);
+    }
+    free(members);
+    json_decref(views);
+    return jobs;
+}
+
+void html_describe_runs(json_t *entry, struct pool pool)
+{
+    json_t *figures = figures_with_percentiles(pool), *paths = json_array(),
+           *warnings = json_array(), *one = NULL;
     size_t completed = 0, i = 0;
     json_array_foreach(json_at(pool.members[0].point, "warnings"), i, one)
         add_distinct(warnings, one, "code");
@@ -203,6 +239,8 @@ void html_describe_runs(json_t *entry, struct pool pool)
     json_t *gpus = json_array();
     json_array_foreach(json_at(typical, "gpus"), i, one)
         json_array_append_new(gpus, json_measure(json_number_at(one, "index")));
+    json_object_set_new(entry, "bw", json_measure(median_throughput(pool)));
+    json_object_set_new(entry, "job_figures", job_figures(pool));
     json_object_set_new(entry, "answers", answers(pool));
     json_object_update_new(
         entry, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "figures", figures, "paths",

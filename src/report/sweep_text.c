@@ -2,20 +2,13 @@
 
 #include "base/table.h"
 #include "result/figure.h"
+#include "result/likeness.h"
 #include "result/ranking.h"
 #include "result/result.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
-
-static double point_iops(const json_t *point)
-{
-    const bool readback =
-        json_is_true(json_at(json_array_get(json_at(point, "runs"), 0), "read/readback"));
-    const double read = readback ? NAN : figure_median(point, NULL, 0, "read/iops"),
-                 write = figure_median(point, NULL, 0, "write/iops");
-    return isnan(read) ? write : isnan(write) ? read : read + write;
-}
 
 /* The status if it is not ok, and each warning of any run. */
 static void remarks_cell(struct table *table, const json_t *point)
@@ -30,14 +23,18 @@ static void remarks_cell(struct table *table, const json_t *point)
     json_array_foreach(json_at(point, "gates"), i, gate)
         if (!json_is_true(json_at(gate, "passed")))
             error_append(&remarks, " fails '%s'", json_text_at(gate, "gate"));
-    for (const char *const *code = warning_codes; *code; code++) {
-        size_t count = 0;
-        const json_t *run = NULL;
-        json_array_foreach(json_at(point, "runs"), i, run)
-            count += result_has_warning(run, *code);
-        if (count)
-            error_append(&remarks, " %s", *code);
+    json_t *listed = json_object();
+    size_t j = 0;
+    const json_t *run = NULL, *warning = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run) {
+        json_array_foreach(json_at(run, "warnings"), j, warning) {
+            const char *code = json_text_at(warning, "code");
+            if (!json_object_get(listed, code))
+                error_append(&remarks, " %s", code);
+            json_object_set_new(listed, code, json_true());
+        }
     }
+    json_decref(listed);
     table_cell(table, "%s", remarks.text + (remarks.text[0] != '\0'));
 }
 
@@ -73,7 +70,34 @@ static bool any_has(const json_t *points, const struct answer *answer)
     return false;
 }
 
-static void add_row(struct table *table, const json_t *point, const bool shown[COUNT_OF(answers)])
+/* The requests of unlike jobs have no latency in common. */
+static void add_figures(struct table *table, const json_t *point,
+                        const bool shown[COUNT_OF(answers)])
+{
+    const bool unlike = point_has_unlike_jobs(point);
+    table_cell(table, "%zu", json_array_size(json_at(point, "runs")));
+    table_cell(table, "%s", format_rate(point_throughput(point)).text);
+    if (isnan(point_spread(point)))
+        table_cell(table, "-");
+    else
+        table_cell(table, "±%.1f%%", point_spread(point) * 100);
+    table_cell(table, "%s", format_count(point_iops(point)).text);
+    table_cell(table, "%s", format_ns(unlike ? NAN : point_latency_ns(point, "p50")).text);
+    table_cell(table, "%s", format_ns(unlike ? NAN : point_latency_ns(point, "p99")).text);
+    table_cell(table, "%s", format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        if (shown[i])
+            table_cell(table, "%s", answers[i].format(answers[i].of(point)).text);
+}
+
+static size_t jobs_told_apart(const json_t *point)
+{
+    return json_array_size(json_at(point, "runs")) && point_has_unlike_jobs(point)
+               ? json_array_size(json_at(point, "jobs"))
+               : 0;
+}
+
+static void add_rows(struct table *table, const json_t *point, const bool shown[COUNT_OF(answers)])
 {
     const json_t *runs = json_at(point, "runs");
     const char *route = json_text_at(json_array_get(runs, 0), "path/route");
@@ -81,29 +105,33 @@ static void add_row(struct table *table, const json_t *point, const bool shown[C
         route = strcmp(route, json_text_at(json_array_get(runs, i), "path/route")) == 0 ? route
                                                                                         : "varied";
     table_cell(table, "%s", json_text_at(point, "name"));
-    table_cell(table, "%zu", json_array_size(runs));
-    table_cell(table, "%s", format_rate(point_throughput(point)).text);
-    if (isnan(point_spread(point)))
-        table_cell(table, "-");
-    else
-        table_cell(table, "±%.1f%%", point_spread(point) * 100);
-    table_cell(table, "%s", format_count(point_iops(point)).text);
-    table_cell(table, "%s", format_ns(point_latency_ns(point, "p50")).text);
-    table_cell(table, "%s", format_ns(point_latency_ns(point, "p99")).text);
-    table_cell(table, "%s", format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
-    for (size_t i = 0; i < COUNT_OF(answers); i++)
-        if (shown[i])
-            table_cell(table, "%s", answers[i].format(answers[i].of(point)).text);
+    add_figures(table, point, shown);
     table_cell(table, "%s", route);
     remarks_cell(table, point);
+    for (size_t i = 0, count = jobs_told_apart(point); i < count; i++) {
+        json_t *job = point_of_job(point, i);
+        table_cell(table, "  %s", json_text_at(job, "name"));
+        add_figures(table, job, shown);
+        table_cell(table, "%s", "");
+        table_cell(table, "%s", "");
+        json_decref(job);
+    }
 }
 
 static void print_choice(const char *label, const json_t *point, FILE *out)
 {
-    fprintf(out, "%-22s %s: %s, p99 %s, %s cores", label, json_text_at(point, "name"),
-            format_rate(point_throughput(point)).text,
-            format_ns(point_latency_ns(point, "p99")).text,
-            format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
+    fprintf(out, "%-22s %s: %s", label, json_text_at(point, "name"),
+            format_rate(point_throughput(point)).text);
+    const size_t job_count = jobs_told_apart(point);
+    if (job_count == 0)
+        fprintf(out, ", p99 %s", format_ns(point_latency_ns(point, "p99")).text);
+    for (size_t i = 0; i < job_count; i++) {
+        json_t *job = point_of_job(point, i);
+        fprintf(out, ", %s p99 %s", json_text_at(job, "name"),
+                format_ns(point_latency_ns(job, "p99")).text);
+        json_decref(job);
+    }
+    fprintf(out, ", %s cores", format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
     for (const struct answer *answer = answers; answer < answers + COUNT_OF(answers); answer++)
         if (!isnan(answer->of(point)))
             fprintf(out, ", %s %s", answer->name, answer->format(answer->of(point)).text);
@@ -112,41 +140,72 @@ static void print_choice(const char *label, const json_t *point, FILE *out)
     fputc('\n', out);
 }
 
-/* A point that stops short of the GPU, or starts from pinned memory, has less to do. */
-static const char *destination(const json_t *point)
+/* A job that stops short of the GPU, or starts from pinned memory, has less to do. */
+static const char *destination(const json_t *job)
 {
-    const json_t *options = json_at(json_array_get(json_at(point, "jobs"), 0), "options");
-    const char *memory = json_text_at(options, "memory");
-    if (strcmp(json_text_at(options, "engine"), "null") == 0)
+    const char *engine = json_text_at(job, "options/engine"),
+               *memory = json_text_at(job, "options/memory");
+    if (strcmp(engine, "null") == 0)
         return "no IO";
-    if (strcmp(json_text_at(options, "engine"), "mapped") == 0)
+    if (strcmp(engine, "mapped") == 0)
         return "mapped";
     return strcmp(memory, "device") == 0 || strcmp(memory, "vmm") == 0 ? "GPU" : "host";
 }
 
-/* Only points of one phase, kind of IO and destination compete; with `engines_only`, only those
- * that differ in nothing but the engine. */
-static json_t *group_rivals(const json_t *points, bool engines_only)
+/* What points must share to compete. Each key includes the one before it. */
+enum rivalry { SAME_WORKLOAD, SAME_DESTINATION, SAME_BUT_FOR_ENGINE };
+
+/* The total of unlike jobs follows their proportions, so there the sizes and rates count too. */
+static char *rivalry_key(const json_t *point, enum rivalry rivalry)
+{
+    static const char *const of_any[] = {"phase", "rw",    "read_percent", "zipf",
+                                         "fsync", "think", "compute",      "speed"};
+    static const char *const of_unlike[] = {"bs", "bs_mix", "rate_iops", "rate_bytes"};
+    const bool unlike = point_has_unlike_jobs(point);
+    json_t *key = json_array(), *value = NULL;
+    for (size_t i = 0; i < (unlike ? json_array_size(json_at(point, "jobs")) : 1); i++) {
+        const json_t *job = json_array_get(json_at(point, "jobs"), i),
+                     *options = json_at(job, "options");
+        for (size_t at = 0; at < COUNT_OF(of_any); at++)
+            json_array_append(key, json_at(options, of_any[at]));
+        for (size_t at = 0; unlike && at < COUNT_OF(of_unlike); at++)
+            json_array_append(key, json_at(options, of_unlike[at]));
+        if (rivalry >= SAME_DESTINATION)
+            json_array_append_new(key, json_string(destination(job)));
+    }
+    const char *name = NULL;
+    json_object_foreach(rivalry == SAME_BUT_FOR_ENGINE ? json_at(point, "swept") : NULL, name,
+                        value)
+        if (strcmp(name, "engine") != 0)
+            json_array_append(key, value);
+    char *text = json_dumps(key, JSON_STYLE | JSON_COMPACT);
+    json_decref(key);
+    return text;
+}
+
+/* Lists of points by their key. Only those that qualify compete, but all make up a workload. */
+static json_t *group_rivals(const json_t *points, enum rivalry rivalry)
 {
     json_t *groups = json_object(), *point = NULL;
     size_t i = 0;
     json_array_foreach(points, i, point) {
-        if (!point_qualifies(point))
+        if (rivalry != SAME_WORKLOAD && !point_qualifies(point))
             continue;
-        const json_t *options = json_at(json_array_get(json_at(point, "jobs"), 0), "options"),
-                     *value = NULL;
-        struct error key = {0};
-        error_append(&key, "%s %s %s", json_text_at(options, "rw"), json_text_at(options, "phase"),
-                     destination(point));
-        const char *name = NULL;
-        json_object_foreach(engines_only ? json_at(point, "swept") : NULL, name, value)
-            if (strcmp(name, "engine") != 0)
-                error_append(&key, " %s", json_string_value(value));
-        if (!json_object_get(groups, key.text))
-            json_object_set_new_nocheck(groups, key.text, json_array());
-        json_array_append(json_object_get(groups, key.text), point);
+        char *key = rivalry_key(point, rivalry);
+        if (!json_object_get(groups, key))
+            json_object_set_new_nocheck(groups, key, json_array());
+        json_array_append(json_object_get(groups, key), point);
+        free(key);
     }
     return groups;
+}
+
+static bool is_alone_in_its_workload(const json_t *point, const json_t *workloads)
+{
+    char *key = rivalry_key(point, SAME_WORKLOAD);
+    const bool alone = json_array_size(json_object_get(workloads, key)) < 2;
+    free(key);
+    return alone;
 }
 
 static const json_t *runner_up(const json_t *rivals, const json_t *best)
@@ -163,7 +222,7 @@ static const json_t *runner_up(const json_t *rivals, const json_t *best)
 static void print_fastest_engines(const json_t *points, FILE *out)
 {
     struct table table = {.align = "lrl"};
-    json_t *groups = group_rivals(points, true), *rivals = NULL;
+    json_t *groups = group_rivals(points, SAME_BUT_FOR_ENGINE), *rivals = NULL;
     const char *key = NULL;
     json_object_foreach(groups, key, rivals) {
         const json_t *best = rank_points(rivals).best, *second = runner_up(rivals, best);
@@ -186,25 +245,28 @@ static void print_fastest_engines(const json_t *points, FILE *out)
 
 static void print_rankings(const json_t *points, FILE *out)
 {
-    json_t *groups = group_rivals(points, false), *rivals = NULL;
+    json_t *groups = group_rivals(points, SAME_DESTINATION), *rivals = NULL;
+    json_t *workloads = group_rivals(points, SAME_WORKLOAD);
     const char *key = NULL, *first = NULL;
     bool destinations_differ = false;
     json_object_foreach(groups, key, rivals) {
-        const char *own = destination(json_array_get(rivals, 0));
+        const char *own = destination(first_job(json_array_get(rivals, 0)));
         first = first ? first : own;
         destinations_differ |= strcmp(first, own) != 0;
     }
     json_object_foreach(groups, key, rivals) {
         const struct ranking ranking = rank_points(rivals);
-        if (json_object_size(json_at(ranking.best, "swept")) == 0)
+        if (json_object_size(json_at(ranking.best, "swept")) == 0 ||
+            is_alone_in_its_workload(ranking.best, workloads))
             continue;
         char label[32];
-        snprintf(label, sizeof label, "best (%s)", destination(ranking.best));
+        snprintf(label, sizeof label, "best (%s)", destination(first_job(ranking.best)));
         fputc('\n', out);
         print_choice(destinations_differ ? label : "best", ranking.best, out);
         if (json_array_size(rivals) > 1)
             print_choice("cheapest within 5%", ranking.cheapest, out);
     }
+    json_decref(workloads);
     json_decref(groups);
 }
 
@@ -247,7 +309,7 @@ static void print_table(const json_t *points, FILE *out)
     table_cell(&table, "%s", "");
     const json_t *point = NULL;
     json_array_foreach(points, i, point)
-        add_row(&table, point, shown);
+        add_rows(&table, point, shown);
     fputc('\n', out);
     table_print(&table, out);
 }

@@ -17,7 +17,7 @@ struct throughputs {
     size_t count;
 };
 
-static struct throughputs throughputs_of(const json_t *point)
+static struct throughputs rates_of(const json_t *point, double (*rate_of)(const json_t *run))
 {
     const json_t *runs = json_at(point, "runs"), *run = NULL;
     double *values = xcalloc(json_array_size(runs), sizeof *values);
@@ -26,9 +26,9 @@ static struct throughputs throughputs_of(const json_t *point)
     json_array_foreach(runs, i, run) {
         if (result_outcome(run) != OUTCOME_OK)
             continue;
-        values[out.count++] = run_throughput(run);
-        out.lowest = fmin(out.lowest, run_throughput(run));
-        out.highest = fmax(out.highest, run_throughput(run));
+        values[out.count++] = rate_of(run);
+        out.lowest = fmin(out.lowest, rate_of(run));
+        out.highest = fmax(out.highest, rate_of(run));
     }
     out.median = median(values, out.count);
     free(values);
@@ -37,7 +37,12 @@ static struct throughputs throughputs_of(const json_t *point)
 
 double point_throughput(const json_t *point)
 {
-    return throughputs_of(point).median;
+    return rates_of(point, run_throughput).median;
+}
+
+double point_iops(const json_t *point)
+{
+    return rates_of(point, run_iops).median;
 }
 
 double point_elapsed_ns(const json_t *point)
@@ -73,7 +78,7 @@ bool point_is_saturated(const json_t *point)
 
 double point_spread(const json_t *point)
 {
-    const struct throughputs all = throughputs_of(point);
+    const struct throughputs all = rates_of(point, run_throughput);
     return all.count > 1 ? (all.highest - all.lowest) / 2 / all.median : NAN;
 }
 
@@ -86,6 +91,20 @@ double point_latency_ns(const json_t *point, const char *key)
         json_is_true(json_at(json_array_get(json_at(point, "runs"), 0), "read/readback"));
     return fmax(readback ? NAN : figure_median(point, NULL, 0, read),
                 figure_median(point, NULL, 0, write));
+}
+
+json_t *point_of_job(const json_t *point, size_t job)
+{
+    json_t *runs = json_array(), *planned = json_array_get(json_at(point, "jobs"), job);
+    size_t i = 0;
+    const json_t *run = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run) {
+        json_t *own = json_pack("{s:O?}", "status", json_at(run, "status"));
+        json_object_update_missing(own, json_array_get(json_at(run, "jobs"), job));
+        json_array_append_new(runs, own);
+    }
+    return json_pack("{s:s, s:O?, s:[O?], s:o}", "name", json_text_at(planned, "name"), "status",
+                     json_at(point, "status"), "jobs", planned, "runs", runs);
 }
 
 bool point_qualifies(const json_t *point)

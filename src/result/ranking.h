@@ -5,6 +5,7 @@
 
 /* Of both directions together; NaN if the point has no ok run. */
 double point_throughput(const json_t *point);
+double point_iops(const json_t *point);
 /* The time that a model, a replay or --elapsed took; NaN for any other point. */
 double point_elapsed_ns(const json_t *point);
 /* What points compete by: the throughput, over that time where there is one. */
@@ -17,6 +18,8 @@ bool point_is_saturated(const json_t *point);
 double point_spread(const json_t *point);
 /* The worse direction's latency; `key` is "p99" or the like. */
 double point_latency_ns(const json_t *point, const char *key);
+/* A point of just that job, with its figures as the runs: for the functions above. To be freed. */
+json_t *point_of_job(const json_t *point, size_t job);
 /* Whether it is ok, moved data and passed its gates. */
 bool point_qualifies(const json_t *point);
 

@@ -128,19 +128,29 @@ for (const point of DATA.points) {
   const job = point.jobs[0] ?? {settings: {}, numbers: {}, gpus: {}};
   point.label = point.side ? `${point.name} (${point.side})` : point.name;
   point.settings = job.settings;
-  point.numbers = job.numbers;
+  point.numbers = Object.assign({}, ...point.jobs.map(one => one.numbers), job.numbers);
   point.auto = list(job.auto);
-  point.bw = Object.values(point.figures).reduce((sum, figures) => sum + figures.bw[0], 0);
+  point.bw ??= point.figures.mixed?.bw[0] ?? 0;
 }
 
 const MEASURED = DATA.points.filter(point => Object.keys(point.figures).length);
 
-// One for each direction of each point.
-const FLOWS = MEASURED.flatMap(point => Object.entries(point.figures).map(([direction, figures], _, all) => ({
-  point, direction, ...figures,
-  part: all.length > 1 ? `${direction}s` : "",
-  label: all.length > 1 ? `${point.label}, ${direction}s` : point.label,
-})));
+function flowsOfFigures(point, figures, job) {
+  return Object.entries(figures).map(([direction, own], _, all) => {
+    const part = job ? `${job.name} ${direction}s` : all.length > 1 ? `${direction}s` : "";
+    return {point, job, direction, ...own, part, label: part ? `${point.label}, ${part}` : point.label};
+  });
+}
+
+// One for each direction of each point. Unlike jobs have their own, and a total of several has no latency.
+const FLOWS = MEASURED.flatMap(point => {
+  const ofJobs = point.job_figures.flatMap((figures, i) => flowsOfFigures(point, figures, point.jobs[i] ?? {}));
+  const totals = flowsOfFigures(point, point.figures).flatMap(flow => {
+    const jobs = ofJobs.filter(one => one.direction === flow.direction).length;
+    return jobs === 0 ? flow : jobs === 1 ? [] : {...flow, mean: null, p50: null, p99: null, percentiles: []};
+  });
+  return [...totals, ...ofJobs];
+});
 
 function spreadText(spread, unit) {
   if (!spread) return "–";

@@ -30,7 +30,7 @@ function traitsOf(flow) {
   const traits = new Map([["engine", point.settings.engine], ...chosen]);
   if (point.imported) traits.set("engine", `${point.imported} ${point.settings.xfer_type ?? point.settings.engine ?? point.name}`);
   traits.delete("xfer_type");
-  traits.set("rw", [point.settings.rw ?? flow.direction, flow.part].filter(Boolean).join(", "));
+  traits.set("rw", [(flow.job?.settings ?? point.settings).rw ?? flow.direction, flow.part].filter(Boolean).join(", "));
   traits.set("jobs", String(point.jobs.length));
   traits.set("target", listed(point.jobs.map(job => job.target), 2));
   traits.set("result", ["BASE", "NEW"].includes(point.side) ? "" : point.side);
@@ -103,7 +103,8 @@ function sweepSection(key) {
 
 // Lines follow the option that raises the load, if one was swept.
 function loadSection() {
-  const figure = FLOWS.every(flow => flow.p99) || !FLOWS.every(flow => flow.mean) ? "p99" : "mean";
+  const timed = FLOWS.filter(flow => flow.p99 || flow.mean);
+  const figure = timed.every(flow => flow.p99) || !timed.every(flow => flow.mean) ? "p99" : "mean";
   const flows = FLOWS.filter(flow => flow[figure]?.[0] > 0);
   if (flows.length < 2) return null;
   const key = ["rate_iops", "rate_bytes", "depth", "threads", "bs"].find(one => linesAlong(one, flows).length);

@@ -141,7 +141,7 @@ function pointRow(point, flow, fastest, isFirst) {
   const number = (spread, unit) => html("td.number", unit.format(spread?.[0]));
   const swing = flow && point.runs > 1 && flow.bw[0] > 0 ? `±${(50 * (flow.bw[2] - flow.bw[1]) / flow.bw[0]).toFixed(1)}%` : "–";
   return html(isFirst ? "tr" : "tr.continued", flow ? hover(flowTip(flow)) : {},
-    html("td.name", isFirst && point.label), html("td", flow?.direction), html("td.number", point.runs),
+    html("td.name", isFirst && point.label), html("td", flow?.job ? flow.part : flow?.direction), html("td.number", point.runs),
     number(flow?.bw, UNITS.rate), html("td.bar", flow && html("div", {style: `width:${100 * flow.bw[0] / fastest || 0}%`})),
     html("td.number.soft", swing), number(flow?.iops, UNITS.count), number(flow?.mean, UNITS.ns), number(flow?.p99, UNITS.ns),
     html("td.number", UNITS.plain.format(isFirst ? point.cores?.[0] : null)),
@@ -153,10 +153,10 @@ function pointRow(point, flow, fastest, isFirst) {
 // A spreadsheet would run a cell that starts like a formula.
 function pointsCsv() {
   const cell = value => (typeof value === "string" ? `"${value.replace(/^ *[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"` : value ?? "");
-  const heading = ["point", "side", "direction", "runs", "bytes_per_second", "iops", "mean_ns", "p50_ns", "p99_ns", "path", "warnings"];
+  const heading = ["point", "side", "direction", "runs", "bytes_per_second", "iops", "mean_ns", "p50_ns", "p99_ns", "path", "warnings", "job"];
   return [heading, ...FLOWS.map(({point, ...flow}) => [
     point.name, point.side, flow.direction, point.runs, ...["bw", "iops", "mean", "p50", "p99"].map(key => flow[key]?.[0]),
-    listed(point.paths.map(path => path.route)), listed(point.warnings.map(warning => warning.code), Infinity),
+    listed(point.paths.map(path => path.route)), listed(point.warnings.map(warning => warning.code), Infinity), flow.job?.name,
   ])].map(row => `${row.map(cell).join(",")}\n`).join("");
 }
 
