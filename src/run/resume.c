@@ -8,7 +8,7 @@
 #include "run/joint_run.h"
 #include "team/team.h"
 
-#include <stdio.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,6 +17,12 @@
 static bool changes_figures(const struct option_row *row)
 {
     return row->sweeps || row->shapes_load || row->type == OPTION_PATHS;
+}
+
+static bool only_reads(const json_t *job)
+{
+    const char *rw = json_text_at(job, "options/rw");
+    return strcmp(rw, rw_name(RW_READ)) == 0 || strcmp(rw, rw_name(RW_RANDREAD)) == 0;
 }
 
 /* The options as they were asked for, as text to be freed. An option at its default is left out,
@@ -38,6 +44,8 @@ static char *signature(const json_t *point, const struct options *defaults)
                 json_object_set(asked, option_key(row).text, value);
             json_decref(initial);
         }
+        if (only_reads(job))
+            json_object_del(asked, "fill");
         if (json_at(job, "options/ranks"))
             json_object_set(asked, "ranks", json_at(job, "options/ranks"));
         json_array_foreach(json_at(job, "auto"), j, left)
@@ -65,54 +73,98 @@ static size_t adopt_runs(json_t *point, const json_t *old)
     return taken;
 }
 
-/* An option that another version chose otherwise, or NULL. A job on another engine still awaits its
- * trial. */
-static const char *changed_setting(const json_t *job, const json_t *old_job)
+/* Method 1 repeated its written data, and began a measurement on an empty queue after a warm-up. */
+static bool check_method(const json_t *old, struct error *error)
 {
-    static const char *const keys[] = {"depth", "group", "kernel"};
-    const json_t *now = json_at(job, "options"), *then = json_at(old_job, "options");
-    if (!json_equal(json_at(now, "engine"), json_at(then, "engine")))
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (json_at(then, keys[i]) && !json_equal(json_at(now, keys[i]), json_at(then, keys[i])))
-            return keys[i];
-    return NULL;
-}
-
-/* The kept runs get the warning too, since gates, tables and CSV read those of runs. */
-static void warn_of_mixed_settings(json_t *point, const json_t *old)
-{
-    static const char code[] = "mixed-settings";
-    const json_t *earlier = result_find_warning(old, code), *jobs = json_at(point, "jobs");
-    if (earlier)
-        result_warn(point, code, "%s", json_text_at(earlier, "message"));
-    const char *key = NULL;
-    for (size_t j = 0; !key && j < json_array_size(jobs); j++)
-        key = changed_setting(json_array_get(jobs, j), json_array_get(json_at(old, "jobs"), j));
-    if (!key)
-        return;
-    char message[256];
-    snprintf(message, sizeof message,
-             "the kept runs had another --%s than gpuio now chooses; to measure all alike, "
-             "start again without --resume",
-             key);
-    result_warn(point, code, "%s", message);
+    const bool warms_up = json_number_at(first_job(old), "options/warmup") > 0;
     size_t i = 0;
-    json_t *run = NULL;
-    json_array_foreach(json_at(point, "runs"), i, run)
-        result_warn(run, code, "%s", message);
-    terminal_say(STYLE_WARNING, "warning", "%s: %s", json_text_at(point, "name"), message);
+    const json_t *run = NULL;
+    json_array_foreach(json_at(old, "imported") ? NULL : json_at(old, "runs"), i, run) {
+        const double method = fmax(json_number_at(run, "method"), 1);
+        const bool writes = json_is_object(json_at(run, "write"));
+        if (result_outcome(run) != OUTCOME_OK || method == RUN_METHOD ||
+            (method == 1 && !writes && !warms_up))
+            continue;
+        return fail(error, STATUS_USAGE, "%s was measured by %s", json_text_at(old, "name"),
+                    method != 1 ? "another version of gpuio, with another method"
+                    : writes ? "an earlier gpuio, whose written data repeated, whatever --fill said"
+                             : "an earlier gpuio, which let the queue run empty after --warmup");
+    }
+    return true;
 }
 
-/* Returns how many runs it took, and counts in `orphans` the earlier points with runs that match
- * none. */
-static size_t adopt(json_t *points, const json_t *earlier, size_t *orphans)
+static bool is_open(const json_t *value)
+{
+    return json_is_string(value) && strcmp(json_string_value(value), "auto") == 0;
+}
+
+/* Whether the job may yet get the old one's engine, by its trial of cuFile. */
+static bool awaits_trial(const json_t *job, const json_t *old_job)
+{
+    const struct engine_type *now = engine_find(json_text_at(job, "options/engine")),
+                             *then = engine_find(json_text_at(old_job, "options/engine"));
+    return now && then && now->route == ROUTE_BOUNCE && then->route == ROUTE_CUFILE;
+}
+
+/* The options that were left to gpuio must have become what they did for the kept runs. */
+static bool check_choices(const json_t *job, const json_t *old_job, struct error *error)
+{
+    size_t i = 0;
+    const json_t *left = NULL;
+    json_array_foreach(awaits_trial(job, old_job) ? NULL : json_at(job, "auto"), i, left) {
+        const char *key = json_string_value(left);
+        const json_t *now = json_object_get(json_at(job, "options"), key),
+                     *then = json_object_get(json_at(old_job, "options"), key);
+        if (!then || json_equal(now, then) || is_open(now) || is_open(then))
+            continue;
+        char *now_text = json_dumps(now, JSON_ENCODE_ANY),
+             *then_text = json_dumps(then, JSON_ENCODE_ANY);
+        error_set(error, STATUS_USAGE, "its runs had --%s %s, and gpuio now chooses %s",
+                  option_find(key, error)->name, then_text, now_text);
+        free(now_text);
+        free(then_text);
+        return false;
+    }
+    return true;
+}
+
+static bool check_point(const json_t *point, const json_t *old, struct error *error)
+{
+    size_t i = 0;
+    const json_t *job = NULL;
+    json_array_foreach(json_at(point, "jobs"), i, job) {
+        if (!check_choices(job, json_array_get(json_at(old, "jobs"), i), error)) {
+            error_prefix(error, "%s", json_text_at(point, "name"));
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_finished_run(const json_t *point)
+{
+    size_t i = 0;
+    const json_t *run = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run)
+        if (result_outcome(run) == OUTCOME_OK)
+            return true;
+    return false;
+}
+
+struct adoption {
+    size_t runs;
+    size_t orphans; /* earlier points with runs that match none */
+};
+
+/* Fails where the earlier runs and the new ones would not measure the same. */
+static bool adopt(json_t *points, const json_t *earlier, struct adoption *adoption,
+                  struct error *error)
 {
     struct arena arena = {0};
     struct options defaults;
     options_init(&defaults, &arena);
     json_t *waiting = json_object(), *point = NULL;
-    size_t i = 0, taken = 0;
+    size_t i = 0;
     json_array_foreach(points, i, point) {
         char *key = signature(point, &defaults);
         if (!json_object_get(waiting, key))
@@ -120,24 +172,23 @@ static size_t adopt(json_t *points, const json_t *earlier, size_t *orphans)
         json_array_append(json_object_get(waiting, key), point);
         free(key);
     }
-    *orphans = 0;
-    const json_t *old = NULL;
-    json_array_foreach(json_at(earlier, "points"), i, old) {
+    bool ok = true;
+    for (i = 0; ok && i < json_array_size(json_at(earlier, "points")); i++) {
+        const json_t *old = json_array_get(json_at(earlier, "points"), i);
         char *key = signature(old, &defaults);
         json_t *matches = json_object_get(waiting, key);
         free(key);
         point = json_array_get(matches, 0);
+        ok = !has_finished_run(old) || (check_method(old, error) && check_point(point, old, error));
         if (point)
-            taken += adopt_runs(point, old);
+            adoption->runs += adopt_runs(point, old);
         else
-            *orphans += json_array_size(json_at(old, "runs")) > 0;
-        if (json_array_size(json_at(point, "runs")))
-            warn_of_mixed_settings(point, old);
+            adoption->orphans += json_array_size(json_at(old, "runs")) > 0;
         json_array_remove(matches, 0);
     }
     json_decref(waiting);
     arena_free(&arena);
-    return taken;
+    return ok;
 }
 
 static bool load(const char *path, const char *saved_to, const json_t *result, json_t *points,
@@ -151,20 +202,26 @@ static bool load(const char *path, const char *saved_to, const json_t *result, j
     json_t *earlier = store_load(path, error);
     if (!earlier)
         return false;
-    size_t orphans = 0;
-    const size_t taken = adopt(points, earlier, &orphans);
+    struct adoption adoption = {0};
+    if (!adopt(points, earlier, &adoption, error)) {
+        json_decref(earlier);
+        error_prefix(error, "cannot resume %s", path);
+        error_append(error, "; old and new runs would not measure the same, so start again with "
+                            "--json and another file");
+        return false;
+    }
     const char *host = json_text_at(earlier, "system/host");
-    if (taken && strcmp(host, json_text_at(result, "system/host")) != 0)
+    if (adoption.runs && strcmp(host, json_text_at(result, "system/host")) != 0)
         terminal_say(STYLE_WARNING, "warning", "the runs of %s are from another host, %s", path,
                      host);
     json_decref(earlier);
-    if (orphans && saved_to && file_is_same(saved_to, path))
+    if (adoption.orphans && saved_to && file_is_same(saved_to, path))
         return fail(
             error, STATUS_USAGE,
             "%s has runs of %zu points that this command does not ask for, and they would be lost; "
             "repeat the first command's options, or add --json with another file",
-            path, orphans);
-    terminal_say(STYLE_DIM, "note", "keeping %zu finished runs of %s", taken, path);
+            path, adoption.orphans);
+    terminal_say(STYLE_DIM, "note", "keeping %zu finished runs of %s", adoption.runs, path);
     return true;
 }
 

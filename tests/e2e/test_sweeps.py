@@ -229,18 +229,14 @@ class Resume(Case):
         (self.dir / "result.json").write_text(json.dumps(result))
         self.assertIn("another host, elsewhere", self.gpuio(SMALL, "--resume result.json").stderr)
 
-    def test_runs_with_other_defaults_are_named_if_more_follow(self):
+    def test_runs_with_other_defaults_are_refused(self):
         self.gpuio(SMALL, "--json result.json")
-        self.assertNotIn("kept runs", self.gpuio(SMALL, "--repeat 2 --resume result.json").stderr)
+        self.gpuio(SMALL, "--repeat 2 --resume result.json")
         result = self.saved()
         result["points"][0]["jobs"][0]["options"]["depth"] += 1
         (self.dir / "result.json").write_text(json.dumps(result))
-        self.assertNotIn("kept runs", self.gpuio(SMALL, "--repeat 2 --resume result.json").stderr)
-        self.assertIn("another --depth", self.gpuio(SMALL, "--repeat 3 --resume result.json").stderr)
-        self.gpuio(SMALL, "--repeat 3 --resume result.json")
-        self.assertIn("mixed-settings", [warning["code"] for warning in self.saved()["points"][0]["warnings"]])
-        done = self.gpuio(SMALL, "--repeat 3 --resume result.json --fail-on mixed-settings", code=1)
-        self.assertIn("has the warning mixed-settings", done.stderr)
+        self.refused(SMALL, "--repeat 3 --resume result.json",
+                     says=r"its runs had --depth \d+, and gpuio now chooses \d+; .* start again")
 
     def test_what_is_no_result_is_kept(self):
         (self.dir / "notes.json").write_text('{"mine": true}')
