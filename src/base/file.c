@@ -1,10 +1,13 @@
 #include "base/file.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -13,39 +16,97 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define READ_BYTES (64 * KIB)
+enum { LINK_LIMIT = 40 };
+
 const char *file_input_path(const char *path)
 {
     return strcmp(path, "-") == 0 ? "/dev/stdin" : path;
 }
 
+struct reading {
+    int fd;
+    bool squeezes_nuls;
+    char *bytes;
+    size_t used, room;
+    uint64_t offset; /* in the file */
+};
+
+/* Of the `count` bytes that were just read. Returns how many remain. */
+static size_t squeeze_nuls(struct reading *reading, size_t count)
+{
+    char *const start = reading->bytes + reading->used, *out = memchr(start, '\0', count);
+    if (!out)
+        return count;
+    bool after_nul = false;
+    for (const char *in = out; in < start + count; in++) {
+        const char byte = *in;
+        if (byte || !after_nul)
+            *out++ = byte ? byte : ' ';
+        after_nul = !byte;
+    }
+    const off_t here = after_nul ? lseek(reading->fd, 0, SEEK_CUR) : -1;
+    if (here >= 0 && lseek(reading->fd, here, SEEK_DATA) < 0 && errno == ENXIO)
+        lseek(reading->fd, 0, SEEK_END);
+    return (size_t)(out - start);
+}
+
+/* Reads to the end, or to just past the limit. A failure sets errno. */
+static bool read_within(struct reading *reading, size_t limit_bytes)
+{
+    for (ssize_t got = 1; got != 0 && reading->offset <= limit_bytes;) {
+        if (reading->room - reading->used <= READ_BYTES) {
+            reading->room = MIN(2 * reading->room, limit_bytes) + READ_BYTES + 1;
+            char *grown = realloc(reading->bytes, reading->room);
+            if (!grown)
+                return false;
+            reading->bytes = grown;
+        }
+        got = read(reading->fd, reading->bytes + reading->used, READ_BYTES);
+        if (got < 0 && errno != EINTR)
+            return false;
+        const size_t count = got < 0 ? 0 : (size_t)got;
+        reading->offset += count;
+        reading->used += reading->squeezes_nuls ? squeeze_nuls(reading, count) : count;
+        reading->bytes[reading->used] = '\0';
+    }
+    return true;
+}
+
+static char *read_whole(struct reading *reading, const char *path, size_t limit_bytes,
+                        struct error *error)
+{
+    struct stat info;
+    reading->fd = open(file_input_path(path), O_RDONLY | O_CLOEXEC);
+    bool ok = reading->fd >= 0 && fstat(reading->fd, &info) == 0;
+    if (ok && S_ISREG(info.st_mode) && (uint64_t)info.st_size > limit_bytes)
+        reading->offset = (uint64_t)info.st_size;
+    if (!ok || !read_within(reading, limit_bytes))
+        ok = fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
+    else if (reading->offset > limit_bytes)
+        ok = fail(error, STATUS_USAGE, "%s is larger than the limit of %s for such a file", path,
+                  format_bytes((double)limit_bytes).text);
+    if (reading->fd >= 0)
+        close(reading->fd);
+    if (ok)
+        return reading->bytes;
+    free(reading->bytes);
+    return NULL;
+}
+
 char *file_read(const char *path, size_t limit_bytes, size_t *size, struct error *error)
 {
-    FILE *in = fopen(file_input_path(path), "re");
-    if (!in) {
-        error_set(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
-        return NULL;
-    }
-    char *bytes = NULL;
-    size_t used = 0;
-    for (size_t room = 64 * KIB; used <= limit_bytes && !feof(in) && !ferror(in); room *= 2) {
-        bytes = xreallocarray(bytes, room + 1, 1);
-        used += fread(bytes + used, 1, room - used, in);
-        bytes[used] = '\0';
-    }
-    const bool ok = !ferror(in) && used <= limit_bytes;
-    if (ferror(in))
-        error_set(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
-    else if (!ok)
-        error_set(error, STATUS_USAGE, "%s is larger than the limit of %s for such a file", path,
-                  format_bytes((double)limit_bytes).text);
-    fclose(in);
-    if (!ok) {
-        free(bytes);
-        return NULL;
-    }
-    if (size)
-        *size = used;
+    struct reading reading = {0};
+    output_protect_input(path);
+    char *bytes = read_whole(&reading, path, limit_bytes, error);
+    if (bytes && size)
+        *size = reading.used;
     return bytes;
+}
+
+char *file_read_text(const char *path, size_t limit_bytes, struct error *error)
+{
+    return read_whole(&(struct reading){.squeezes_nuls = true}, path, limit_bytes, error);
 }
 
 bool file_read_line(char *line, size_t size, const char *path_format, ...)
@@ -71,8 +132,24 @@ static bool same_inode(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-bool file_is_same(const char *a, const char *b)
+/* Where a chain of symbolic links ends, also if nothing is there. */
+static void follow_links(const char *path, char end[PATH_MAX])
 {
+    snprintf(end, PATH_MAX, "%s", path);
+    char target[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; i < LINK_LIMIT && (length = readlink(end, target, sizeof target)) > 0; i++) {
+        const char *slash = *target == '/' ? NULL : strrchr(end, '/');
+        const size_t kept = slash ? (size_t)(slash + 1 - end) : 0;
+        snprintf(end + kept, PATH_MAX - kept, "%.*s", (int)length, target);
+    }
+}
+
+bool file_is_same(const char *first_path, const char *second_path)
+{
+    char a[PATH_MAX], b[PATH_MAX];
+    follow_links(first_path, a);
+    follow_links(second_path, b);
     const char *a_slash = strrchr(a, '/'), *b_slash = strrchr(b, '/');
     const char *a_name = a_slash ? a_slash + 1 : a, *b_name = b_slash ? b_slash + 1 : b;
     if (strcmp(a_name, b_name) != 0)
@@ -101,83 +178,8 @@ char *file_real_path(const char *path)
     char *real = realpath(path, NULL), folder[PATH_MAX], name[PATH_MAX], real_folder[PATH_MAX];
     if (real)
         return real;
-    snprintf(folder, sizeof folder, "%s", path);
-    snprintf(name, sizeof name, "%s", path);
+    follow_links(path, folder);
+    snprintf(name, sizeof name, "%s", folder);
     return realpath(dirname(folder), real_folder) ? xasprintf("%s/%s", real_folder, basename(name))
                                                   : xstrdup(path);
-}
-
-bool output_is_stdout(const char *path)
-{
-    return path && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0);
-}
-
-bool output_is_stream(const char *path)
-{
-    struct stat info;
-    return strcmp(path, "-") == 0 || starts_with(path, "/dev/std") ||
-           starts_with(path, "/dev/fd/") ||
-           (stat(path, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISCHR(info.st_mode)));
-}
-
-bool output_check(const char *path, struct error *error)
-{
-    if (output_is_stream(path))
-        return true;
-    struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
-        return fail(error, STATUS_USAGE, "cannot write %s: it is a folder or a device; name a file",
-                    path);
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s", path);
-    if (access(dirname(folder), W_OK | X_OK) != 0 || (access(path, W_OK) != 0 && errno != ENOENT))
-        return fail(error, STATUS_USAGE, "cannot write %s: %s", path, strerror(errno));
-    return true;
-}
-
-bool output_check_apart(const char *flag, const char *path, const char *input, struct error *error)
-{
-    return !path || !input || output_is_stream(path) || !same_inode(path, input) ||
-           fail(error, STATUS_USAGE, "--%s %s would replace an input; name another file", flag,
-                path);
-}
-
-bool output_open(struct output *output, const char *path, struct error *error)
-{
-    *output = (struct output){0};
-    if (!output_check(path, error))
-        return false;
-    if (output_is_stream(path)) {
-        output->path = xstrdup(path);
-        output->stream = strcmp(path, "-") == 0 ? stdout : fopen(path, "ae");
-    } else {
-        char *resolved = realpath(path, NULL); /* a symbolic link stays one */
-        output->path = resolved ? resolved : xstrdup(path);
-        output->temporary_path = xasprintf("%s.%d.tmp", output->path, getpid());
-        output->stream = fopen(output->temporary_path, "wxe");
-    }
-    if (output->stream)
-        return true;
-    error_set(error, STATUS_USAGE, "cannot write %s: %s", path, strerror(errno));
-    free(output->path);
-    free(output->temporary_path);
-    return false;
-}
-
-bool output_commit(struct output *output, struct error *error)
-{
-    bool ok = fflush(output->stream) == 0 && !ferror(output->stream);
-    if (output->stream != stdout)
-        ok = fclose(output->stream) == 0 && ok;
-    if (ok && output->temporary_path)
-        ok = rename(output->temporary_path, output->path) == 0;
-    if (!ok) {
-        error_set(error, STATUS_FAILED, "cannot write %s: %s",
-                  output->stream == stdout ? "to stdout" : output->path, strerror(errno));
-        if (output->temporary_path)
-            unlink(output->temporary_path);
-    }
-    free(output->path);
-    free(output->temporary_path);
-    return ok;
 }

@@ -1,7 +1,7 @@
 #include "base/json.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/output.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -57,8 +57,13 @@ const char *json_text_at(const json_t *root, const char *path)
 
 bool json_save(const json_t *document, const char *path, struct error *error)
 {
+    return json_save_as(document, path, CONTENT_TEXT, error);
+}
+
+bool json_save_as(const json_t *document, const char *path, enum content kind, struct error *error)
+{
     struct output output;
-    if (!output_open(&output, path, error))
+    if (!output_open_as(&output, path, kind, error))
         return false;
     json_dumpf(document, output.stream, JSON_STYLE | JSON_INDENT(1));
     fputc('\n', output.stream);

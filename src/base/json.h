@@ -1,6 +1,7 @@
 /* What gpuio adds to Jansson: null for what was not measured, and paths into a document. */
 #pragma once
 
+#include "base/content.h"
 #include "base/error.h"
 
 #include <jansson.h>
@@ -23,5 +24,6 @@ const char *json_text_at(const json_t *root, const char *path);
 
 /* Writes the document whole or not at all; "-" is stdout. */
 bool json_save(const json_t *document, const char *path, struct error *error);
+bool json_save_as(const json_t *document, const char *path, enum content kind, struct error *error);
 
 enum { JSON_STYLE = JSON_REAL_PRECISION(12) };

@@ -1,7 +1,7 @@
 #include "analyze/job_file.h"
 #include "analyze/perfetto.h"
 #include "analyze/text.h"
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "diagnose/cufile_text.h"
@@ -14,6 +14,7 @@
 
 enum product { PRODUCT_JSON, PRODUCT_PERFETTO, PRODUCT_JOB_FILE, PRODUCTS };
 static const char *const product_flags[PRODUCTS] = {"json", "perfetto", "job-file"};
+static const enum content product_kinds[PRODUCTS] = {CONTENT_TEXT, CONTENT_TEXT, CONTENT_JOB_FILE};
 
 struct order {
     const char *input, *layer;
@@ -33,21 +34,6 @@ static bool read_count(const struct arguments *arguments, const char *flag, uint
     return false;
 }
 
-static bool check_product(const struct order *order, enum product product, struct error *error)
-{
-    const char *path = order->paths[product], *flag = product_flags[product];
-    const char *input = file_input_path(order->input);
-    for (enum product other = 0; other < product; other++)
-        if (order->paths[other] && file_is_same(path, order->paths[other]))
-            return fail(error, STATUS_USAGE, "--%s and --%s both name %s; give each its own",
-                        product_flags[other], flag, path);
-    if (!output_check(path, error) || !output_check_apart(flag, path, input, error))
-        return false;
-    return !trace_is_native(path) ||
-           fail(error, STATUS_USAGE, "--%s %s would replace a trace; name another file", flag,
-                path);
-}
-
 static bool read_order(struct order *order, const struct arguments *arguments, struct error *error)
 {
     *order = (struct order){.input = arguments->operands[0],
@@ -55,9 +41,10 @@ static bool read_order(struct order *order, const struct arguments *arguments, s
                             .prints_text = true,
                             .top = 8,
                             .perfetto_limit = 200000};
+    output_protect_input(order->input);
     for (enum product product = 0; product < PRODUCTS; product++) {
         const char *path = order->paths[product] = arguments_get(arguments, product_flags[product]);
-        if (path && !check_product(order, product, error))
+        if (!output_claim(product_flags[product], path, product_kinds[product], error))
             return false;
         order->prints_text &= !output_is_stdout(path);
     }
@@ -70,7 +57,7 @@ static bool write_product(const struct order *order, enum product product,
                           struct error *error)
 {
     struct output output;
-    if (!output_open(&output, order->paths[product], error))
+    if (!output_open_as(&output, order->paths[product], product_kinds[product], error))
         return false;
     char *omission = NULL;
     if (product == PRODUCT_JSON)

@@ -1,5 +1,5 @@
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/survey.h"

@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -92,7 +92,7 @@ static enum status clean(const struct arguments *arguments, struct error *error)
                   strerror(errno));
     }
     const char *json_path = arguments_get(arguments, "json");
-    ok = ok && (!json_path || output_check(json_path, error));
+    ok = ok && output_claim("json", json_path, CONTENT_TEXT, error);
     struct cleaning cleaning = {.dry_run = arguments_get(arguments, "dry-run"),
                                 .removed = json_array(),
                                 .prints = !output_is_stdout(json_path)};

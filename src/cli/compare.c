@@ -37,7 +37,7 @@ static enum status run(const struct arguments *arguments, struct error *error)
     struct compare_options options;
     const bool ready = check_operands(arguments, error) &&
                        judging_options(arguments, &arena, &options, error) &&
-                       judging_check_outputs(arguments, outputs, error) &&
+                       judging_check_outputs(arguments, outputs, CONTENT_TEXT, error) &&
                        judging_load(arguments, LOAD_TOTALS, &sides, error) &&
                        judging_split(arguments, &sides, error);
     json_t *comparison = ready ? compare_sides(&sides, &options, error) : NULL;

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "report/findings.h"
 #include "result/result.h"
@@ -179,8 +179,8 @@ static bool check_paths(const char *path, const char *json_path, struct error *e
         return fail(error, STATUS_USAGE,
                     "cannot look at %s: %s; name a file, a folder or a block device", path,
                     strerror(errno));
-    return output_check_apart("json", json_path, path, error) &&
-           (!json_path || output_check(json_path, error));
+    output_protect_input(path);
+    return output_claim("json", json_path, CONTENT_TEXT, error);
 }
 
 static enum status run_doctor(const struct arguments *arguments, struct error *error)

@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/output.h"
 #include "base/table.h"
 #include "cli/command.h"
 #include "run/child.h"
@@ -54,6 +54,8 @@ static void print_engines(const json_t *engines)
 static enum status list_engines(const struct arguments *arguments, struct error *error)
 {
     const char *json_path = arguments_get(arguments, "json");
+    if (!output_claim("json", json_path, CONTENT_TEXT, error))
+        return error->status;
     json_t *document = json_pack("{s:o}", "engines", describe_engines());
     if (!output_is_stdout(json_path))
         print_engines(json_at(document, "engines"));

@@ -1,5 +1,5 @@
 /* `gpuio gdsio`: gdsio's arguments in, and gdsio's lines out. */
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"

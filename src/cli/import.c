@@ -3,8 +3,8 @@
 #include "cli/judging.h"
 #include "compare/steadiness.h"
 #include "import/input.h"
-#include "result/csv.h"
 #include "result/figure.h"
+#include "result/store.h"
 
 #include <math.h>
 
@@ -71,14 +71,14 @@ static enum status run(const struct arguments *arguments, struct error *error)
 {
     struct sides sides = {0};
     const char *json = arguments_get(arguments, "json"), *csv = arguments_get(arguments, "csv");
-    bool ok = judging_check_outputs(arguments, outputs, error) &&
+    bool ok = judging_check_outputs(arguments, outputs, CONTENT_RESULT, error) &&
               judging_load(arguments, LOAD_EVERYTHING, &sides, error);
     if (ok) {
         json_t *result = input_merge(sides.results);
         if (!judging_takes_stdout(arguments, outputs))
             print_points(result);
         warn_of_unsteady_points(result);
-        ok = (!json || json_save(result, json, error)) && (!csv || csv_save(result, csv, error));
+        ok = store_finish(&(struct result_store){.path = json}, csv, result, error);
         if (!json && !csv)
             terminal_say(STYLE_DIM, "note", "these are medians; --json FILE saves every run");
         json_decref(result);

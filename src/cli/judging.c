@@ -1,6 +1,6 @@
 #include "cli/judging.h"
 
-#include "base/file.h"
+#include "base/output.h"
 #include "compare/steadiness.h"
 #include "import/cycle.h"
 #include "import/input.h"
@@ -61,7 +61,8 @@ bool judging_load(const struct arguments *arguments, enum load_detail detail, st
         json_decref(loads[i].results);
     }
     free(loads);
-    return ok && (!cycle || cycle_apply(sides->results, cycle, error));
+    return ok && output_check_claims(error) &&
+           (!cycle || cycle_apply(sides->results, cycle, error));
 }
 
 bool judging_split(const struct arguments *arguments, struct sides *sides, struct error *error)
@@ -106,22 +107,14 @@ bool judging_options(const struct arguments *arguments, struct arena *arena,
 }
 
 bool judging_check_outputs(const struct arguments *arguments, const char *const *flags,
-                           struct error *error)
+                           enum content json_kind, struct error *error)
 {
-    for (const char *const *flag = flags; *flag; flag++) {
-        const char *path = arguments_get(arguments, *flag);
-        if (!path)
-            continue;
-        for (size_t i = 0; i < arguments->operand_count; i++)
-            if (!output_check_apart(*flag, path, arguments->operands[i], error))
-                return false;
-        for (const char *const *other = flags; other < flag; other++)
-            if (arguments_get(arguments, *other) && !strcmp(arguments_get(arguments, *other), path))
-                return fail(error, STATUS_USAGE, "--%s and --%s both name %s; give each its own",
-                            *other, *flag, path);
-        if (!output_check(path, error))
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        output_protect_input(arguments->operands[i]);
+    for (; *flags; flags++)
+        if (!output_claim(*flags, arguments_get(arguments, *flags),
+                          strcmp(*flags, "json") == 0 ? json_kind : CONTENT_TEXT, error))
             return false;
-    }
     return true;
 }
 

@@ -29,10 +29,10 @@ bool judging_split(const struct arguments *arguments, struct sides *sides, struc
 bool judging_options(const struct arguments *arguments, struct arena *arena,
                      struct compare_options *options, struct error *error);
 
-/* Checks, before any work, that each of the flags can be written and would replace no input.
- * `flags` ends with NULL. */
+/* Claims the output of each flag, before any work. `flags` ends with NULL. All are text, but for
+ * --json, which is of `json_kind`. */
 bool judging_check_outputs(const struct arguments *arguments, const char *const *flags,
-                           struct error *error);
+                           enum content json_kind, struct error *error);
 /* Whether one of the flags is "-". */
 bool judging_takes_stdout(const struct arguments *arguments, const char *const *flags);
 /* Does nothing if `path` is NULL. */

@@ -1,7 +1,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/interrupt.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/pacing.h"
@@ -48,13 +48,12 @@ static bool read_flags(struct monitor *monitor, const struct arguments *argument
         const char *path = arguments->operands[i];
         if (!*sysroot() && access(path, F_OK) != 0)
             return fail(error, STATUS_USAGE, "cannot look at %s: %s", path, strerror(errno));
-        if (!output_check_apart("json", json_path, path, error))
-            return false;
+        output_protect_input(path);
     }
     return pacing_read_time(arguments, "interval", &monitor->interval_ns, error) &&
            pacing_read_time(arguments, "runtime", &monitor->runtime_ns, error) &&
-           (!json_path || output_check(json_path, error)) &&
-           recorder_check(monitor->paths, &json_path, 1, error);
+           output_claim("json", json_path, CONTENT_TEXT, error) &&
+           recorder_claim(monitor->paths, error);
 }
 
 static void find_gpus(struct monitor *monitor)

@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "cli/judging.h"
 #include "report/html.h"
@@ -33,7 +33,7 @@ static enum status run(const struct arguments *arguments, struct error *error)
     const char *path = arguments_get(arguments, "html");
     bool ok = (path || fail(error, STATUS_USAGE, "name the page to write: --html report.html")) &&
               judging_options(arguments, &arena, &options, error) &&
-              judging_check_outputs(arguments, outputs, error) &&
+              judging_check_outputs(arguments, outputs, CONTENT_TEXT, error) &&
               judging_load(arguments, LOAD_EVERYTHING, &sides, error) &&
               judging_split(arguments, &sides, error) &&
               compare_if_possible(arguments, &sides, &options, &comparison, error);

@@ -1,5 +1,5 @@
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/run_flags.h"
@@ -74,6 +74,8 @@ static enum status run_plan(struct plan *plan, struct error *error)
     const struct text_list idle = plan_idle_options(plan);
     for (size_t i = 0; team_leads() && i < idle.count; i++)
         terminal_say(STYLE_WARNING, "warning", "%s", idle.items[i]);
+    if (command->xml)
+        output_protect_input(command->xml);
     struct run_text text = {.out = text_stream(command), .name_columns = name_columns(plan)};
     const struct session_view view = {
         .run_finished = ranks_text_print, .point_skipped = run_text_skipped, .context = &text};
@@ -105,12 +107,6 @@ static bool make_plan(struct plan *plan, struct recipe *recipe, struct error *er
             search_widen(plan, recipe, error));
 }
 
-static bool spares(const struct options *command, const char *input, struct error *error)
-{
-    return output_check_apart("json", command->json, input, error) &&
-           output_check_apart("csv", command->csv, input, error);
-}
-
 static enum status run_main(int argc, char **argv, struct error *error)
 {
     if (arguments_want_help(argc, argv)) {
@@ -124,10 +120,7 @@ static enum status run_main(int argc, char **argv, struct error *error)
         (!team_leads() || (run_flags_parse(&recipe, &job_file, argc, argv, error) &&
                            (!job_file || jobfile_load(&recipe, job_file, error)))) &&
         wire_share_recipe(&recipe, error) &&
-        team_agree("plan",
-                   make_plan(&plan, &recipe, error) && spares(&plan.command, job_file, error) &&
-                       spares(&plan.command, plan.command.xml, error),
-                   error);
+        team_agree("plan", make_plan(&plan, &recipe, error), error);
     for (size_t i = 0; planned && i < recipe.notes.count; i++)
         terminal_say(STYLE_DIM, "note", "%s", recipe.notes.items[i]);
     enum status status = planned ? STATUS_OK : error->status;

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/interrupt.h"
+#include "base/output.h"
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/command.h"
@@ -51,7 +51,7 @@ static bool read_flags(struct stats *stats, const struct arguments *arguments, s
     if (level && !read_number(level, VIEW_PATHS, &stats->level))
         return fail(error, STATUS_USAGE, "the level is 1, 2 or 3, not '%s'", level);
     return pacing_read_time(arguments, "interval", &stats->interval_ns, error) &&
-           (!stats->json_path || output_check(stats->json_path, error));
+           output_claim("json", stats->json_path, CONTENT_TEXT, error);
 }
 
 static bool choose_process(struct stats *stats, struct error *error)

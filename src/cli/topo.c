@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/output.h"
 #include "cli/command.h"
 #include "plan/placement.h"
 #include "report/topology_text.h"
@@ -66,8 +66,11 @@ static struct topology *load(const char *xml, struct error *error)
 static enum status run_topo(const struct arguments *arguments, struct error *error)
 {
     const char *json_path = arguments_get(arguments, "json");
-    if (!check_paths(arguments, error) || (json_path && !output_check(json_path, error)) ||
-        !output_check_apart("json", json_path, arguments_get(arguments, "xml"), error))
+    if (arguments_get(arguments, "xml"))
+        output_protect_input(arguments_get(arguments, "xml"));
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        output_protect_input(arguments->operands[i]);
+    if (!check_paths(arguments, error) || !output_claim("json", json_path, CONTENT_TEXT, error))
         return error->status;
     struct topology *topology = load(arguments_get(arguments, "xml"), error);
     if (!topology)

@@ -1,5 +1,5 @@
 /* gpuio becomes the command, so its output, signals and exit status need no passing on. */
-#include "base/file.h"
+#include "base/output.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "trace/place.h"
@@ -96,7 +96,7 @@ static const char *install_library(struct arena *arena, struct error *error)
     const char *path = arena_printf(arena, "%s/trace-%016" PRIx64 ".so", folder,
                                     trace_hash(0, library, size_bytes));
     struct output output;
-    if (!output_open(&output, path, error))
+    if (!output_open_as(&output, path, CONTENT_BINARY, error))
         return NULL;
     fwrite(library, 1, size_bytes, output.stream);
     return output_commit(&output, error) ? path : NULL;
@@ -111,14 +111,14 @@ static void prepend(struct arena *arena, const char *variable, const char *item)
 static bool trace_program(struct arguments *arguments, char **words, struct error *error)
 {
     struct arena *arena = &arguments->arena;
-    struct trace_settings settings = {.command = (const char *const *)words};
+    struct trace_settings settings = {.program = words[0]};
     struct trace_ticket ticket;
     const char *path = arguments_get(arguments, "output");
     if (!path || !words[0])
         return fail(error, STATUS_USAGE, "missing %s; usage: gpuio trace -o FILE -- COMMAND",
                     path ? "command" : "-o FILE");
     if (!read_settings(&settings, arguments, error) || !check_program(arena, words[0], error) ||
-        !trace_check(path, error))
+        !trace_claim("output", path, error))
         return false;
     const mode_t mask = umask(022);
     const char *library_path = install_library(arena, error);

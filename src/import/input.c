@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -124,20 +125,18 @@ static struct loaded load_other(const char *path, const char *text, enum format 
 static struct loaded load_file(const char *path, const struct input_options *options,
                                struct error *error)
 {
-    size_t size = 0;
-    char *bytes = file_read(path, INPUT_LIMIT_BYTES, &size, error);
+    char *bytes = file_read_text(path, INPUT_LIMIT_BYTES, error);
     if (!bytes)
         return (struct loaded){0};
-    /* A log that was truncated under its writer has a run of NULs. */
-    for (char *nul = bytes; (nul = memchr(nul, '\0', size - (size_t)(nul - bytes)));)
-        *nul = ' ';
     const char *text = bytes + (starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0);
     const enum format format = guess_format(text);
     const struct loaded loaded = format == INPUT_RESULT
                                      ? load_result(path, text, options->totals_only, error)
                                      : load_other(path, text, format, options, error);
-    if (loaded.result)
+    if (loaded.result) {
         json_object_set_new(loaded.result, "file", json_text(path));
+        output_protect_input(path);
+    }
     free(bytes);
     return loaded;
 }
@@ -154,7 +153,9 @@ static bool load_entry(const char *path, const struct input_options *options, js
     struct stat info;
     struct error problem = {0};
     struct loaded loaded = {.foreign = true};
-    if (stat(path, &info) != 0 || S_ISREG(info.st_mode))
+    const enum content content = content_of(path);
+    if ((stat(path, &info) != 0 || S_ISREG(info.st_mode)) && content != CONTENT_DATA &&
+        content != CONTENT_TRACE)
         loaded = load_file(path, options, &problem);
     if (loaded.result)
         json_array_append_new(results, loaded.result);

@@ -2,10 +2,14 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/output.h"
+#include "base/terminal.h"
 #include "base/units.h"
+#include "result/csv.h"
 #include "result/result.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,21 +23,107 @@ static char *journal_path(const char *path)
     return xasprintf("%s.journal", path);
 }
 
-bool store_save(struct result_store *store, const json_t *result, struct error *error)
+static FILE *open_journal(const char *result_path)
 {
-    if (!json_save(result, store->path, error))
-        return false;
-    if (output_is_stream(store->path))
-        return true;
+    char *path = journal_path(result_path);
     struct stat info;
-    store->saved_bytes = stat(store->path, &info) == 0 ? (uint64_t)info.st_size : 0;
+    FILE *in = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "re") : NULL;
+    free(path);
+    return in;
+}
+
+/* Whether it begins as gpuio's journals do, also one that a kill tore in its first line. Any other
+ * file of that name is left alone. */
+static bool has_journal(const char *result_path)
+{
+    FILE *in = open_journal(result_path);
+    if (!in)
+        return false;
+    char head[128];
+    const bool is_own =
+        fgets(head, sizeof head, in) &&
+        fnmatch("{\"started\":*,*\"point\":*,*\"index\":*,*\"jobs\":*", head, 0) == 0;
+    fclose(in);
+    return is_own;
+}
+
+static enum result_stage stage_of_run(const json_t *run)
+{
+    const bool has_figures =
+        json_is_object(json_at(run, "read")) || json_is_object(json_at(run, "write"));
+    return has_figures || result_outcome(run) == OUTCOME_OK ? RESULT_MEASURED : RESULT_ATTEMPTED;
+}
+
+static enum result_stage stage_of_result(const json_t *result)
+{
+    enum result_stage stage = RESULT_PLANNED;
+    size_t i = 0, j = 0;
+    const json_t *point = NULL, *run = NULL;
+    json_array_foreach(json_at(result, "points"), i, point)
+        json_array_foreach(json_at(point, "runs"), j, run)
+            if ((stage = stage_of_run(run)) == RESULT_MEASURED)
+                return stage;
+    return stage;
+}
+
+static enum result_stage stage_on_disk(const char *path)
+{
+    const enum result_stage stage = content_result_stage(path);
+    return stage != RESULT_ABSENT && has_journal(path) ? RESULT_MEASURED : stage;
+}
+
+static void remove_journal(struct result_store *store)
+{
+    char *path = journal_path(store->path);
+    if (store->journal || has_journal(store->path))
+        unlink(path);
     if (store->journal)
         fclose(store->journal);
     store->journal = NULL;
-    char *path = journal_path(store->path);
-    unlink(path);
     free(path);
+}
+
+bool store_save(struct result_store *store, const json_t *result, struct error *error)
+{
+    if (output_is_stream(store->path))
+        return json_save(result, store->path, error);
+    const enum result_stage stage = store->is_dry_run ? RESULT_PLANNED : stage_of_result(result);
+    if (store->stage == RESULT_ABSENT && stage_on_disk(store->path) > stage)
+        return true;
+    if (!json_save_as(result, store->path, CONTENT_RESULT, error))
+        return false;
+    struct stat info;
+    store->stage = stage;
+    store->saved_bytes = stat(store->path, &info) == 0 ? (uint64_t)info.st_size : 0;
+    remove_journal(store);
     return true;
+}
+
+static bool append_run(struct result_store *store, const json_t *result, size_t point_index,
+                       struct error *error)
+{
+    const json_t *point = json_array_get(json_at(result, "points"), point_index);
+    const size_t run_index = json_array_size(json_at(point, "runs")) - 1;
+    json_t *entry =
+        json_pack("{s:O, s:o, s:o, s:O, s:O}", "started", json_at(result, "started"), "point",
+                  json_count(point_index), "index", json_count(run_index), "jobs",
+                  json_at(point, "jobs"), "run", json_array_get(json_at(point, "runs"), run_index));
+    const bool ok = json_dumpf(entry, store->journal, JSON_STYLE | JSON_COMPACT) == 0 &&
+                    fputc('\n', store->journal) != EOF && fflush(store->journal) == 0;
+    if (!ok)
+        error_set(error, STATUS_FAILED, "cannot write %s.journal: %s", store->path,
+                  strerror(errno));
+    json_decref(entry);
+    return ok;
+}
+
+/* Fails where another file has the journal's name. The result is then saved whole each time. */
+static bool start_journal(struct result_store *store)
+{
+    char *path = journal_path(store->path);
+    store->journal = output_create_like(path, store->path);
+    free(path);
+    return store->journal != NULL;
 }
 
 bool store_add_run(struct result_store *store, const json_t *result, size_t point_index,
@@ -41,35 +131,39 @@ bool store_add_run(struct result_store *store, const json_t *result, size_t poin
 {
     if (output_is_stream(store->path))
         return true; /* a stream gets the document once, at the end */
-    if (store->saved_bytes < SMALL_RESULT_BYTES ||
-        (store->journal && (uint64_t)ftell(store->journal) > store->saved_bytes / 4))
-        return store_save(store, result, error);
+    const bool appends = store->saved_bytes >= SMALL_RESULT_BYTES &&
+                         (store->journal ? (uint64_t)ftell(store->journal) <= store->saved_bytes / 4
+                                         : start_journal(store));
+    return appends ? append_run(store, result, point_index, error)
+                   : store_save(store, result, error);
+}
 
-    char *path = journal_path(store->path);
-    if (!store->journal)
-        store->journal = fopen(path, "we");
-    const json_t *point = json_array_get(json_at(result, "points"), point_index);
-    const size_t run_index = json_array_size(json_at(point, "runs")) - 1;
-    json_t *entry =
-        json_pack("{s:O, s:o, s:o, s:O, s:O}", "started", json_at(result, "started"), "point",
-                  json_count(point_index), "index", json_count(run_index), "jobs",
-                  json_at(point, "jobs"), "run", json_array_get(json_at(point, "runs"), run_index));
-    const bool ok = store->journal &&
-                    json_dumpf(entry, store->journal, JSON_STYLE | JSON_COMPACT) == 0 &&
-                    fputc('\n', store->journal) != EOF && fflush(store->journal) == 0;
-    if (!ok)
-        error_set(error, STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
-    json_decref(entry);
-    free(path);
-    return ok;
+static void say_kept(const char *path, bool is_dry_run)
+{
+    terminal_say(STYLE_WARNING, "warning", "%s keeps its earlier result, since %s", path,
+                 is_dry_run ? "a dry run measures nothing; give the plan another file"
+                            : "nothing was measured");
+}
+
+bool store_finish(struct result_store *store, const char *csv_path, const json_t *result,
+                  struct error *error)
+{
+    const bool saved = !store->path || store_save(store, result, error);
+    if (saved && store->path && store->stage == RESULT_ABSENT && !output_is_stream(store->path))
+        say_kept(store->path, store->is_dry_run);
+    if (!csv_path || store->is_dry_run)
+        return saved;
+    if (stage_of_result(result) == RESULT_MEASURED || output_is_stream(csv_path) ||
+        content_of(csv_path) == CONTENT_NOTHING)
+        return csv_save(result, csv_path, error) && saved;
+    say_kept(csv_path, false);
+    return saved;
 }
 
 /* Passes over a torn last line, runs that the file has already, and another result's journal. */
 static void replay_journal(json_t *result, const char *result_path)
 {
-    char *path = journal_path(result_path);
-    FILE *in = fopen(path, "re");
-    free(path);
+    FILE *in = open_journal(result_path);
     if (!in)
         return;
     for (json_t *entry; (entry = json_loadf(in, JSON_DISABLE_EOF_CHECK, NULL));
@@ -117,12 +211,17 @@ json_t *store_adopt(json_t *document, const char *path, struct error *error)
 
 json_t *store_load(const char *path, struct error *error)
 {
-    size_t size = 0;
-    char *text = file_read(path, RESULT_LIMIT_BYTES, &size, error);
+    const enum content content = content_of(path);
+    if (content == CONTENT_DATA || content == CONTENT_TRACE || content == CONTENT_BINARY) {
+        error_set(error, STATUS_USAGE, "%s is not a gpuio result: it is %s", path,
+                  content_name(content));
+        return NULL;
+    }
+    char *text = file_read_text(path, RESULT_LIMIT_BYTES, error);
     if (!text)
         return NULL;
     json_error_t problem;
-    json_t *document = json_loadb(text, size, 0, &problem);
+    json_t *document = json_loads(text, 0, &problem);
     free(text);
     if (document)
         return store_adopt(document, path, error);

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/file.h"
+#include "base/output.h"
 #include "run/safety.h"
 
 #include <inttypes.h>
@@ -165,15 +166,6 @@ static bool refuse_short(const struct job *job, size_t index, uint64_t has_bytes
                                       : "");
 }
 
-static bool is_output(const struct options *command, const char *path)
-{
-    const char *const outputs[] = {command->json, command->csv, command->resume};
-    for (size_t i = 0; i < COUNT_OF(outputs); i++)
-        if (outputs[i] && file_is_same(outputs[i], path))
-            return true;
-    return false;
-}
-
 enum coverage { WRITTEN_IN_PART = 1, WRITTEN_IN_FULL };
 
 /* A write that may stop early leaves holes in a new file, which a later point could not read. */
@@ -211,9 +203,8 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
                    planned_bytes = table_get(ledger->sizes, key);
     const uint32_t read_percent = options_read_percent(&job->options);
     struct datafile file;
-    if (is_output(&plan->command, path))
-        return fail(error, STATUS_USAGE,
-                    "%s is both a target and the result; name another file for one", path);
+    if (!output_check_target(path, error))
+        return false;
     if (plan->command.dry_run) {
         if (read_percent == 0 && end > planned_bytes)
             table_set(ledger->sizes, key, end);

@@ -14,21 +14,12 @@ struct outlets {
     struct error failure;
 };
 
-static bool check_files(const struct options *command, struct error *error)
-{
-    const char *const others[] = {command->json, command->csv, command->resume, command->trace};
-    return recorder_check((struct recorder_paths){command->nmon, command->prometheus}, others,
-                          COUNT_OF(others), error);
-}
-
 struct outlets *outlets_open(const struct options *command, struct error *error)
 {
     if (command->nmon && command->telemetry == TOGGLE_OFF) {
         error_set(error, STATUS_USAGE, "--nmon writes the telemetry; leave out --telemetry off");
         return NULL;
     }
-    if (!check_files(command, error))
-        return NULL;
     struct outlets *outlets = xcalloc(1, sizeof *outlets);
     outlets->command = command;
     outlets->bulletin_fd = -1;
@@ -50,9 +41,7 @@ void outlets_begin_run(struct outlets *outlets, const struct gpu_inventory *inve
     if (outlets->recorder || outlets->failure.status != STATUS_OK ||
         !(paths.nmon || paths.prometheus))
         return;
-    /* Again, since a data file may have been laid out under one of these names. */
-    if (check_files(outlets->command, &outlets->failure))
-        outlets->recorder = recorder_open(paths, inventory, step_ns, &outlets->failure);
+    outlets->recorder = recorder_open(paths, inventory, step_ns, &outlets->failure);
 }
 
 void outlets_add_sample(struct outlets *outlets, const json_t *sample)

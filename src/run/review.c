@@ -1,13 +1,13 @@
 #include "run/review.h"
 
 #include "base/file.h"
+#include "base/output.h"
 #include "plan/files.h"
 #include "plan/rules.h"
 #include "run/cufile_setup.h"
 #include "run/footprint.h"
 #include "run/resolve.h"
 #include "run/safety.h"
-#include "run/tracing.h"
 #include "script/scripts.h"
 
 #include <stdlib.h>
@@ -147,6 +147,6 @@ bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inve
             point_skip(point, &plan->arena, &reason);
         runnable += !point->skip_reason;
     }
-    return runnable ? tracing_check(plan, error) && ledger_check_space(ledger, error)
+    return runnable ? output_check_claims(error) && ledger_check_space(ledger, error)
                     : none_can_run(plan, error);
 }

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupt.h"
+#include "base/output.h"
 #include "base/terminal.h"
-#include "result/csv.h"
 #include "result/result.h"
 #include "result/store.h"
 #include "run/child.h"
@@ -21,6 +21,7 @@
 #include "system/facts.h"
 #include "team/launcher.h"
 #include "team/team.h"
+#include "telemetry/recorder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,6 +54,17 @@ struct campaign {
     uint64_t start_ns, runs_done, runs_planned;
 };
 
+/* Every rank writes its own part of the trace, and rank 0 alone the rest. */
+static bool claim_outputs(const struct options *command, const char *json_path, struct error *error)
+{
+    if (command->resume && !(json_path && file_is_same(json_path, command->resume)))
+        output_protect_input(command->resume);
+    return output_claim(command->json ? "json" : "resume", json_path, CONTENT_RESULT, error) &&
+           output_claim("csv", command->csv, CONTENT_TEXT, error) &&
+           recorder_claim((struct recorder_paths){command->nmon, command->prometheus}, error) &&
+           (!command->trace || trace_claim("trace", command->trace, error));
+}
+
 static bool open_outputs(struct session *session, struct error *error)
 {
     struct options *command = &session->command;
@@ -61,13 +73,9 @@ static bool open_outputs(struct session *session, struct error *error)
         json_path = command->csv = command->nmon = command->prometheus = NULL;
         session->view = (struct session_view){.quiet = true};
     }
-    session->store.path = json_path;
-    if ((json_path && !output_check(json_path, error)) ||
-        (command->csv && !output_check(command->csv, error)))
+    session->store = (struct result_store){.path = json_path, .is_dry_run = command->dry_run};
+    if (!claim_outputs(command, json_path, error))
         return false;
-    if (json_path && command->csv && file_is_same(json_path, command->csv))
-        return fail(error, STATUS_USAGE,
-                    "--json and --csv both name %s; give each a file of its own", json_path);
     if (command->xml && !command->dry_run)
         return fail(error, STATUS_USAGE, "--xml plans for another machine, so it needs --dry-run");
     session->outlets = outlets_open(command, error);
@@ -175,7 +183,8 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
     struct error error;
     team_set_patience(point_options(point)->timeout_ns);
     if (!targets_prepare(point, &campaign->ledger, &session->created, arena, session->view.quiet,
-                         &error))
+                         &error) ||
+        !tracing_begin(&session->trace, campaign->plan, point, &error))
         return watch_failed_run(&error);
     trial_choose_engines(point, session->inventory, session->trials, arena);
     consensus_engines(point, arena);
@@ -312,8 +321,6 @@ static bool carry_out(struct session *session, struct campaign *campaign, struct
     *error = (struct error){0};
     if (plan->command.dry_run)
         return true;
-    if (!team_agree("trace", tracing_begin(&session->trace, plan, error), error))
-        return false;
     for (size_t i = 0; session->view.point_skipped && i < plan->point_count; i++)
         if (plan->points[i].skip_reason)
             session->view.point_skipped(session->view.context, json_array_get(campaign->points, i));
@@ -365,13 +372,8 @@ enum status session_end_tries(struct session *session, struct error *error)
 bool session_close(struct session *session, struct error *error)
 {
     const struct options *command = &session->command;
-    bool ok = true;
-    if (json_array_size(json_at(session->result, "points"))) {
-        ok = !session->store.path || store_save(&session->store, session->result, error);
-        ok =
-            (!command->csv || command->dry_run || csv_save(session->result, command->csv, error)) &&
-            ok;
-    }
+    bool ok = json_array_size(json_at(session->result, "points")) == 0 ||
+              store_finish(&session->store, command->csv, session->result, error);
     ok = outlets_close(session->outlets, error) && ok;
     struct error breach;
     if (team_check_whole(&breach)) /* or the user has been told */

@@ -1,6 +1,7 @@
 #include "script/safetensors.h"
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -132,6 +133,7 @@ static bool read_shard(struct model *model, const char *path, const json_t *want
     struct stat info;
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return fail(error, STATUS_USAGE, "%s is not a regular file", path);
+    output_protect_input(path);
     FILE *in = fopen(path, "re");
     if (!in)
         return fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));

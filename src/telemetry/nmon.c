@@ -1,6 +1,7 @@
 #include "telemetry/nmon.h"
 
 #include "base/alloc.h"
+#include "base/content.h"
 #include "base/terminal.h"
 
 #include <ctype.h>

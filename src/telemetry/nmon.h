@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#define NMON_SIGNATURE "AAA,progname,"
-
 /* The columns are fixed by the header. */
 struct nmon {
     json_t *gpus, *devices; /* indices and names */

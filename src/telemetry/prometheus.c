@@ -1,6 +1,7 @@
 #include "telemetry/prometheus.h"
 
 #include "base/alloc.h"
+#include "base/content.h"
 
 #include <math.h>
 #include <string.h>

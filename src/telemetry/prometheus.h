@@ -5,7 +5,5 @@
 
 #include <stdio.h>
 
-#define PROMETHEUS_SIGNATURE "# HELP gpuio_"
-
 /* `sample` is one of telemetry and `frame` one of the live view. Either may be NULL. */
 void prometheus_write(bool running, const json_t *sample, const json_t *frame, FILE *out);

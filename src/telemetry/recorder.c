@@ -1,9 +1,8 @@
 #include "telemetry/recorder.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/memory_text.h"
-#include "base/text.h"
+#include "base/output.h"
 #include "base/thread.h"
 #include "telemetry/nmon.h"
 #include "telemetry/prometheus.h"
@@ -24,45 +23,37 @@ struct recorder {
     bool closing;
 };
 
-static bool check_file(const char *flag, const char *path, const char *signature,
-                       struct error *error)
+bool recorder_claim(struct recorder_paths paths, struct error *error)
 {
-    if (!path)
-        return true;
-    if (output_is_stream(path))
-        return fail(error, STATUS_USAGE, "--%s needs a regular file, and %s is none", flag, path);
-    if (!output_check(path, error))
-        return false;
-    char line[32];
-    return !file_read_line(line, sizeof line, "%s", path) || starts_with(line, signature) ||
-           fail(error, STATUS_USAGE,
-                "--%s %s would replace a file of another kind; remove it, or name another", flag,
-                path);
+    return output_claim("nmon", paths.nmon, CONTENT_NMON, error) &&
+           output_claim("prometheus", paths.prometheus, CONTENT_PROMETHEUS, error);
 }
 
-bool recorder_check(struct recorder_paths paths, const char *const *other_outputs, size_t count,
-                    struct error *error)
+/* An earlier recording gives way to the first sample. */
+static void write_nmon(struct recorder *recorder, const char *text)
 {
-    const char *const own[] = {paths.nmon, paths.prometheus};
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        bool taken = i > 0 && own[0] && own[i] && file_is_same(own[0], own[i]);
-        for (size_t j = 0; own[i] && j < count; j++)
-            taken |= other_outputs[j] && file_is_same(other_outputs[j], own[i]);
-        if (taken)
-            return fail(error, STATUS_USAGE, "two options name %s; give each a file of its own",
-                        own[i]);
+    const char *path = recorder->paths.nmon;
+    struct output output;
+    if (!recorder->nmon_file) {
+        if (!output_open_as(&output, path, CONTENT_NMON, &recorder->failure))
+            return;
+        fputs(text, output.stream);
+        if (!output_commit(&output, &recorder->failure) ||
+            (recorder->nmon_file = fopen(path, "ae")))
+            return;
+    } else if (fputs(text, recorder->nmon_file) >= 0 && fflush(recorder->nmon_file) == 0) {
+        return;
     }
-    return check_file("nmon", paths.nmon, NMON_SIGNATURE, error) &&
-           check_file("prometheus", paths.prometheus, PROMETHEUS_SIGNATURE, error);
+    error_set(&recorder->failure, STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
 }
 
 static void write_texts(struct recorder *recorder, const char *nmon, const char *prometheus)
 {
-    if (nmon && (fputs(nmon, recorder->nmon_file) < 0 || fflush(recorder->nmon_file) != 0))
-        error_set(&recorder->failure, STATUS_FAILED, "cannot write %s: %s", recorder->paths.nmon,
-                  strerror(errno));
+    if (nmon)
+        write_nmon(recorder, nmon);
     struct output output;
-    if (prometheus && output_open(&output, recorder->paths.prometheus, &recorder->failure)) {
+    if (prometheus && output_open_as(&output, recorder->paths.prometheus, CONTENT_PROMETHEUS,
+                                     &recorder->failure)) {
         fputs(prometheus, output.stream);
         output_commit(&output, &recorder->failure);
     }
@@ -102,9 +93,7 @@ struct recorder *recorder_open(struct recorder_paths paths, const struct gpu_inv
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_cond_init(&recorder->changed, NULL);
     nmon_init(&recorder->nmon, inventory, step_ns);
-    if (paths.nmon && !(recorder->nmon_file = fopen(paths.nmon, "we")))
-        error_set(error, STATUS_USAGE, "cannot write %s: %s", paths.nmon, strerror(errno));
-    else if (thread_start(&recorder->thread, write_files, recorder, error))
+    if (thread_start(&recorder->thread, write_files, recorder, error))
         return recorder;
     recorder_free(recorder);
     return NULL;

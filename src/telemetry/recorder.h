@@ -9,10 +9,8 @@ struct recorder_paths {
     const char *nmon, *prometheus; /* either may be NULL */
 };
 
-/* Refuses a file that is also one of `other_outputs`, among which NULLs are skipped, or that holds
- * something of another kind. Touches nothing. */
-bool recorder_check(struct recorder_paths paths, const char *const *other_outputs, size_t count,
-                    struct error *error);
+/* Claims both files, as in base/output.h. */
+bool recorder_claim(struct recorder_paths paths, struct error *error);
 
 struct recorder;
 

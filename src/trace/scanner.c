@@ -8,17 +8,52 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { DIGIT_LIMIT = 18, SECOND_DIGIT_LIMIT = 9, QUOTED_LIMIT = 100 };
 
+#define LINE_LIMIT_BYTES (16 * MIB)
+
+/* Under the scanner's stream, so that getline never holds more than the limit. */
+struct line_source {
+    int fd;
+    size_t line_bytes; /* since the last newline */
+};
+
+static ssize_t read_source(void *cookie, char *bytes, size_t size_bytes)
+{
+    struct line_source *source = cookie;
+    if (source->line_bytes > LINE_LIMIT_BYTES) {
+        errno = EMSGSIZE;
+        return -1;
+    }
+    const ssize_t got = read(source->fd, bytes, size_bytes);
+    if (got <= 0)
+        return got;
+    const char *newline = memrchr(bytes, '\n', (size_t)got);
+    source->line_bytes =
+        newline ? (size_t)(bytes + got - newline) : source->line_bytes + (size_t)got;
+    return got;
+}
+
+static int close_source(void *cookie)
+{
+    const struct line_source *source = cookie;
+    return close(source->fd);
+}
+
 bool scanner_open(struct scanner *scanner, struct trace *trace, const char *path,
                   struct error *error)
 {
-    FILE *in = fopen(file_input_path(path), "re");
+    struct line_source *source = arena_alloc(&trace->arena, 1, sizeof *source);
+    source->fd = open(file_input_path(path), O_RDONLY | O_CLOEXEC);
+    const cookie_io_functions_t functions = {.read = read_source, .close = close_source};
+    FILE *in = source->fd < 0 ? NULL : fopencookie(source, "r", functions);
     if (!in)
         return fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
     *scanner = (struct scanner){.trace = trace,
@@ -33,7 +68,8 @@ bool scanner_open(struct scanner *scanner, struct trace *trace, const char *path
 void scanner_next(struct scanner *scanner)
 {
     ssize_t length;
-    while ((length = getline(&scanner->buffer, &scanner->buffer_bytes, scanner->in)) > 0) {
+    while ((length = getline(&scanner->buffer, &scanner->buffer_bytes, scanner->in)) > 0 &&
+           !ferror(scanner->in)) {
         char *line = scanner->buffer;
         scanner->line_number++;
         scanner->unterminated = line[length - 1] != '\n';
@@ -50,8 +86,12 @@ void scanner_next(struct scanner *scanner)
 
 bool scanner_close(struct scanner *scanner, struct error *error)
 {
-    const bool ok = !ferror(scanner->in) ||
-                    fail(error, STATUS_USAGE, "cannot read %s: %s", scanner->path, strerror(errno));
+    const bool ok = !ferror(scanner->in);
+    if (!ok && errno == EMSGSIZE)
+        error_set(error, STATUS_USAGE, "%s is not a trace: it has a line of over %s", scanner->path,
+                  format_bytes((double)LINE_LIMIT_BYTES).text);
+    else if (!ok)
+        error_set(error, STATUS_USAGE, "cannot read %s: %s", scanner->path, strerror(errno));
     const struct trace *trace = scanner->trace;
     for (size_t i = 0; i < trace->thread_count; i++)
         trace_order_events(trace->threads[i].events, trace->threads[i].event_count);

@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "base/output.h"
 #include "trace/darshan.h"
 #include "trace/iolog.h"
 #include "trace/native.h"
@@ -53,6 +54,7 @@ static bool check_times(const struct trace *trace, const char *path, struct erro
 bool trace_load(struct trace *trace, const char *path, const char *layer, struct error *error)
 {
     *trace = (struct trace){0};
+    output_protect_input(path);
     if (trace_is_native(path) ? !trace_read_native(trace, path, error)
                               : !read_text(trace, path, layer, error))
         return false;

@@ -24,9 +24,9 @@ enum { TRACE_LARGEST_CHUNK_BYTES = 128 << 10 };
 
 /* Zeroed settings keep everything, up to the default limit. */
 struct trace_settings {
-    const char *const *command; /* its words, ended by NULL; or NULL */
-    uint64_t limit_bytes;       /* of each rank's file */
-    bool filters;               /* keep only failures, and what took `slow_ns` or longer */
+    const char *program;  /* or NULL. Its arguments may hold secrets, and are never stored */
+    uint64_t limit_bytes; /* of each rank's file */
+    bool filters;         /* keep only failures, and what took `slow_ns` or longer */
     uint64_t slow_ns;
 };
 
@@ -39,8 +39,8 @@ struct trace_ticket {
 /* Hands the ticket to the preloaded library: the session in hexadecimal, then the absolute path. */
 #define TRACE_TICKET_VARIABLE "GPUIO_TRACE_TICKET"
 
-/* Whether trace_start would take the path. Changes nothing. */
-bool trace_check(const char *path, struct error *error);
+/* As output_claim, for the trace and the files of its ranks. */
+bool trace_claim(const char *flag, const char *path, struct error *error);
 /* Begins an empty trace in place of an earlier one; any other file is refused. Each rank of an MPI
  * job calls it with the same path, and gets a file of its own in one trace. */
 bool trace_start(struct trace_ticket *ticket, const char *path,

@@ -114,8 +114,8 @@ class Model(Case):
         for words, says in {
             "--model m.safetensors --rw write": "--rw does not go with --model",
             "--model m.safetensors --dir d": "leave out --dir",
-            "--model m.safetensors --json m.safetensors": "both a target and the result",
-            "--model m.safetensors --json m.safetensors --dry-run": "both a target and the result",
+            "--model m.safetensors --json m.safetensors": "would replace a file",
+            "--model m.safetensors --json m.safetensors --dry-run": "would replace a file",
             "--model m.safetensors --size 1k": "leave out --size",
             "model-load --file m.safetensors": "name the file with --model",
             "model-load": "needs --dir",
@@ -128,7 +128,7 @@ class Model(Case):
         index = "m/model.safetensors.index.json"
         (self.dir / index).write_text(json.dumps({"weight_map": {"norm": "a.safetensors"}}))
         for flag in "--json", "--csv", "--dry-run --json":
-            self.refused("run --model m", flag, index, says="would replace an input")
+            self.refused("run --model m", flag, index, says="would replace")
 
     def test_it_loads_at_a_rate(self):
         self.write("m.safetensors")

@@ -228,8 +228,8 @@ class Limits(TraceCase):
         self.trace(POSIX, "hundred")
         (self.dir / "u.rank0").write_text("mine")
         for words, says in (
-            ("-o data -- true", "data exists and is not a trace"),
-            ("-o u -- true", "u.rank0 exists and is not a trace"),
+            ("-o data -- true", "data would replace a file of another kind"),
+            ("-o u -- true", "u.rank0 would replace a file of another kind"),
             ("-o t -- no-such-program", "not on the PATH"),
             ("-o t -- ./data", "not executable"),
             ("-o t true", "goes after --"),

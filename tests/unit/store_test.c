@@ -103,11 +103,11 @@ Test(store, a_stale_journal_adds_nothing)
 {
     add_run(512 * KIB);
     add_run(1);
-    cr_assert(json_save(result, PATH, &error));
+    cr_assert(json_save_as(result, PATH, CONTENT_RESULT, &error));
     cr_assert_eq(runs_on_disk(), 2);
     json_array_remove(json_at(json_array_get(json_at(result, "points"), 0), "runs"), 1);
     json_object_set_new(result, "started", json_string("another time"));
-    cr_assert(json_save(result, PATH, &error));
+    cr_assert(json_save_as(result, PATH, CONTENT_RESULT, &error));
     cr_assert_eq(runs_on_disk(), 1);
 }
 
