@@ -57,6 +57,9 @@ static struct verdict judge(const json_t *const runs[static WAY_COUNT], enum way
                                                     format_rate(throughput(runs[faster])).text)};
     if (in_memory)
         return (struct verdict){"memory", json_string("the host's memory, where the files lie")};
+    if (result_has_warning(run, "small-working-set"))
+        return (struct verdict){
+            "storage", json_string("the storage, or a cache in it that holds files this small")};
     if (isnan(share))
         return (struct verdict){"storage", json_string("the storage, or a link of unknown rate")};
     return (struct verdict){

@@ -52,12 +52,23 @@ double point_elapsed_ns(const json_t *point)
     return key ? figure_median(point, NULL, 0, key) * (double)NS_PER_SECOND : NAN;
 }
 
+/* Buffered writes with no rate go as fast as memory, so they count once they are durable. */
+static double durable_throughput(const json_t *run)
+{
+    const double durable_bytes = json_number_at(run, "write/durable_bytes");
+    if (!(json_number_at(run, "write/buffered_bytes") > 0) || isnan(durable_bytes) ||
+        json_is_object(json_at(run, "rate")))
+        return run_throughput(run);
+    return (run_bytes(run) - json_number_at(run, "write/bytes") + durable_bytes) /
+           json_number_at(run, "durable_seconds");
+}
+
 double point_merit(const json_t *point)
 {
     const json_t *run = json_array_get(json_at(point, "runs"), 0);
     const double pass_bytes = run_throughput(run) * json_number_at(run, "seconds"),
                  elapsed_ns = point_elapsed_ns(point);
-    return isnan(elapsed_ns) ? point_throughput(point)
+    return isnan(elapsed_ns) ? rates_of(point, durable_throughput).median
                              : pass_bytes * (double)NS_PER_SECOND / elapsed_ns;
 }
 

@@ -8,7 +8,8 @@ double point_throughput(const json_t *point);
 double point_iops(const json_t *point);
 /* The time that a model, a replay or --elapsed took; NaN for any other point. */
 double point_elapsed_ns(const json_t *point);
-/* What points compete by: the throughput, over that time where there is one. */
+/* What points compete by: the throughput, over that time where there is one. Buffered writes count
+ * with their final fsync. */
 double point_merit(const json_t *point);
 /* The p99 of its transactions, or NaN. */
 double point_transaction_ns(const json_t *point);

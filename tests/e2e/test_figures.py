@@ -1,6 +1,7 @@
 """Figures and warnings that must hold on one machine and, merged, under gpuio-mpi."""
 
 import csv
+import json
 import os
 import pathlib
 import re
@@ -188,6 +189,17 @@ class Local(Figures, Case):
         self.assertNotIn("best", self.gpuio(sweep).stdout)
         best = re.findall(r"^best .*read_percent=(\d+)", self.gpuio(sweep, "--threads 1,2").stdout, re.M)
         self.assertEqual(best, ["10", "90"])
+
+    def test_buffered_writes_compete_with_their_fsync(self):
+        self.on_a_disk()
+        sweep = "run --file f --size 1m --engine psync --rw write --direct off,on"
+        result = self.result(sweep)
+        for point, (seconds, sync_seconds) in zip(result["points"], [(0.1, 5), (1, 0.01)]):
+            (run,) = point["runs"]
+            run.update(seconds=seconds, sync_seconds=sync_seconds, durable_seconds=seconds + sync_seconds)
+            run["write"].update(seconds=seconds, bytes_per_second=MIB / seconds)
+        (self.dir / "result.json").write_text(json.dumps(result))
+        self.assertRegex(self.gpuio(sweep, "--resume result.json").stdout, r"\nbest .*direct=on")
 
     def test_the_best_of_unlike_jobs_tells_the_latency_of_each(self):
         self.use_gpu()
