@@ -141,12 +141,6 @@ static struct fio_range clone_range(const struct layout *layout, size_t name, ui
         !flag_value(layout->job->recipe, "dry-run"))
         fio_refuse(layout->job, fio_find(layout->job, "allow_file_create"), "%s does not exist",
                    path);
-    if (file_bytes == AUTO && fio_flag(layout->job, "overwrite", false) &&
-        (layout->load.rw == RW_WRITE || layout->load.rw == RW_RANDWRITE))
-        recipe_note(
-            layout->job->recipe,
-            "overwrite=1: fio would first write a new file in full, and gpuio only reserves "
-            "it; to time overwrites, write the file beforehand");
     return fio_find_range(layout->job, &layout->load, clone, layout->files,
                           file_bytes ? file_bytes : AUTO);
 }

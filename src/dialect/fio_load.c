@@ -315,8 +315,10 @@ static void translate_data(struct fio_job *job, const struct translation *out,
     const uint64_t fdatasync_every = fio_number(job, "fdatasync", 0);
     if (fsync_every || fdatasync_every)
         translate_number(out, "fsync", fsync_every ? fsync_every : fdatasync_every);
-    if (fdatasync_every)
-        recipe_note(job->recipe, "fdatasync runs as fsync, which also flushes the file's times");
+    if (fdatasync_every && !fsync_every)
+        translate_toggle(out, "fdatasync", true);
+    if (fio_flag(job, "overwrite", false))
+        translate_toggle(out, "lay-out", true);
     translate_toggle(out, "end-fsync",
                      fio_flag(job, "end_fsync", false) || fio_flag(job, "fsync_on_close", false));
 }

@@ -84,6 +84,7 @@ static const struct condition {
     {"read-percent", mixes, "--rw rw or randrw"},
     {"align", draws_offsets, "random offsets, as with --rw randread"},
     {"fsync", writes, "a job that writes"},
+    {"fdatasync", writes, "a job that writes"},
     {"end-fsync", writes, "a job that writes"},
     {"fill", writes, "a job that writes"},
     {"data-format", handles_data, "--verify, or a job that writes"},

@@ -92,6 +92,8 @@ const struct option_row option_rows[] = {
      HELP(NULL, "gpuio-mpi: read the data of a rank on another host, which this host has not cached")},
     {"offset-step", FIELD(SIZE, offset_step_bytes), .initial = "0", .max = SIZE_LIMIT / 4096, LOAD,
      HELP("N", "Worker k takes --size bytes from --offset plus k steps, and splits nothing")},
+    {"lay-out", FIELD(FLAG, lay_out),
+     HELP(NULL, "Write a missing file in full before a write job too, so that the job overwrites")},
     {"direct", FIELD(CHOICE, direct), .choices = "auto|off|on", .initial = "auto", LOAD,
      HELP("on|off|auto", "O_DIRECT; auto where the file system and the alignment allow")},
 
@@ -122,6 +124,8 @@ const struct option_row option_rows[] = {
      HELP("T", "Run unmeasured for this long first")},
     {"fsync", FIELD(COUNT, fsync_every), .initial = "0", .max = 1000000000, LOAD,
      HELP("N", "Each worker calls fsync after every N writes")},
+    {"fdatasync", FIELD(FLAG, fdatasync), .sweeps = true,
+     HELP(NULL, "Every sync, the final one too, calls fdatasync in place of fsync")},
     {"end-fsync", FIELD(CHOICE, end_fsync), ON_OFF, .initial = "on", .sweeps = true,
      HELP("on|off", "Call fsync after the last write, and time it")},
     {"rate-iops", FIELD(COUNT, rate_iops), .min = 1, .max = 10000000000, LOAD,

@@ -50,7 +50,7 @@ struct options {
     uint64_t files, size_bytes, offset_bytes, offset_step_bytes;
     enum toggle split, direct;
     enum ranges ranges;
-    bool shift;
+    bool shift, lay_out;
     uint64_t size_spread_percent;
     enum opening open;
     enum file_order file_order;
@@ -61,6 +61,7 @@ struct options {
     uint64_t threads, depth, runtime_ns, loops, ops, fsync_every;
     uint64_t rate_iops, rate_bytes;
     enum toggle end_fsync;
+    bool fdatasync;
     enum arrival arrival;
     uint64_t zipf_factor, transaction, think_ns, compute_ns;
     const char *model, *replay, *layer;

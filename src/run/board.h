@@ -43,7 +43,7 @@ struct worker_orders {
 
     uint64_t runtime_ns, passes, ops; /* 0: no such limit */
     uint64_t fsync_every;
-    bool end_fsync;
+    bool end_fsync, fdatasync;
     double iops, bytes_per_second; /* offered by this worker; 0: no such limit */
     double first_due;              /* as a share of the gap, so that workers take turns */
     enum arrival arrival;

@@ -14,8 +14,6 @@
 #include <unistd.h>
 
 #define NEW_FILE_BYTES GIB
-/* A search adds threads, and under --dir each brings a file. */
-#define TUNED_FILE_BYTES (256 * MIB)
 
 void ledger_init(struct ledger *ledger)
 {
@@ -68,7 +66,7 @@ bool ledger_check_access(const struct job *job, const char *path, struct datafil
 }
 
 /* The most that every file of the job has after the offset. */
-static uint64_t choose_size(const struct ledger *ledger, const struct job *job, bool tunes)
+static uint64_t choose_size(const struct ledger *ledger, const struct job *job)
 {
     uint64_t size_bytes = AUTO;
     for (size_t i = 0; i < job->files.count; i++) {
@@ -80,9 +78,7 @@ static uint64_t choose_size(const struct ledger *ledger, const struct job *job, 
         if (end > start)
             size_bytes = MIN(size_bytes, end - start);
     }
-    if (size_bytes != AUTO)
-        return size_bytes;
-    return tunes && job->options.dir ? TUNED_FILE_BYTES : NEW_FILE_BYTES;
+    return size_bytes != AUTO ? size_bytes : NEW_FILE_BYTES;
 }
 
 /* How many ranks put such a file on the same file system. Where that is not known, the fewest. */
@@ -218,8 +214,8 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
     const uint64_t has_bytes = MAX(file.size_bytes, planned_bytes);
     const bool untouched = file.kind != DATAFILE_MISSING && !table_get(ledger->written, key);
     /* In a search, the first point to write a file would pay for its allocation, and no other. */
-    const bool needs_data =
-        read_percent > 0 || (plan->command.tune && job->options.data_format == DATA_GPUIO);
+    const bool needs_data = read_percent > 0 || job->options.lay_out ||
+                            (plan->command.tune && job->options.data_format == DATA_GPUIO);
     const bool lays_out = needs_data && file.kind == DATAFILE_MISSING &&
                           (!planned_bytes || table_get(ledger->layouts, key) ||
                            table_get(ledger->written, key) == WRITTEN_IN_PART);
@@ -245,7 +241,7 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
 static bool add_job(struct ledger *ledger, struct job *job, struct plan *plan, struct error *error)
 {
     if (job->options.size_bytes == AUTO)
-        job->options.size_bytes = choose_size(ledger, job, plan->command.tune);
+        job->options.size_bytes = choose_size(ledger, job);
     if ((double)job->options.size_bytes * (double)job->options.files > (double)INT64_MAX)
         return fail(error, STATUS_USAGE, "--size times --files is too large");
     job_assign_rank_ranges(job, &plan->arena);

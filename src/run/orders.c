@@ -72,6 +72,7 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
         .passes = options->loops ? options->loops : !options->runtime_ns && !options->ops,
         .ops = options->ops,
         .fsync_every = options->fsync_every,
+        .fdatasync = options->fdatasync,
         .end_fsync = options->end_fsync == TOGGLE_ON,
         .iops = (double)options->rate_iops / workers,
         .bytes_per_second = (double)options->rate_bytes / workers,

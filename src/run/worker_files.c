@@ -110,7 +110,8 @@ static bool may_mix_cached_and_direct(const struct worker_orders *orders)
 
 bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 {
-    if (!worker->orders->has_files || fsync(worker->fds[file]) == 0)
+    if (!worker->orders->has_files ||
+        (worker->orders->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
         return true;
     const int code = errno;
     error_set(error, STATUS_FAILED, FSYNC_FAILURE "%s: %s", worker_path(worker, file),

@@ -9,7 +9,7 @@ import unittest
 
 import machine
 from browser import CHROMIUM, Browser
-from harness import GIB, MIB, Case, warning_codes, warning_text
+from harness import GIB, MIB, ROOT, Case, warning_codes, warning_text
 from machines import XL270D
 from ranks import RanksCase
 
@@ -176,6 +176,14 @@ class Local(Figures, Case):
         read = "--dir d --threads 2 --loops 3 --engine psync --direct on --allow holes --size"
         self.assertNotIn("small-working-set", warning_codes(self.one_run(read, "512m")))
         self.assertIn("small-working-set", warning_codes(self.one_run(read, "511m")))
+
+    def test_no_shipped_job_goes_over_a_small_working_set(self):
+        for path in (ROOT / "jobs").glob("*.ini"):
+            for point in self.result("run", path, "--dir d --dry-run")["points"]:
+                if point["status"] == "planned" and point["jobs"][0]["options"]["runtime"]:
+                    sizes = {worker["file"]: worker["files"] * job["options"]["size"]
+                             for job in point["jobs"] for worker in job["workers"]}
+                    self.assertGreaterEqual(sum(sizes.values()), GIB, f"{path.name}: {point['name']}")
 
     def test_jobs_and_gpus_with_unlike_work_are_no_stragglers(self):
         self.use_gpu(gpus=2, transfer_us=5000)
