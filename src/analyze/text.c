@@ -3,8 +3,8 @@
 #include "base/arith.h"
 #include "base/table.h"
 #include "base/terminal.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -20,9 +20,7 @@ static PRINTF_LIKE(2) void print_line(FILE *out, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    for (const char *at = text; *at; at++)
-        fputc(iscntrl((unsigned char)*at) ? '?' : *at, out);
-    fputc('\n', out);
+    fprintf(out, "%s\n", masked(text).text);
 }
 
 static void print_heading(FILE *out, const char *title)

@@ -162,6 +162,24 @@ bool file_is_same(const char *first_path, const char *second_path)
     return same;
 }
 
+struct file_identity file_identify(const char *path)
+{
+    struct statx info;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &info) != 0)
+        return (struct file_identity){0};
+    const uint64_t birth_ns =
+        (uint64_t)info.stx_btime.tv_sec * NS_PER_SECOND + info.stx_btime.tv_nsec;
+    return (struct file_identity){(uint64_t)info.stx_dev_major << 32 | info.stx_dev_minor,
+                                  info.stx_ino, info.stx_mask & STATX_BTIME ? birth_ns : 0};
+}
+
+bool file_has_identity(const char *path, struct file_identity identity)
+{
+    const struct file_identity found = file_identify(path);
+    return found.device && found.device == identity.device && found.inode == identity.inode &&
+           found.birth_ns == identity.birth_ns;
+}
+
 char *file_existing_folder(const char *path)
 {
     char *folder = xstrdup(path);
@@ -182,4 +200,12 @@ char *file_real_path(const char *path)
     snprintf(name, sizeof name, "%s", folder);
     return realpath(dirname(folder), real_folder) ? xasprintf("%s/%s", real_folder, basename(name))
                                                   : xstrdup(path);
+}
+
+bool file_is_in_dev(const char *path)
+{
+    char *real = file_real_path(path);
+    const bool is_in_dev = starts_with(real, "/dev/") && !starts_with(real, "/dev/shm/");
+    free(real);
+    return is_in_dev;
 }

@@ -84,6 +84,8 @@ static bool check_writable(const char *path, struct error *error)
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return fail(error, STATUS_USAGE, "cannot write %s: it is a folder or a device; name a file",
                     path);
+    if (file_is_in_dev(path))
+        return fail(error, STATUS_USAGE, "cannot write %s: there is no such device", path);
     char *real = file_real_path(path);
     const bool ok =
         (access(dirname(real), W_OK | X_OK) == 0 && (access(path, W_OK) == 0 || errno == ENOENT)) ||

@@ -1,8 +1,8 @@
 #include "base/table.h"
 
 #include "base/arith.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -19,11 +19,9 @@ void table_cell(struct table *table, const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     struct table_cell *cell = ARENA_PUSH(&table->arena, table->cells, table->cell_count);
-    for (char *byte = text; *byte; byte++) {
+    mask_controls(text);
+    for (const char *byte = text; *byte; byte++)
         cell->width += (*byte & 0xc0) != 0x80; /* UTF-8 continuation bytes take no room */
-        if (iscntrl((unsigned char)*byte))
-            *byte = '?';
-    }
     cell->text = arena_printf(&table->arena, "%s", text);
 }
 

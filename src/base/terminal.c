@@ -2,8 +2,8 @@
 
 #include "base/arith.h"
 #include "base/memory_text.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <string.h>
@@ -36,11 +36,17 @@ void terminal_say(enum style style, const char *label, const char *format, ...)
     progress_clear();
     fprintf(stderr, "%s%s:%s ", terminal_style(stderr, style), label,
             terminal_style(stderr, STYLE_PLAIN));
+    struct memory_text message;
     va_list args;
     va_start(args, format);
-    vfprintf(stderr, format, args);
+    vfprintf(memory_text_open(&message), format, args);
     va_end(args);
-    fputc('\n', stderr);
+    char *rest = memory_text_close(&message);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        mask_controls(line);
+        fprintf(stderr, "%s\n", line);
+    }
+    free(message.text);
 }
 
 static struct winsize size_of(FILE *out)
@@ -137,8 +143,7 @@ void progress_show(double fraction, const char *format, ...)
     va_start(args, format);
     vsnprintf(line + used, sizeof line - (size_t)used, format, args);
     va_end(args);
-    for (char *byte = line; *byte; byte++)
-        *byte = iscntrl((unsigned char)*byte) ? '?' : *byte;
+    mask_controls(line);
     terminal_draw(stderr, line);
 }
 

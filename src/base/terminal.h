@@ -10,7 +10,7 @@ enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_GOOD, STYLE_WARNING, STYL
 /* The escape sequence, or "" unless `out` is a terminal that knows them and NO_COLOR is unset. */
 const char *terminal_style(FILE *out, enum style style);
 
-/* Prints "LABEL: TEXT" on stderr. */
+/* Prints "LABEL: TEXT" on stderr, with control characters masked but for newlines. */
 void terminal_say(enum style style, const char *label, const char *format, ...) PRINTF_LIKE(3);
 
 /* How many characters of a line terminal_draw shows; 0 if `out` is no place to draw. */

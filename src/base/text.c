@@ -64,6 +64,24 @@ bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+void mask_controls(char *text)
+{
+    for (char *byte = text; *byte; byte++) {
+        if ((unsigned char)byte[0] == 0xc2 && (byte[1] & 0xe0) == 0x80) /* U+0080 to U+009F */
+            byte[0] = byte[1] = '?';
+        else if (iscntrl((unsigned char)*byte))
+            *byte = '?';
+    }
+}
+
+struct masked_text masked(const char *text)
+{
+    struct masked_text copy;
+    snprintf(copy.text, sizeof copy.text, "%s", text);
+    mask_controls(copy.text);
+    return copy;
+}
+
 void shell_quote(FILE *out, const char *word)
 {
     const char *plain = word;

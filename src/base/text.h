@@ -20,5 +20,13 @@ void suggestion_offer(struct suggestion *suggestion, const char *name);
 char *trim(char *text);
 bool starts_with(const char *text, const char *prefix);
 
+/* Puts '?' for each control character, also those of UTF-8, which a terminal would obey. */
+void mask_controls(char *text);
+/* A copy with that done, for printing. */
+struct masked_text {
+    char text[4096];
+};
+struct masked_text masked(const char *text);
+
 /* Writes one word so that a POSIX shell reads it back unchanged. */
 void shell_quote(FILE *out, const char *word);

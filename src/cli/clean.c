@@ -4,6 +4,8 @@
 #include "cli/command.h"
 #include "cli/survey.h"
 #include "run/datafile.h"
+#include "run/file_locks.h"
+#include "run/partial_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,12 +20,31 @@ struct cleaning {
     uint64_t bytes;
 };
 
+static bool is_partial(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcmp(suffix, PARTIAL_SUFFIX) == 0;
+}
+
 /* A layout that was killed before its first byte is known by its name alone. */
 static bool is_removable(const char *path, const struct stat *info)
 {
-    const char *suffix = strrchr(path, '.');
-    const bool empty_partial = info->st_size == 0 && suffix && strcmp(suffix, PARTIAL_SUFFIX) == 0;
-    return S_ISREG(info->st_mode) && (empty_partial || datafile_is_own(path));
+    return S_ISREG(info->st_mode) &&
+           ((info->st_size == 0 && is_partial(path)) || datafile_is_own(path));
+}
+
+static bool remove_unless_used(const char *path, bool dry_run, struct error *error)
+{
+    const size_t length = strlen(path) - (is_partial(path) ? strlen(PARTIAL_SUFFIX) : 0);
+    char *data_path = xasprintf("%.*s", (int)length, path);
+    struct file_locks locks = {0};
+    file_locks_request(&locks, data_path, USE_WRITE);
+    const bool ok = file_locks_check(&locks, error) &&
+                    (!is_partial(path) || partial_file_check_unheld(path, error)) &&
+                    (dry_run || file_locks_remove(path, data_path, error));
+    file_locks_free(&locks);
+    free(data_path);
+    return ok;
 }
 
 /* Returns whether the file was gpuio's. A symbolic link never is. */
@@ -32,8 +53,9 @@ static bool clean_file(struct cleaning *cleaning, const char *path)
     struct stat info;
     if (lstat(path, &info) != 0 || !is_removable(path, &info))
         return false;
-    if (!cleaning->dry_run && unlink(path) != 0) {
-        terminal_say(STYLE_BAD, "gpuio", "cannot remove %s: %s", path, strerror(errno));
+    struct error error;
+    if (!remove_unless_used(path, cleaning->dry_run, &error)) {
+        terminal_say(STYLE_BAD, "gpuio", "%s", error.text);
         cleaning->failed = true;
         return true;
     }
@@ -42,7 +64,7 @@ static bool clean_file(struct cleaning *cleaning, const char *path)
     json_array_append_new(cleaning->removed, json_pack("{s:o, s:o}", "path", json_text(path),
                                                        "bytes", json_count(bytes)));
     if (cleaning->prints)
-        printf("%s %s (%s)\n", cleaning->dry_run ? "would remove" : "removed", path,
+        printf("%s %s (%s)\n", cleaning->dry_run ? "would remove" : "removed", masked(path).text,
                format_bytes((double)bytes).text);
     return true;
 }

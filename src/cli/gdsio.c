@@ -132,7 +132,8 @@ static enum status run_plan(struct drop_in *drop_in, struct error *error)
     const struct options *command = &drop_in->plan.command;
     const bool piped = output_is_stdout(command->json) || output_is_stdout(command->csv);
     drop_in->out = piped ? NULL : stdout;
-    const struct session_view view = {run_finished, point_skipped, drop_in, .quiet = true};
+    const struct session_view view = {run_finished, point_skipped, drop_in, .quiet = true,
+                                      .shares_files = true};
     struct session *session = session_open(command, &view, error);
     if (!session)
         return error->status;

@@ -166,7 +166,7 @@ static void announce(struct surveyor *surveyor, const char *what, uint64_t size_
     if (!out)
         return;
     fprintf(out, "\n%sMeasuring %s%s: %s of files, %ju threads a path, %s each\n",
-            terminal_style(out, STYLE_BOLD), what, terminal_style(out, STYLE_PLAIN),
+            terminal_style(out, STYLE_BOLD), masked(what).text, terminal_style(out, STYLE_PLAIN),
             format_bytes((double)size_bytes).text, (uintmax_t)surveyor->threads,
             spell_duration(surveyor->runtime_ns).text);
     fflush(out);

@@ -98,6 +98,8 @@ static bool add_stanza(struct reader *reader, const struct fio_job *globals,
     struct section common = {0};
     const struct fio_load load =
         fio_translate_load(job, &(struct translation){recipe, &common, section->origin});
+    if (fio_flag(job, "unlink", false))
+        translate_toggle(&(struct translation){recipe, &common, section->origin}, "unlink", true);
     stanza->first_job = recipe->job_count;
     if (!job->failed)
         fio_translate_files(job, &load, &common);
@@ -109,9 +111,6 @@ static bool add_stanza(struct reader *reader, const struct fio_job *globals,
     stanza->delay_ns = fio_time_ns(job, "startdelay");
     stanza->fixed_ns = load.time_based ? fio_time_ns(job, "runtime") : 0;
     stanza->drops_cache = !load.direct && fio_flag(job, "invalidate", true);
-    if (fio_flag(job, "unlink", false))
-        translate_toggle(&(struct translation){recipe, &recipe->global, section->origin}, "cleanup",
-                         true);
     return !job->failed;
 }
 

@@ -4,10 +4,10 @@
 #include "base/arith.h"
 #include "base/memory_text.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "live/counts_text.h"
 #include "telemetry/sample_text.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
@@ -34,12 +34,13 @@ static void put_style(const struct view *view, enum style style)
 /* Users' text, which may not steer the terminal. Returns how many of the columns are left. */
 static int put_text(const struct view *view, const char *text, int columns)
 {
-    for (; *text; text++) {
+    const struct masked_text safe = masked(text);
+    for (text = safe.text; *text; text++) {
         const bool starts_character = (*text & 0xc0) != 0x80;
         if (starts_character && columns == 0)
             break;
         columns -= starts_character;
-        fputc(iscntrl((unsigned char)*text) ? '?' : *text, view->out);
+        fputc(*text, view->out);
     }
     return columns;
 }

@@ -205,6 +205,8 @@ const struct option_row option_rows[] = {
      HELP("holes", "Consent to read ranges that were never written")},
     {"cleanup", FIELD(FLAG, cleanup), COMMAND,
      HELP(NULL, "At the end, remove the files that this command created")},
+    {"unlink", FIELD(FLAG, unlink),
+     HELP(NULL, "The same for the files of one job, in a job file")},
 
     {"repeat", FIELD(COUNT, repeat), .initial = "1", .min = 1, .max = 10000, POINT,
      .heading = "Runs and gates",
@@ -212,7 +214,7 @@ const struct option_row option_rows[] = {
     {"interval", FIELD(TIME, interval_ns), .initial = "1s", .min = 10 * NS_PER_MS, .max = TIME_LIMIT, POINT,
      HELP("T", "The step of the time series")},
     {"timeout", FIELD(TIME, timeout_ns), .initial = "60s", .min = 100 * NS_PER_MS, .max = TIME_LIMIT, POINT,
-     HELP("T", "Give up a run after this long without a completion")},
+     HELP("T", "Give up a run or a layout after this long without a completion")},
     {"require", FIELD(CHOICE, require), .choices = "nothing|p2p", .initial = "nothing", POINT,
      HELP("p2p", "Stop, and exit 1, unless the bytes go peer to peer")},
     {"expect", FIELD(LIST, expect), .check = check_expect, POINT,

@@ -82,7 +82,7 @@ struct options {
     const char *gpu, *cpus, *near;
     uint64_t numa;
     /* Consent */
-    bool overwrite;
+    bool overwrite, unlink;
     enum allowance allow;
     const char *phase;
     /* The same for every job of a point */

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/findings.h"
 #include "result/result.h"
@@ -74,10 +75,10 @@ void check_text_conclude(FILE *out, const json_t *check)
         if (json_array_size(json_at(entry, "limits")) == 0)
             continue;
         fprintf(out, "\n%sWhat %s can do%s\n", terminal_style(out, STYLE_BOLD),
-                json_text_at(entry, "path"), terminal_style(out, STYLE_PLAIN));
+                masked(json_text_at(entry, "path")).text, terminal_style(out, STYLE_PLAIN));
         print_limits(out, json_at(entry, "limits"));
         const size_t problems = findings_count_problems(json_at(entry, "checks"));
-        fprintf(out, "  GPUDirect: %s", json_text_at(entry, "summary"));
+        fprintf(out, "  GPUDirect: %s", masked(json_text_at(entry, "summary")).text);
         if (problems)
             fprintf(out, "; see the %zu problem%s above", problems, problems == 1 ? "" : "s");
         fputc('\n', out);

@@ -1,9 +1,11 @@
 #include "report/findings.h"
 
+#include "base/alloc.h"
 #include "base/terminal.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -39,9 +41,11 @@ static void print_wrapped(FILE *out, const char *text)
 {
     for (;;) {
         const char *end = text + line_length(text, text_columns(out));
-        for (; text < end; text++)
-            fputc(iscntrl((unsigned char)*text) ? '?' : *text, out);
-        fputc('\n', out);
+        char *line = xasprintf("%.*s", (int)(end - text), text);
+        mask_controls(line);
+        fprintf(out, "%s\n", line);
+        free(line);
+        text = end;
         text += strspn(text, " \n");
         if (!*text)
             return;

@@ -1,6 +1,7 @@
 #include "report/matrix_text.h"
 
 #include "base/table.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "result/result.h"
 
@@ -41,7 +42,7 @@ void matrix_text_print(const json_t *result, FILE *out)
     size_t i;
     json_array_foreach(matrix, i, pair) {
         if (table.cell_count == 0) {
-            fprintf(out, "\n%s\n", json_text_at(pair, "row"));
+            fprintf(out, "\n%s\n", masked(json_text_at(pair, "row")).text);
             add_heading(&table);
         }
         add_pair(&table, pair);

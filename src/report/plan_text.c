@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "result/result.h"
 
@@ -53,8 +54,9 @@ static void print_workload(const json_t *job, FILE *out)
     const double runtime = json_number_at(options, "runtime"),
                  loops = json_number_at(options, "loops");
     const double threads = json_number_at(options, "threads");
-    fprintf(out, "  %s: %s, %s of %s, %.0f thread%s at depth %.0f, ", json_text_at(job, "name"),
-            json_text_at(options, "engine"), json_text_at(options, "rw"),
+    fprintf(out, "  %s: %s, %s of %s, %.0f thread%s at depth %.0f, ",
+            masked(json_text_at(job, "name")).text, json_text_at(options, "engine"),
+            json_text_at(options, "rw"),
             *mix ? mix : format_bytes(json_number_at(options, "bs")).text, threads,
             threads == 1 ? "" : "s", json_number_at(options, "depth"));
     const double ops = json_number_at(options, "ops");
@@ -84,7 +86,7 @@ static void print_job(const json_t *job, FILE *out)
         worker_row(&table, i, item, job);
     table_print(&table, out);
     json_array_foreach(json_at(job, "notes"), i, item)
-        fprintf(out, "    note: %s\n", json_string_value(item));
+        fprintf(out, "    note: %s\n", masked(json_string_value(item)).text);
 }
 
 void plan_text_print(const json_t *result, FILE *out)
@@ -93,10 +95,10 @@ void plan_text_print(const json_t *result, FILE *out)
     double runs = 0;
     const json_t *point = NULL, *item = NULL;
     json_array_foreach(json_at(result, "points"), i, point) {
-        fprintf(out, "%s%s%s\n", terminal_style(out, STYLE_BOLD), json_text_at(point, "name"),
-                terminal_style(out, STYLE_PLAIN));
+        fprintf(out, "%s%s%s\n", terminal_style(out, STYLE_BOLD),
+                masked(json_text_at(point, "name")).text, terminal_style(out, STYLE_PLAIN));
         if (result_outcome(point) == OUTCOME_SKIPPED) {
-            fprintf(out, "  skipped: %s\n", json_text_at(point, "reason"));
+            fprintf(out, "  skipped: %s\n", masked(json_text_at(point, "reason")).text);
             skipped++;
             continue;
         }

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "result/figure.h"
 #include "result/result.h"
@@ -104,7 +105,8 @@ static void print_lines(const struct run_text *text, const char *name, const cha
         const char *direction = i == writes_first ? "read" : "write";
         if (!json_is_object(json_at(part, direction)))
             continue;
-        fprintf(text->out, "%-*s  %-*s ", text->name_columns, name, ENGINE_COLUMNS, engine);
+        fprintf(text->out, "%-*s  %-*s ", text->name_columns, masked(name).text, ENGINE_COLUMNS,
+                engine);
         print_figures(text->out, direction, json_at(part, direction));
         if (run)
             print_run_facts(text->out, run);

@@ -1,6 +1,7 @@
 #include "report/sweep_text.h"
 
 #include "base/table.h"
+#include "base/text.h"
 #include "result/figure.h"
 #include "result/likeness.h"
 #include "result/ranking.h"
@@ -120,14 +121,14 @@ static void add_rows(struct table *table, const json_t *point, const bool shown[
 
 static void print_choice(const char *label, const json_t *point, FILE *out)
 {
-    fprintf(out, "%-22s %s: %s", label, json_text_at(point, "name"),
+    fprintf(out, "%-22s %s: %s", label, masked(json_text_at(point, "name")).text,
             format_rate(point_throughput(point)).text);
     const size_t job_count = jobs_told_apart(point);
     if (job_count == 0)
         fprintf(out, ", p99 %s", format_ns(point_latency_ns(point, "p99")).text);
     for (size_t i = 0; i < job_count; i++) {
         json_t *job = point_of_job(point, i);
-        fprintf(out, ", %s p99 %s", json_text_at(job, "name"),
+        fprintf(out, ", %s p99 %s", masked(json_text_at(job, "name")).text,
                 format_ns(point_latency_ns(job, "p99")).text);
         json_decref(job);
     }
@@ -282,7 +283,7 @@ static void print_winners(const json_t *result, FILE *out)
         print_choice("winner",
                      json_array_get(json_at(result, "points"), (size_t)json_integer_value(index)),
                      out);
-        fprintf(out, "%s\n", json_text_at(search, "winner/command"));
+        fprintf(out, "%s\n", masked(json_text_at(search, "winner/command")).text);
     }
 }
 

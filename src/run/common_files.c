@@ -99,40 +99,45 @@ static bool see_all(const struct layout_file *files, size_t count, const char *s
     return ok;
 }
 
-static bool begin(const struct layout_file *files, size_t count, struct error *error)
+static bool check_missing(const struct layout_file *files, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++)
         if (access(files[i].path, F_OK) == 0)
             return fail(error, STATUS_FAILED, "it has %s, and another rank does not see it; %s",
                         files[i].path, SHARED_REMEDY);
-    return layout_begin(files, count, error);
+    return true;
 }
 
-static bool lay_out(const struct layout_file *files, size_t count, struct created *created,
-                    bool quiet, struct error *error)
+static bool lay_out(const struct common_files *common, struct created *created, bool quiet,
+                    struct error *error)
 {
+    const struct layout_file *files = common->to_lay_out;
+    const size_t count = common->lay_out_count;
     const struct team_place *place = team_place();
     if (!quiet)
         layout_announce(files, count);
-    const bool begun = team_leads() && begin(files, count, error);
+    struct layout *layout = layout_new(files, count, common->timeout_ns);
+    const bool begun =
+        team_leads() && check_missing(files, count, error) && layout_begin(layout, error);
     const bool filled =
         team_agree("begun", begun || !team_leads(), error) &&
         team_agree("seen", see_all(files, count, PARTIAL_SUFFIX, error), error) &&
-        team_agree("filled", layout_fill(files, count, place->rank, place->ranks, !quiet, error),
-                   error);
-    const size_t named = begun ? layout_end(files, count, filled, error) : 0;
+        team_agree("filled", layout_fill(layout, place->rank, place->ranks, !quiet, error), error);
+    const size_t named = layout_end(layout, filled, error);
     for (size_t i = 0; i < named; i++)
         created_add_file(created, files[i].path);
     return filled && team_agree("named", !team_leads() || named == count, error) &&
            team_agree("found", see_all(files, count, "", error), error);
 }
 
-static bool reserve(const struct layout_file *files, size_t count, struct created *created,
-                    struct error *error)
+static bool reserve(const struct common_files *common, struct created *created, struct error *error)
 {
+    const struct layout_file *files = common->to_reserve;
+    const size_t count = common->reserve_count;
     bool ok = true;
     for (size_t i = 0; ok && team_leads() && i < count; i++)
-        ok = created_reserve(files[i].path, files[i].size_bytes, created, error);
+        ok =
+            created_reserve(files[i].path, files[i].size_bytes, common->timeout_ns, created, error);
     return team_agree("reserved", ok, error) &&
            team_agree("found", see_all(files, count, "", error), error);
 }
@@ -140,8 +145,6 @@ static bool reserve(const struct layout_file *files, size_t count, struct create
 bool common_files_make(const struct common_files *files, struct created *created, bool quiet,
                        struct error *error)
 {
-    return (!files->lay_out_count ||
-            lay_out(files->to_lay_out, files->lay_out_count, created, quiet, error)) &&
-           (!files->reserve_count ||
-            reserve(files->to_reserve, files->reserve_count, created, error));
+    return (!files->lay_out_count || lay_out(files, created, quiet, error)) &&
+           (!files->reserve_count || reserve(files, created, error));
 }

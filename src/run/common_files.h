@@ -9,6 +9,7 @@ struct common_files {
     struct arena arena;
     struct layout_file *to_lay_out, *to_reserve;
     size_t lay_out_count, reserve_count;
+    uint64_t timeout_ns;
 };
 
 /* An exchange. Each rank lists what it lacks, and gets what any rank does. */

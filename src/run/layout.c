@@ -8,6 +8,8 @@
 #include "gpu/buffer.h"
 #include "run/datafile.h"
 #include "run/load.h"
+#include "run/partial_file.h"
+#include "run/stall.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,19 +22,27 @@
 #include <unistd.h>
 
 #define CHUNK_BYTES (4 * MIB)
-#define REDRAW_NS (100 * NS_PER_MS)
+#define RESERVE_STEP_BYTES GIB
 enum { THREAD_LIMIT = 16, THREAD_FLOOR = 4 };
+/* Another layout of the same files meets the first ones first, so only those are kept locked. */
+enum { HELD_FILE_LIMIT = 16 };
 
+/* It has copies of all that it uses, since the threads of a stalled step may outlive the caller. */
 struct layout {
-    const struct layout_file *files;
-    const char **partial_paths;
-    uint64_t total_bytes, start_ns;
-    _Atomic uint64_t done_bytes;
+    struct arena arena;
+    struct layout_file *files;
+    struct partial_file *partials;
+    size_t count;
+    uint64_t timeout_ns, total_bytes, start_ns;
+    bool filled;
+    _Atomic bool stalled;
+    _Atomic size_t begun, named;
+    _Atomic uint64_t done_bytes, progress;
 
     pthread_mutex_t lock; /* for the rest */
     size_t next_file;
-    uint64_t next_offset, chunks_left, drawn_ns;
-    bool show_progress, failed;
+    uint64_t next_offset, chunks_left;
+    bool failed;
     struct error error;
 };
 
@@ -54,23 +64,25 @@ static bool write_all(int fd, const uint8_t *bytes, size_t size_bytes, uint64_t 
     return true;
 }
 
-bool layout_reserve(const char *path, uint64_t size_bytes, struct error *error)
+static bool reserve(struct layout *layout, int fd, const char *path, uint64_t size_bytes,
+                    struct error *error)
 {
-    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return io_failed("create", path, error);
     const uint64_t magic = PATTERN_MAGIC_FILLER;
     const bool is_empty = lseek(fd, 0, SEEK_END) == 0;
     /* The flush keeps a dirty page from meeting the O_DIRECT writes that follow. */
     bool ok = !is_empty ||
               (write_all(fd, (const uint8_t *)&magic, MIN(sizeof magic, size_bytes), 0) &&
                sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0);
-    if (ok && fallocate(fd, 0, 0, (off_t)size_bytes) != 0)
-        ok = errno == EOPNOTSUPP && ftruncate(fd, (off_t)size_bytes) == 0;
+    for (uint64_t at = 0; ok && at < size_bytes && !layout->stalled; at += RESERVE_STEP_BYTES) {
+        layout->progress++;
+        if (fallocate(fd, 0, (off_t)at, (off_t)MIN(RESERVE_STEP_BYTES, size_bytes - at)) != 0) {
+            ok = errno == EOPNOTSUPP && ftruncate(fd, (off_t)size_bytes) == 0;
+            break;
+        }
+    }
     if (!ok)
         io_failed("make room for", path, error);
     posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    close(fd);
     return ok;
 }
 
@@ -79,16 +91,12 @@ static uint64_t chunks_of(const struct layout_file *file)
     return MAX(div_round_up(file->size_bytes, CHUNK_BYTES), 1);
 }
 
-static void draw_progress(struct layout *layout)
+static void draw_progress(const struct layout *layout)
 {
-    const uint64_t now_ns = clock_ns();
-    if (!layout->show_progress || now_ns - layout->drawn_ns < REDRAW_NS)
-        return;
-    layout->drawn_ns = now_ns;
     const double done_bytes = (double)layout->done_bytes;
     progress_show(done_bytes / (double)layout->total_bytes, "laying out %s, %s",
                   format_bytes((double)layout->total_bytes).text,
-                  format_rate(done_bytes / to_seconds(now_ns - layout->start_ns)).text);
+                  format_rate(done_bytes / to_seconds(clock_ns() - layout->start_ns)).text);
 }
 
 /* `problem` is what went wrong with the caller's last chunk, or NULL. */
@@ -98,7 +106,8 @@ static bool claim_chunk(struct layout *layout, const struct error *problem, size
     pthread_mutex_lock(&layout->lock);
     if (problem && !layout->failed)
         layout->error = *problem, layout->failed = true;
-    const bool claimed = !layout->failed && !interrupt_signal() && layout->chunks_left > 0;
+    const bool claimed =
+        !layout->failed && !layout->stalled && !interrupt_signal() && layout->chunks_left > 0;
     if (claimed) {
         layout->chunks_left--;
         *file = layout->next_file;
@@ -106,7 +115,6 @@ static bool claim_chunk(struct layout *layout, const struct error *problem, size
         layout->next_offset += CHUNK_BYTES;
         if (layout->next_offset >= layout->files[*file].size_bytes)
             layout->next_file++, layout->next_offset = 0;
-        draw_progress(layout);
     }
     pthread_mutex_unlock(&layout->lock);
     return claimed;
@@ -119,14 +127,20 @@ static bool write_chunk(struct layout *layout, size_t index, uint64_t offset, ui
     const size_t size_bytes = MIN(CHUNK_BYTES, file->size_bytes - offset);
     pattern_fill(bytes, size_bytes, file->pattern, offset);
     int fd = size_bytes == CHUNK_BYTES
-                 ? open(layout->partial_paths[index], O_WRONLY | O_DIRECT | O_CLOEXEC)
+                 ? open(layout->partials[index].path, O_WRONLY | O_DIRECT | O_CLOEXEC)
                  : -1;
     if (fd < 0)
-        fd = open(layout->partial_paths[index], O_WRONLY | O_CLOEXEC);
+        fd = open(layout->partials[index].path, O_WRONLY | O_CLOEXEC);
     const bool ok = (fd >= 0 && write_all(fd, bytes, size_bytes, offset)) ||
                     io_failed("lay out", file->path, error);
-    if (fd >= 0)
+    if (fd >= 0) {
+        /* Without O_DIRECT the final fsync would have all to write, and show no progress. */
+        if (size_bytes == CHUNK_BYTES)
+            sync_file_range(fd, (off_t)offset, CHUNK_BYTES,
+                            SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
         close(fd);
+    }
+    layout->progress++;
     layout->done_bytes += size_bytes;
     return ok;
 }
@@ -167,17 +181,20 @@ static bool write_in_parallel(struct layout *layout, struct error *error)
     return !layout->failed && !interrupt_signal();
 }
 
-static bool start_partial(const char *path, uint64_t size_bytes, struct error *error)
+static bool begin_files(struct layout *layout, struct error *error)
 {
-    struct stat info;
-    if (lstat(path, &info) == 0 &&
-        !(S_ISREG(info.st_mode) && (info.st_size == 0 || datafile_is_own(path))))
-        return fail(error, STATUS_FAILED, "%s is in the way, and is not gpuio's; move it", path);
-    unlink(path);
-    if (layout_reserve(path, size_bytes, error))
-        return true;
-    unlink(path);
-    return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < layout->count && !layout->stalled; i++) {
+        struct partial_file *partial = &layout->partials[i];
+        const int fd = partial_file_create(partial, i < HELD_FILE_LIMIT, error);
+        if (fd < 0)
+            return false;
+        layout->begun++;
+        layout->progress++;
+        ok = reserve(layout, fd, partial->path, layout->files[i].size_bytes, error);
+        close(fd);
+    }
+    return ok;
 }
 
 static bool make_durable(const char *partial_path, const char *path, struct error *error)
@@ -191,12 +208,78 @@ static bool make_durable(const char *partial_path, const char *path, struct erro
     return durable;
 }
 
-static bool give_name(const char *partial_path, const char *path, struct error *error)
+static bool fill_files(struct layout *layout, struct error *error)
 {
-    if (access(path, F_OK) == 0)
-        return fail(error, STATUS_FAILED, "%s appeared while gpuio was laying it out, and is kept",
-                    path);
-    return rename(partial_path, path) == 0 || io_failed("name", path, error);
+    const size_t first = layout->next_file;
+    bool ok = write_in_parallel(layout, error);
+    for (size_t i = first; ok && i < layout->next_file + (layout->next_offset > 0); i++) {
+        ok = make_durable(layout->partials[i].path, layout->files[i].path, error);
+        layout->progress++;
+    }
+    return ok;
+}
+
+static bool end_files(struct layout *layout, struct error *error)
+{
+    for (size_t i = 0; i < layout->begun; i++) {
+        if (layout->filled && !layout->stalled && layout->named == i &&
+            partial_file_name(&layout->partials[i], layout->files[i].path, error))
+            layout->named++;
+        partial_file_end(&layout->partials[i]);
+        layout->progress++;
+    }
+    return !layout->filled || layout->named == layout->begun;
+}
+
+static bool reserve_file(struct layout *layout, struct error *error)
+{
+    const char *path = layout->files->path;
+    const bool is_new = access(path, F_OK) != 0;
+    const int fd = open(path, O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), 0666);
+    if (fd < 0)
+        return io_failed("create", path, error);
+    const bool ok = reserve(layout, fd, path, layout->files->size_bytes, error);
+    close(fd);
+    if (!ok && is_new)
+        unlink(path);
+    return ok;
+}
+
+struct step {
+    struct layout *layout;
+    bool (*work)(struct layout *layout, struct error *error);
+    bool ok;
+    struct error error;
+};
+
+static void *do_step(void *context)
+{
+    struct step *step = context;
+    step->ok = step->work(step->layout, &step->error);
+    return NULL;
+}
+
+static void draw_step(void *context)
+{
+    const struct step *step = context;
+    draw_progress(step->layout);
+}
+
+static bool run_step(struct layout *layout, bool (*work)(struct layout *, struct error *),
+                     bool show_progress, struct error *error)
+{
+    struct step *step = arena_alloc(&layout->arena, 1, sizeof *step);
+    *step = (struct step){.layout = layout, .work = work};
+    const struct stall_guard guard = {do_step, show_progress ? draw_step : NULL, step,
+                                      &layout->progress, layout->stalled ? 0 : layout->timeout_ns};
+    const enum stall_outcome outcome = stall_guard_run(&guard, error);
+    if (outcome == STALL_ABANDONED) {
+        layout->stalled = true;
+        error_prefix(error, "the layout of %s stalled", layout->files->path);
+    } else if (outcome == STALL_NONE && !step->ok) {
+        *error = step->error;
+    }
+    return outcome == STALL_NONE && step->ok;
 }
 
 static uint64_t total_bytes(const struct layout_file *files, size_t count)
@@ -216,25 +299,41 @@ void layout_announce(const struct layout_file *files, size_t count)
                  format_bytes((double)total_bytes(files, count)).text);
 }
 
-bool layout_begin(const struct layout_file *files, size_t count, struct error *error)
+struct layout *layout_new(const struct layout_file *files, size_t count, uint64_t timeout_ns)
 {
+    struct layout *layout = xcalloc(1, sizeof *layout);
+    struct arena *arena = &layout->arena;
+    layout->files = arena_alloc(arena, count, sizeof *layout->files);
+    layout->partials = arena_alloc(arena, count, sizeof *layout->partials);
+    layout->count = count;
+    layout->timeout_ns = timeout_ns;
+    pthread_mutex_init(&layout->lock, NULL);
     for (size_t i = 0; i < count; i++) {
-        char *partial_path = xasprintf("%s" PARTIAL_SUFFIX, files[i].path);
-        const bool started = start_partial(partial_path, files[i].size_bytes, error);
-        free(partial_path);
-        if (!started) {
-            layout_end(files, i, false, error);
-            return false;
-        }
+        layout->files[i] = files[i];
+        layout->files[i].path = arena_printf(arena, "%s", files[i].path);
+        layout->partials[i].path = arena_printf(arena, "%s" PARTIAL_SUFFIX, files[i].path);
     }
-    return true;
+    return layout;
+}
+
+static void layout_free(struct layout *layout)
+{
+    if (layout->stalled)
+        return;
+    arena_free(&layout->arena);
+    free(layout);
+}
+
+bool layout_begin(struct layout *layout, struct error *error)
+{
+    return run_step(layout, begin_files, false, error);
 }
 
 /* A part is one stretch of all the chunks, so that ranks seldom meet in a stripe or a lock. */
-static void seek_part(struct layout *layout, size_t count, uint32_t part, uint32_t parts)
+static void seek_part(struct layout *layout, uint32_t part, uint32_t parts)
 {
     uint64_t chunks = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < layout->count; i++)
         chunks += chunks_of(&layout->files[i]);
     uint64_t skipped = share_edge(chunks, part, parts);
     layout->chunks_left = share_edge(chunks, part + 1, parts) - skipped;
@@ -243,39 +342,32 @@ static void seek_part(struct layout *layout, size_t count, uint32_t part, uint32
     layout->next_offset = layout->chunks_left ? skipped * CHUNK_BYTES : 0;
 }
 
-bool layout_fill(const struct layout_file *files, size_t count, uint32_t part, uint32_t parts,
-                 bool show_progress, struct error *error)
+bool layout_fill(struct layout *layout, uint32_t part, uint32_t parts, bool show_progress,
+                 struct error *error)
 {
-    struct arena arena = {0};
-    struct layout layout = {.files = files,
-                            .partial_paths = arena_alloc(&arena, count, sizeof(const char *)),
-                            .total_bytes = div_round_up(total_bytes(files, count), parts),
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .show_progress = show_progress,
-                            .start_ns = clock_ns()};
-    layout.drawn_ns = layout.start_ns;
-    for (size_t i = 0; i < count; i++)
-        layout.partial_paths[i] = arena_printf(&arena, "%s" PARTIAL_SUFFIX, files[i].path);
-    seek_part(&layout, count, part, parts);
-    const size_t first = layout.next_file;
-    bool ok = write_in_parallel(&layout, error);
-    for (size_t i = first; ok && i < layout.next_file + (layout.next_offset > 0); i++)
-        ok = make_durable(layout.partial_paths[i], files[i].path, error);
+    layout->total_bytes = div_round_up(total_bytes(layout->files, layout->count), parts);
+    layout->start_ns = clock_ns();
+    seek_part(layout, part, parts);
+    const bool ok = run_step(layout, fill_files, show_progress, error);
     progress_clear();
-    arena_free(&arena);
     return ok;
 }
 
-size_t layout_end(const struct layout_file *files, size_t count, bool filled, struct error *error)
+size_t layout_end(struct layout *layout, bool filled, struct error *error)
 {
-    size_t named = 0;
-    for (size_t i = 0; i < count; i++) {
-        char *partial_path = xasprintf("%s" PARTIAL_SUFFIX, files[i].path);
-        if (filled && named == i && give_name(partial_path, files[i].path, error))
-            named++;
-        else
-            unlink(partial_path);
-        free(partial_path);
-    }
+    struct error unused;
+    layout->filled = filled;
+    run_step(layout, end_files, false, filled ? error : &unused);
+    const size_t named = layout->named;
+    layout_free(layout);
     return named;
+}
+
+bool layout_reserve(const char *path, uint64_t size_bytes, uint64_t timeout_ns, struct error *error)
+{
+    struct layout *layout =
+        layout_new(&(struct layout_file){.path = path, .size_bytes = size_bytes}, 1, timeout_ns);
+    const bool ok = run_step(layout, reserve_file, false, error);
+    layout_free(layout);
+    return ok;
 }

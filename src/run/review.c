@@ -2,15 +2,19 @@
 
 #include "base/file.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "plan/files.h"
 #include "plan/rules.h"
 #include "run/cufile_setup.h"
+#include "run/descriptors.h"
 #include "run/footprint.h"
 #include "run/resolve.h"
 #include "run/safety.h"
 #include "script/scripts.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct review {
     struct plan *plan;
@@ -113,7 +117,34 @@ static bool fit_point(const struct review *review, struct point *point, struct e
             job_engine(job)->route == ROUTE_BOUNCE)
             job_note(job, arena, "engine bounce, or cuFile if a trial read goes peer to peer");
     }
-    return review->plan->command.dry_run || footprint_check_buffers(point, error);
+    return review->plan->command.dry_run ||
+           (footprint_check_buffers(point, error) && descriptors_check(point, error));
+}
+
+static bool is_url(const char *text)
+{
+    const char *end = text;
+    while (isalnum((unsigned char)*end) || *end == '+' || *end == '-')
+        end++;
+    return end > text && starts_with(end, "://");
+}
+
+/* A dry run may plan for devices that another machine has. */
+static bool check_target_names(struct plan *plan, struct point *point, struct error *error)
+{
+    for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        const char *target = job_target(job);
+        if (target && is_url(target))
+            return fail(error, STATUS_USAGE,
+                        "%s is a URL, and a target is a file, a folder or a block device; mount "
+                        "the store, and name a path there",
+                        target);
+        if (target && plan->command.dry_run && !plan->command.xml && access(target, F_OK) != 0 &&
+            file_is_in_dev(target))
+            job_note(job, &plan->arena,
+                     "a real run would be refused: there is no device %s; see `lsblk`", target);
+    }
+    return true;
 }
 
 static bool none_can_run(const struct plan *plan, struct error *error)
@@ -137,6 +168,8 @@ bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inve
     const struct review review = {plan, placer, inventory, &shelf};
     size_t runnable = 0;
     for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
+        if (!check_target_names(plan, point, error))
+            return false;
         struct error reason;
         if (!point->skip_reason && !fit_point(&review, point, &reason))
             point_skip(point, &plan->arena, &reason);

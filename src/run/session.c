@@ -11,8 +11,10 @@
 #include "run/child.h"
 #include "run/consensus.h"
 #include "run/describe.h"
+#include "run/descriptors.h"
 #include "run/gates.h"
 #include "run/joint_run.h"
+#include "run/plan_locks.h"
 #include "run/resolve.h"
 #include "run/resume.h"
 #include "run/targets.h"
@@ -37,6 +39,7 @@ struct session {
     bool placer_knows_gpus;
     struct outlets *outlets;
     struct created created;
+    struct plan_locks locks;
     struct trace_ticket trace;
     json_t *trials, *notes_said;
     enum status status;
@@ -102,6 +105,8 @@ struct session *session_open(const struct options *command, const struct session
     session->notes_said = json_object();
     json_object_set_new(session->result, "labels",
                         option_json(command, option_find("label", error)));
+    session->locks.shares_files = view->shares_files;
+    descriptors_raise_limit();
     interrupt_catch();
     return session;
 }
@@ -186,6 +191,7 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
                          &error) ||
         !tracing_begin(&session->trace, campaign->plan, point, &error))
         return watch_failed_run(&error);
+    file_locks_end_layouts(&session->locks.files);
     trial_choose_engines(point, session->inventory, session->trials, arena);
     consensus_engines(point, arena);
     say_notes(session, point);
@@ -315,12 +321,19 @@ static bool review(struct session *session, struct campaign *campaign, struct er
 static bool carry_out(struct session *session, struct campaign *campaign, struct error *error)
 {
     struct plan *plan = campaign->plan;
-    if (!look_at_machine(session, plan, error) || !review(session, campaign, error) ||
+    if (!look_at_machine(session, plan, error))
+        return false;
+    /* A file that is being written looks damaged, so its writer is the better reason to give. */
+    const bool reviewed = review(session, campaign, error);
+    if ((!plan->command.dry_run && !plan_locks_check(&session->locks, plan, error)) || !reviewed ||
         team_signal() || !enter_points(session, campaign, error))
         return false;
     *error = (struct error){0};
     if (plan->command.dry_run)
         return true;
+    created_mark_temporary(&session->created, plan);
+    if (!plan_locks_take(&session->locks, plan, &session->created, error))
+        return false;
     for (size_t i = 0; session->view.point_skipped && i < plan->point_count; i++)
         if (plan->points[i].skip_reason)
             session->view.point_skipped(session->view.context, json_array_get(campaign->points, i));
@@ -378,7 +391,7 @@ bool session_close(struct session *session, struct error *error)
     struct error breach;
     if (team_check_whole(&breach)) /* or the user has been told */
         ok = team_agree("closed", ok, error);
-    created_settle(&session->created, command->cleanup, session->view.quiet);
+    created_settle(&session->created, &session->locks.files, session->view.quiet);
     if (session->placer)
         placer_close(session->placer);
     json_decref(session->result);

@@ -8,7 +8,8 @@ struct session_view {
     void (*run_finished)(void *context, const json_t *point, const json_t *run);
     void (*point_skipped)(void *context, const json_t *point);
     void *context;
-    bool quiet; /* no progress line and no notes */
+    bool quiet;        /* no progress line and no notes */
+    bool shares_files; /* its writes need not have a file alone */
 };
 
 struct session;

@@ -8,7 +8,6 @@
 #include "team/team.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct preparation {
@@ -65,9 +64,7 @@ static void list_if_lacking(struct preparation *preparation, const struct job *j
 /* A rank makes its own files, also when --shift has another read them. */
 static bool find_missing(struct preparation *preparation, struct job *job, struct error *error)
 {
-    const char *folder = job->options.dir;
-    if (folder && mkdir(folder, 0777) == 0)
-        created_add_folder(preparation->created, folder);
+    created_make_folder(preparation->created, job);
     for (size_t i = 0; i < job->files.count; i++) {
         const char *path = job_file_of_rank(job, i, team_place()->rank, &preparation->arena);
         struct datafile file;
@@ -87,10 +84,9 @@ static bool lay_out_missing(struct preparation *preparation, bool quiet, struct 
         return true;
     if (!quiet)
         layout_announce(files, count);
-    if (!layout_begin(files, count, error))
-        return false;
-    const size_t named =
-        layout_end(files, count, layout_fill(files, count, 0, 1, !quiet, error), error);
+    struct layout *layout = layout_new(files, count, preparation->common.timeout_ns);
+    const bool filled = layout_begin(layout, error) && layout_fill(layout, 0, 1, !quiet, error);
+    const size_t named = layout_end(layout, filled, error);
     for (size_t i = 0; i < named; i++)
         created_add_file(preparation->created, files[i].path);
     return named == count;
@@ -134,7 +130,8 @@ static bool prepare_to_write(struct preparation *preparation, struct job *job, s
     const char *path = job->files.items[index];
     struct datafile file;
     if (!datafile_stat(path, &file, error) ||
-        !created_reserve(path, job_file_range(job, index).end, preparation->created, error))
+        !created_reserve(path, job_file_range(job, index).end, preparation->common.timeout_ns,
+                         preparation->created, error))
         return false;
     if (file.kind != DATAFILE_MISSING && job->options.fill == FILL_UNIQUE &&
         job->options.data_format == DATA_GPUIO)
@@ -196,7 +193,8 @@ bool targets_prepare(struct point *point, const struct ledger *ledger, struct cr
                                       .created = created,
                                       .plan_arena = arena,
                                       .numbers = json_object(),
-                                      .listed = json_object()};
+                                      .listed = json_object(),
+                                      .common.timeout_ns = point_options(point)->timeout_ns};
     bool ok = true;
     for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
         ok = !job_does_io(job) || find_missing(&preparation, job, error);

@@ -92,22 +92,55 @@ def limit(which, value):
     return apply
 
 
-def deny_system_call(number, errno):
-    """For preexec_fn: a seccomp filter, as a container has, under which one call fails."""
-    load_number, jump_if_equal, give = 0x20, 0x15, 0x06
-    fail_with, allow = 0x00050000, 0x7FFF0000
-    pr_set_seccomp, pr_set_no_new_privs, filter_mode = 22, 38, 2
-    steps = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, number),
-             (give, 0, 0, fail_with | errno), (give, 0, 0, allow)]
+LOAD, JUMP_IF_EQUAL, GIVE = 0x20, 0x15, 0x06
+FAIL_WITH, ASK_LISTENER, ALLOW = 0x00050000, 0x7FC00000, 0x7FFF0000
+SYSTEM_CALLS = {
+    "x86_64": {"seccomp": 317, "fcntl": 72, "pwrite64": 18, "fsync": 74, "fallocate": 285},
+    "aarch64": {"seccomp": 277, "fcntl": 25, "pwrite64": 68, "fsync": 82, "fallocate": 47},
+}[os.uname().machine]
+
+
+def seccomp_filter(steps, flags=0):
+    """A function that installs the filter, and returns what seccomp(2) does."""
+    pr_set_no_new_privs, set_mode_filter = 38, 1
     program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
 
     def apply():
         header = struct.pack("HP", len(steps), ctypes.addressof(program))
-        if LIBC.prctl(pr_set_no_new_privs, 1, 0, 0, 0) or LIBC.prctl(pr_set_seccomp, filter_mode,
-                                                                     header):
+        LIBC.prctl(pr_set_no_new_privs, 1, 0, 0, 0)
+        result = LIBC.syscall(SYSTEM_CALLS["seccomp"], set_mode_filter, flags, header)
+        if result < 0:
             raise OSError(ctypes.get_errno(), "seccomp")
+        return result
 
     return apply
+
+
+def deny_system_call(number, errno):
+    """For preexec_fn: a seccomp filter, as a container has, under which one call fails."""
+    return seccomp_filter([(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 0, 1, number),
+                           (GIVE, 0, 0, FAIL_WITH | errno), (GIVE, 0, 0, ALLOW)])
+
+
+def fail_fcntl(commands, errno):
+    """For preexec_fn: those commands of fcntl fail."""
+    second_argument = 24
+    tests = [(JUMP_IF_EQUAL, len(commands) - i, 0, command) for i, command in enumerate(commands)]
+    return seccomp_filter([(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 0, len(tests) + 1, SYSTEM_CALLS["fcntl"]),
+                           (LOAD, 0, 0, second_argument), *tests,
+                           (GIVE, 0, 0, ALLOW), (GIVE, 0, 0, FAIL_WITH | errno)])
+
+
+def hang_system_call(case, name):
+    """For preexec_fn, with close_fds=False: the call waits for a listener that never answers."""
+    new_listener = 8
+    install = seccomp_filter([(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 0, 1, SYSTEM_CALLS[name]),
+                              (GIVE, 0, 0, ASK_LISTENER), (GIVE, 0, 0, ALLOW)], new_listener)
+    try:
+        subprocess.run(["true"], preexec_fn=install, check=True)
+    except subprocess.SubprocessError:
+        case.skipTest("seccomp has no listeners here")
+    return lambda: os.set_inheritable(install(), True)
 
 
 def processes_in(folder):
