@@ -7,7 +7,7 @@
 /* The fewest that a rank test can judge. */
 enum { FULL_RUNS = 4 };
 
-static const char *const keys[] = {"name", "file", "dir", "cufile"};
+static const char *const keys[] = {"name", "file", "dir", "cufile", "fill"};
 
 static const char *candidate(struct speller *speller, const json_t *point, const char *shape,
                              const char *key)
@@ -66,13 +66,21 @@ json_t *anchors_find(struct speller *speller, const struct sides *sides, const j
     return anchors;
 }
 
+/* A folder of one fill and then the other is one history, unless every side has measured both. */
+static bool has_both_fills(struct speller *speller, const json_t *anchors, const char *shape)
+{
+    return json_object_get(anchors, arena_printf(&speller->arena, "%s\nfill=once", shape)) &&
+           json_object_get(anchors, arena_printf(&speller->arena, "%s\nfill=unique", shape));
+}
+
 const char *anchored_shape(struct speller *speller, const json_t *anchors, const json_t *point,
                            const json_t *ignored)
 {
     const char *shape = shape_of_point(speller, point, ignored), *narrowed = shape;
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const char *text = candidate(speller, point, shape, keys[i]);
-        if (json_object_get(anchors, text))
+        if (json_object_get(anchors, text) &&
+            (strcmp(keys[i], "fill") != 0 || has_both_fills(speller, anchors, shape)))
             narrowed = arena_printf(&speller->arena, "%s%s", narrowed, text + strlen(shape));
     }
     return narrowed;

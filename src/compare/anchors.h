@@ -1,7 +1,7 @@
 /*
- * Paths, names and cuFile settings do not part points, since they may differ from run to run. But
- * one that every side has measured in full names a thing of its own, such as a drive: an anchor.
- * Pooling its runs with another's would hide a drop in either.
+ * Paths, names, fills and cuFile settings do not part points, since they may differ from run to
+ * run. But one that every side has measured in full names a thing of its own, such as a drive: an
+ * anchor. Pooling its runs with another's would hide a drop in either.
  */
 #pragma once
 

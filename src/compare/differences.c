@@ -1,6 +1,7 @@
 #include "compare/differences.h"
 
 #include "base/text.h"
+#include "compare/counters.h"
 #include "result/result.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ enum { VALUES_SHOWN = 8 };
 #define WARNING_PREFIX "warning: "
 
 /* In the order of the output. A topic that ends in '.' takes the members of an object. */
-enum holder { OF_RUN, OF_JOB, OF_WORKER, OF_RESULT, OF_GPU };
+enum holder { OF_RUN, OF_JOB, OF_WORKER, OF_RESULT, OF_GPU, OF_COUNTERS };
 
 static const struct topic {
     const char *what;
@@ -20,6 +21,7 @@ static const struct topic {
 } topics[] = {
     {"path", OF_RUN, "path/route"},
     {"source", OF_RUN, "path/source"},
+    {"device: ", OF_COUNTERS, NULL}, /* compared as numbers, in counters.c */
     {"driver", OF_RESULT, "system/driver"},
     {"CUDA", OF_RESULT, "system/cuda"},
     {"libcufile", OF_RESULT, "system/cufile"},
@@ -138,7 +140,7 @@ static void add_topic(struct facts *facts, const struct topic *topic, const stru
         add_each(facts, topic, json_at(member->result, "system/gpus"));
     else if (topic->holder == OF_RESULT)
         add_value(facts, topic->what, json_at(member->result, topic->path));
-    else
+    else if (topic->holder == OF_WORKER)
         for (size_t i = 0; i < json_array_size(jobs); i++)
             add_each(facts, topic, json_at(json_array_get(jobs, i), "workers"));
 }
@@ -194,13 +196,25 @@ static const char *words_not_in(struct arena *arena, const char *list, const cha
     return text ? text : "(without)";
 }
 
-/* An option that one version does not write has its default there. */
+/* An option that a result does not have counts as its default. */
 static const char *absent_value(struct speller *speller, const char *what)
 {
     struct error unused;
     const struct option_row *row = starts_with(what, "--") ? option_find(what + 2, &unused) : NULL;
     const char *initial = row ? json_text_at(speller->defaults, option_key(row).text) : "";
     return *initial ? initial : "none";
+}
+
+/* `texts` are BASE's value and NEW's. Pairs with the same difference share an entry. */
+static void record(json_t *found, struct arena *arena, const struct pair *pair, const char *what,
+                   const char *const texts[static 2])
+{
+    const char *key = arena_printf(arena, "%s\n%s\n%s", what, texts[0], texts[1]);
+    if (!json_object_get(found, key))
+        json_object_set_new(found, key,
+                            json_pack("{s:s, s:s, s:s, s:[]}", "what", what, "base", texts[0],
+                                      "new", texts[1], "points"));
+    json_array_append_new(json_at(json_object_get(found, key), "points"), json_text(pair->name));
 }
 
 static void note_difference(json_t *found, const struct pair *pair, const char *what,
@@ -215,9 +229,7 @@ static void note_difference(json_t *found, const struct pair *pair, const char *
         return; /* the change of engine says it all */
     const char *absent = unknown ? "not checked" : absent_value(base->speller, what);
     const char *texts[2] = {join_values(arena, before, absent), join_values(arena, after, absent)};
-    const bool both_without = /* a switch that one version lacks is no news where it is off */
-        strcmp(absent, "auto") == 0 && strcmp(texts[before ? 0 : 1], "off") == 0;
-    if ((!before || !after) && (both_without || strcmp(texts[0], texts[1]) == 0))
+    if ((!before || !after) && strcmp(texts[0], texts[1]) == 0)
         return;
     if (strcmp(what, "mount options") == 0 && json_object_size(before) == 1 &&
         json_object_size(after) == 1) {
@@ -225,20 +237,24 @@ static void note_difference(json_t *found, const struct pair *pair, const char *
         texts[1] = words_not_in(arena, texts[1], texts[0]);
         texts[0] = only_before;
     }
-    const char *key = arena_printf(arena, "%s\n%s\n%s", what, texts[0], texts[1]);
-    if (!json_object_get(found, key))
-        json_object_set_new(found, key,
-                            json_pack("{s:s, s:s, s:s, s:[]}", "what", what, "base", texts[0],
-                                      "new", texts[1], "points"));
-    json_array_append_new(json_at(json_object_get(found, key), "points"), json_text(pair->name));
+    record(found, arena, pair, what, texts);
+}
+
+static void note_counters(json_t *found, struct arena *arena, const struct pair *pair)
+{
+    struct counter_change changes[COUNTER_CHANGES_MAX];
+    const size_t count = counters_compare(pair, changes);
+    for (const struct counter_change *change = changes; change < changes + count; change++)
+        record(found, arena, pair, change->what,
+               (const char *[]){change->base.text, change->new.text});
 }
 
 static size_t topic_rank(const char *what)
 {
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
         const char *name = topics[i].what;
-        if (strchr(".-", name[strlen(name) - 1]) ? starts_with(what, name)
-                                                 : strcmp(what, name) == 0)
+        if (strchr(".- ", name[strlen(name) - 1]) ? starts_with(what, name)
+                                                  : strcmp(what, name) == 0)
             return i + 1;
     }
     return strcmp(what, "tool") == 0 ? 0 : COUNT_OF(topics) + 1;
@@ -279,6 +295,7 @@ json_t *differences_find(struct speller *speller, const struct pair *pairs, size
         json_object_foreach(new.seen, key, value)
             if (!json_object_get(base.seen, key))
                 note_difference(found, pair, key, &base, &new);
+        note_counters(found, &speller->arena, pair);
         json_decref(base.seen);
         json_decref(new.seen);
         examined++;

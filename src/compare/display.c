@@ -49,10 +49,14 @@ struct metric_cells metric_cells(const json_t *point, const json_t *metric)
                  format_change(json_number_at(metric, "high")).text);
     SET_CELL(cells, CELL_RUNS, "%.0f/%.0f", json_number_at(metric, "base_runs"),
              json_number_at(metric, "new_runs"));
-    const double needed = json_number_at(metric, "runs_needed");
+    const bool across = json_is_number(json_at(metric, "spread"));
+    if (across)
+        SET_CELL(cells, CELL_RUNS, "%.0f/%.0f results", json_number_at(metric, "base_results"),
+                 json_number_at(metric, "new_results"));
+    const double needed = json_number_at(metric, across ? "results_needed" : "runs_needed");
     if (needed > 0)
-        SET_CELL(cells, CELL_VERDICT, "inconclusive: needs %.0f%s runs a side", needed,
-                 needed >= RUNS_NEEDED_LIMIT ? "+" : "");
+        SET_CELL(cells, CELL_VERDICT, "inconclusive: needs %.0f%s %s a side", needed,
+                 needed >= RUNS_NEEDED_LIMIT ? "+" : "", across ? "results" : "runs");
     return cells;
 }
 

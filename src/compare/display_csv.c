@@ -5,9 +5,10 @@
 
 #include <math.h>
 
-static const char *const number_keys[] = {"base",     "new",        "change",      "low",
-                                          "high",     "p",          "p_corrected", "base_runs",
-                                          "new_runs", "runs_needed"};
+static const char *const number_keys[] = {
+    "base",           "new",       "change",   "low",         "high",         "p",
+    "p_corrected",    "base_runs", "new_runs", "runs_needed", "base_results", "new_results",
+    "results_needed", "spread"};
 
 static void put_row(FILE *out, const json_t *point, const json_t *metric)
 {
@@ -20,6 +21,8 @@ static void put_row(FILE *out, const json_t *point, const json_t *metric)
         if (!isnan(value))
             fprintf(out, "%.12g", value);
     }
+    fputc(',', out);
+    csv_write_text(out, json_text_at(metric, "began"));
     fputc('\n', out);
 }
 
@@ -28,7 +31,7 @@ void comparison_print_csv(const json_t *comparison, FILE *out)
     fputs("point,point_verdict,metric,verdict", out);
     for (size_t i = 0; i < COUNT_OF(number_keys); i++)
         fprintf(out, ",%s", number_keys[i]);
-    fputc('\n', out);
+    fputs(",began\n", out);
     size_t i = 0;
     const json_t *point = NULL;
     json_array_foreach(json_at(comparison, "points"), i, point)

@@ -82,7 +82,7 @@ void comparison_print_junit(const json_t *comparison, FILE *out)
             json_array_size(points), failures, skipped);
     json_array_foreach(points, i, item)
         put_case(out, item);
-    fputs("    <system-out>", out);
+    fprintf(out, "    <system-out>%s\n", json_text_at(comparison, "between_results/message"));
     json_array_foreach(json_at(comparison, "differences"), i, item) {
         put_xml(out, json_text_at(item, "what"));
         fputs(" was ", out);

@@ -119,7 +119,8 @@ static void print_summary(const json_t *comparison, FILE *out)
     put_code(out, json_text_at(comparison, "new"), false);
     fputs(" against ", out);
     put_code(out, json_text_at(comparison, "base"), false);
-    fprintf(out, ": %s.\n", comparison_tally(&arena, comparison));
+    fprintf(out, ": %s.\n\n%s.\n", comparison_tally(&arena, comparison),
+            json_text_at(comparison, "between_results/message"));
     size_t i = 0;
     const json_t *failure = NULL;
     json_array_foreach(json_at(comparison, "failures"), i, failure)
@@ -130,14 +131,14 @@ static void print_summary(const json_t *comparison, FILE *out)
 void comparison_print_markdown(const json_t *comparison, FILE *out)
 {
     json_t *notable = json_array(), *equivalent = json_array(), *point = NULL;
-    size_t i = 0, failing = 0;
-    json_array_foreach(json_at(comparison, "points"), i, point) {
+    size_t i = 0;
+    json_array_foreach(json_at(comparison, "points"), i, point)
         if (json_array_size(json_at(point, "fails")))
-            json_array_insert(notable, failing++, point);
-        else
+            json_array_append(notable, point);
+    json_array_foreach(json_at(comparison, "points"), i, point)
+        if (!json_array_size(json_at(point, "fails")))
             json_array_append(
                 strcmp(json_text_at(point, "verdict"), "equivalent") ? notable : equivalent, point);
-    }
     print_summary(comparison, out);
     print_differences(comparison, out);
     if (json_array_size(notable))

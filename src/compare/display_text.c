@@ -103,5 +103,6 @@ void comparison_print_text(const json_t *comparison, FILE *out)
     print_differences(comparison, out);
     print_figures(json_at(comparison, "points"), out);
     print_notes(comparison, out);
+    fprintf(out, "%s.\n", json_text_at(comparison, "between_results/message"));
     print_verdict(comparison, out);
 }

@@ -2,29 +2,14 @@
 
 #include "base/arith.h"
 #include "base/median.h"
-#include "base/text.h"
+#include "compare/across.h"
 #include "compare/steadiness.h"
-#include "result/figure.h"
 
 #include <math.h>
 #include <string.h>
 
 const char *const verdict_names[] = {"regressed", "missing", "improved", "inconclusive",
                                      "equivalent"};
-
-static const struct metric {
-    const char *name, *direction, *path;
-    bool is_latency;
-} metrics[] = {
-    {"read.bw", "read", "bytes_per_second", false},
-    {"read.p99", "read", "latency_ns/p99", true},
-    {"write.bw", "write", "bytes_per_second", false},
-    {"write.p99", "write", "latency_ns/p99", true},
-    {"mixed.bw", "mixed", "bytes_per_second", false},
-    {"mixed.p99", "mixed", "latency_ns/p99", true},
-    {"transaction.p99", "transaction", "latency_ns/p99", true},
-    {"elapsed", NULL, NULL, true},
-};
 
 /* Why the gate fails, in the order of the output. */
 enum failure { FAIL_REGRESSED, FAIL_PATH, FAIL_MISSING, FAIL_TOO_FEW, FAIL_STRICT, FAILURE_COUNT };
@@ -42,7 +27,9 @@ static const struct {
 struct test {
     const struct metric *metric;
     size_t pair;
-    struct sample base, new;
+    enum spread_basis basis;
+    struct levels levels;
+    struct sample base, new; /* the runs, or across results the levels that are judged */
     struct shift shift;
 };
 
@@ -61,46 +48,12 @@ struct finding {
     json_t *point;
     enum verdict verdict;
     bool fails[FAILURE_COUNT];
-    size_t runs_needed;
+    size_t runs_needed, results_needed;
 };
 
-/* NaN if the run did not measure it. A read-back is a check, and not the load. */
-static double metric_value(const json_t *point, const json_t *run, const struct metric *metric)
+static bool is_across_results(const struct test *test)
 {
-    if (!metric->path)
-        return figure_elapsed_ns(point, run);
-    const json_t *figures = json_at(run, metric->direction);
-    const double value = json_number_at(figures, metric->path);
-    if (json_is_true(json_at(figures, "readback")) || value < 0 ||
-        (metric->is_latency && value == 0))
-        return NAN;
-    if (!figures && strcmp(metric->name, "mixed.bw") == 0)
-        return run_throughput(run);
-    return value;
-}
-
-static struct sample collect(struct arena *arena, struct pool pool, const struct metric *metric)
-{
-    double *values = NULL;
-    size_t count = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const double value = metric_value(pool.members[walk.member].point, walk.run, metric);
-        if (isfinite(value) && result_outcome(walk.run) == OUTCOME_OK)
-            *ARENA_PUSH(arena, values, count) = value;
-    }
-    return (struct sample){values, count};
-}
-
-static bool is_mixed(struct pool pool)
-{
-    struct run_walk walk = run_walk_start(pool);
-    return run_walk_next(&walk) && json_is_object(json_at(walk.run, "mixed"));
-}
-
-/* Where one side does not split reads from writes, only their sum can be compared. */
-static bool applies(const struct metric *metric, const struct pair *pair)
-{
-    return starts_with(metric->name, "mixed.") == (is_mixed(pair->base) || is_mixed(pair->new));
+    return test->basis == SPREAD_ASSUMED || test->basis == SPREAD_MEASURED;
 }
 
 static void note(struct finding *finding, const char *code, json_t *message)
@@ -178,12 +131,10 @@ static void check_path(struct finding *finding, const struct pair *pair)
     finding->verdict = VERDICT_REGRESSED;
 }
 
-static void check_steadiness(struct finding *finding, const char *side, const char *metric,
-                             struct sample sample, double threshold)
+static void check_steadiness(const struct judge *judge, struct finding *finding, const char *side,
+                             const struct metric *metric, struct pool pool)
 {
-    char subject[40];
-    snprintf(subject, sizeof subject, "%s in %s", metric, side);
-    json_t *unsteady = steadiness_check(subject, sample, threshold);
+    json_t *unsteady = steadiness_check_side(side, pool, metric, judge->threshold);
     if (unsteady)
         json_array_append_new(json_at(finding->point, "notes"), unsteady);
 }
@@ -193,25 +144,66 @@ static void plan_tests(struct judge *judge, struct finding *finding, const struc
 {
     const size_t tests_before = judge->test_count;
     for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
-        if (!applies(metric, pair))
+        if (!metric_applies(metric, pair))
             continue;
-        const struct sample base = collect(&judge->arena, pair->base, metric);
-        const struct sample new = collect(&judge->arena, pair->new, metric);
+        const struct sample base = metric_sample(&judge->arena, pair->base, metric);
+        const struct sample new = metric_sample(&judge->arena, pair->new, metric);
         if (base.count && !new.count && !metric->is_latency)
             mark_missing(finding, json_sprintf("NEW has no %s", metric->name));
         else if (base.count && !new.count && !finding->fails[FAIL_MISSING])
             note(finding, "not-judged", json_sprintf("NEW has no %s to judge", metric->name));
         if (!base.count || !new.count)
             continue;
-        *ARENA_PUSH(&judge->arena, judge->tests, judge->test_count) =
-            (struct test){metric, pair_index, base, new, stats_shift(base, new)};
+        struct test *test = ARENA_PUSH(&judge->arena, judge->tests, judge->test_count);
+        *test = (struct test){.metric = metric, .pair = pair_index, .base = base, .new = new};
+        test->basis = across_collect(&judge->arena, pair, metric, &test->levels);
         if (!metric->is_latency) {
-            check_steadiness(finding, "BASE", metric->name, base, judge->threshold);
-            check_steadiness(finding, "NEW", metric->name, new, judge->threshold);
+            check_steadiness(judge, finding, "BASE", metric, pair->base);
+            check_steadiness(judge, finding, "NEW", metric, pair->new);
         }
     }
     if (judge->test_count == tests_before)
         mark_missing(finding, json_string("no figure is on both sides"));
+}
+
+static void choose_levels(struct judge *judge, struct test *test)
+{
+    struct levels *levels = &test->levels;
+    double *values = arena_alloc(&judge->arena, levels->count, sizeof *values);
+    levels_segment(levels, judge->threshold, judge->test_count);
+    test->base = levels_sample(levels, false, values);
+    test->new = levels_sample(levels, true, values + test->base.count);
+}
+
+static bool ranks_suffice(const struct judge *judge, const struct test *test)
+{
+    return stats_can_detect(test->base.count, test->new.count, judge->test_count);
+}
+
+/* Sets each test's shift, and returns what is known of the spread between results. */
+static json_t *run_tests(struct judge *judge)
+{
+    struct peers peers[METRIC_COUNT] = {0};
+    size_t figures[SPREAD_BASIS_COUNT] = {0}, spread_count = 0;
+    double *spreads = arena_alloc(&judge->arena, judge->test_count, sizeof *spreads);
+    for (size_t i = 0; i < judge->test_count; i++) {
+        struct test *test = &judge->tests[i];
+        figures[test->basis]++;
+        if (!is_across_results(test))
+            continue;
+        choose_levels(judge, test);
+        const double variance = levels_spread(&test->levels).variance;
+        struct peers *own = &peers[test->metric - metrics];
+        own->variance += (variance - own->variance) / (double)++own->count;
+        spreads[spread_count++] = sqrt(variance);
+    }
+    for (size_t i = 0; i < judge->test_count; i++) {
+        struct test *test = &judge->tests[i];
+        test->shift = is_across_results(test) && !ranks_suffice(judge, test)
+                          ? levels_shift(&test->levels, peers[test->metric - metrics])
+                          : stats_shift(test->base, test->new);
+    }
+    return across_summary(figures, spreads);
 }
 
 static double sample_median(struct arena *arena, struct sample sample)
@@ -220,40 +212,67 @@ static double sample_median(struct arena *arena, struct sample sample)
     return median(memcpy(copy, sample.values, sample.count * sizeof *copy), sample.count);
 }
 
+static bool is_change(enum verdict verdict)
+{
+    return verdict == VERDICT_REGRESSED || verdict == VERDICT_IMPROVED;
+}
+
+/* `needed` counts results where they are the samples, and otherwise runs. */
+static json_t *describe_test(struct judge *judge, size_t index, enum verdict verdict, size_t needed)
+{
+    const struct test *test = &judge->tests[index];
+    const struct levels *levels = &test->levels;
+    const bool across = is_across_results(test);
+    size_t runs[2] = {0}, results[2] = {0}; /* of BASE and of NEW */
+    for (size_t i = 0; i < levels->count; i++)
+        if (levels_is_judged(levels, i)) {
+            runs[i >= levels->base_count] += levels->items[i].runs;
+            results[i >= levels->base_count]++;
+        }
+    const char *began =
+        across && is_change(verdict) ? levels->items[levels_change_began(levels)].file : NULL;
+    return json_pack(
+        "{s:s, s:s, s:o, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+        "name", test->metric->name, "verdict", verdict_names[verdict], "change",
+        json_measure(test->shift.change), "low", json_measure(test->shift.low), "high",
+        json_measure(test->shift.high), "p", test->shift.p, "p_corrected",
+        judge->corrected_p[index], "base", json_measure(sample_median(&judge->arena, test->base)),
+        "new", json_measure(sample_median(&judge->arena, test->new)), "base_runs",
+        json_count(runs[0]), "new_runs", json_count(runs[1]), "runs_needed",
+        json_count_if(needed && !across, needed), "base_results", json_count(results[0]),
+        "new_results", json_count(results[1]), "results_needed",
+        json_count_if(needed && across, needed), "spread",
+        json_measure(across ? test->shift.spread : NAN), "began", json_text(began));
+}
+
 static void conclude_test(struct judge *judge, struct finding *finding, size_t index)
 {
     const struct test *test = &judge->tests[index];
     const struct shift *shift = &test->shift;
-    const bool significant = judge->corrected_p[index] <= ALPHA;
-    const bool too_few =
-        !significant && !stats_can_detect(test->base.count, test->new.count, judge->test_count);
+    const bool significant = judge->corrected_p[index] <= ALPHA, across = is_across_results(test);
+    const bool too_few = !significant && !across && !ranks_suffice(judge, test);
     enum verdict verdict = VERDICT_INCONCLUSIVE;
-    size_t runs_needed = 0;
+    size_t needed = 0;
     if (significant && fabs(shift->change) > judge->threshold)
         verdict =
             (shift->change > 0) == test->metric->is_latency ? VERDICT_REGRESSED : VERDICT_IMPROVED;
     else if (!too_few && shift->low >= -judge->threshold && shift->high <= judge->threshold)
         verdict = VERDICT_EQUIVALENT;
     else
-        runs_needed = MAX(stats_runs_needed(shift, judge->threshold, judge->test_count),
-                          MIN(test->base.count, test->new.count) + 1);
+        needed = MAX(stats_runs_needed(shift, judge->threshold, judge->test_count),
+                     MIN(test->base.count, test->new.count) + 1);
 
+    size_t *most_needed = across ? &finding->results_needed : &finding->runs_needed;
+    *most_needed = MAX(*most_needed, needed);
     finding->verdict = MIN(finding->verdict, verdict);
-    finding->runs_needed = MAX(finding->runs_needed, runs_needed);
     finding->fails[FAIL_REGRESSED] |= verdict == VERDICT_REGRESSED;
     finding->fails[FAIL_TOO_FEW] |= too_few && !finding->fails[FAIL_MISSING];
     finding->fails[FAIL_STRICT] |= judge->strict && verdict == VERDICT_INCONCLUSIVE;
     json_array_append_new(json_at(finding->point, "metrics"),
-                          json_pack("{s:s, s:s, s:o, s:o, s:o, s:f, s:f, s:o, s:o, s:o, s:o, s:o}",
-                                    "name", test->metric->name, "verdict", verdict_names[verdict],
-                                    "change", json_measure(shift->change), "low",
-                                    json_measure(shift->low), "high", json_measure(shift->high),
-                                    "p", shift->p, "p_corrected", judge->corrected_p[index], "base",
-                                    json_measure(sample_median(&judge->arena, test->base)), "new",
-                                    json_measure(sample_median(&judge->arena, test->new)),
-                                    "base_runs", json_count(test->base.count), "new_runs",
-                                    json_count(test->new.count), "runs_needed",
-                                    json_count_if(runs_needed, runs_needed)));
+                          describe_test(judge, index, verdict, needed));
+    if (across)
+        across_add_notes(json_at(finding->point, "notes"), test->metric->name, &test->levels,
+                         is_change(verdict));
 }
 
 static json_t *conclude_point(struct judge *judge, const struct finding *finding)
@@ -262,6 +281,8 @@ static json_t *conclude_point(struct judge *judge, const struct finding *finding
     json_object_set_new(point, "verdict", json_string(verdict_names[finding->verdict]));
     if (finding->runs_needed)
         json_object_set_new(point, "runs_needed", json_count(finding->runs_needed));
+    if (finding->results_needed)
+        json_object_set_new(point, "results_needed", json_count(finding->results_needed));
     for (size_t i = 0; i < FAILURE_COUNT; i++) {
         judge->failed_points[i] += finding->fails[i];
         if (finding->fails[i])
@@ -298,12 +319,13 @@ void judge_pairs(json_t *comparison, const struct pair *pairs, size_t count, dou
     for (size_t i = 0; i < count; i++) {
         findings[i].verdict = VERDICT_EQUIVALENT;
         findings[i].point =
-            json_pack("{s:o, s:n, s:n, s:[], s:[], s:[]}", "name", json_text(pairs[i].name),
-                      "verdict", "runs_needed", "fails", "notes", "metrics");
+            json_pack("{s:o, s:n, s:n, s:n, s:[], s:[], s:[]}", "name", json_text(pairs[i].name),
+                      "verdict", "runs_needed", "results_needed", "fails", "notes", "metrics");
         check_completeness(&findings[i], &pairs[i]);
         check_path(&findings[i], &pairs[i]);
         plan_tests(&judge, &findings[i], &pairs[i], i);
     }
+    json_object_set_new(comparison, "between_results", run_tests(&judge));
     judge.corrected_p = arena_alloc(&judge.arena, judge.test_count, sizeof *judge.corrected_p);
     for (size_t i = 0; i < judge.test_count; i++)
         judge.corrected_p[i] = judge.tests[i].shift.p;

@@ -15,6 +15,7 @@ enum verdict {
 
 extern const char *const verdict_names[VERDICT_COUNT];
 
-/* Sets `verdict`, `passed`, `comparisons`, `failures` and `points`, as docs/compare.md has them. */
+/* Sets `verdict`, `passed`, `between_results`, `comparisons`, `failures` and `points`, as
+ * docs/compare.md has them. */
 void judge_pairs(json_t *comparison, const struct pair *pairs, size_t count, double threshold,
                  bool strict);

@@ -5,7 +5,7 @@
 #include "compare/sides.h"
 #include "result/result.h"
 
-/* The members of a workload that lie on one side; their runs are pooled. */
+/* Some members of a workload, such as those on one side. */
 struct pool {
     const struct member *members;
     size_t count;
@@ -24,6 +24,16 @@ static inline struct pool pool_of_side(const struct workload *workload, const st
         pool.members += index < side->first;
         pool.count += index >= side->first && index < side->first + side->count;
     }
+    return pool;
+}
+
+/* The members from `first` on that belong to its result. */
+static inline struct pool pool_of_result(struct pool all, size_t first)
+{
+    struct pool pool = {&all.members[first], 1};
+    while (first + pool.count < all.count &&
+           pool.members[pool.count].result_index == pool.members[0].result_index)
+        pool.count++;
     return pool;
 }
 

@@ -34,7 +34,8 @@ static bool shapes_load(const struct speller *speller, const json_t *point, cons
                         const json_t *ignored)
 {
     const struct option_row *row = speller_row(speller, key);
-    if (json_object_get(ignored, key))
+    /* What the data is changes no request: `fill` is shown as a difference, as a seed is. */
+    if (json_object_get(ignored, key) || strcmp(key, "fill") == 0)
         return false;
     /* A line of gdsio has a mode, from which its engine and O_DIRECT follow. */
     if (strcmp(key, "xfer_type") == 0 ||

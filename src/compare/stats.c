@@ -19,8 +19,7 @@ enum {
 #define RANK_EFFICIENCY (3 / M_PI)
 #define POWER 0.8
 
-/* A run that moved nothing is the slowest there can be, and must not be infinitely far. */
-static double safe_log(double value)
+double stats_log(double value)
 {
     return log(fmax(value, 1e-9));
 }
@@ -29,7 +28,7 @@ static double *sorted_logs(struct sample sample)
 {
     double *logs = xcalloc(sample.count, sizeof *logs);
     for (size_t i = 0; i < sample.count; i++)
-        logs[i] = safe_log(sample.values[i]);
+        logs[i] = stats_log(sample.values[i]);
     qsort(logs, sample.count, sizeof *logs, compare_doubles);
     return logs;
 }
@@ -45,6 +44,27 @@ static double normal_quantile(double probability)
     while (high - low > 1e-9)
         *(normal_cdf((low + high) / 2) < probability ? &low : &high) = (low + high) / 2;
     return low;
+}
+
+/* The finite series for whole degrees of freedom: Abramowitz and Stegun, 26.7.3 and 26.7.4. */
+double stats_student_p(double t, size_t freedom)
+{
+    const double angle = atan(fabs(t) / sqrt((double)freedom)), cosine = cos(angle);
+    const bool odd = freedom % 2;
+    double term = odd ? cosine : 1, sum = 0;
+    for (size_t power = odd; power + 2 <= freedom; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+    }
+    return fmax(0, 1 - (odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum));
+}
+
+double stats_student_critical(size_t freedom)
+{
+    double low = 1.9, high = 13; /* around those of the normal, and of one degree of freedom */
+    while (high - low > 1e-6)
+        *(stats_student_p((low + high) / 2, freedom) > ALPHA ? &low : &high) = (low + high) / 2;
+    return high;
 }
 
 /* The orderings that give each U are the coefficients of the Gaussian binomial, the product over
@@ -188,7 +208,7 @@ static double two_sided_p(const struct pairs *pairs)
     return fmin(1, 2 * tail);
 }
 
-static double squares_about_mean(const double *values, size_t count)
+double stats_squares_about_mean(const double *values, size_t count)
 {
     double mean = 0, squares = 0;
     for (size_t i = 0; i < count; i++)
@@ -204,8 +224,8 @@ struct shift stats_shift(struct sample base, struct sample new)
     const struct pairs pairs = {base_logs, new_logs, base.count, new.count};
     const double total = (double)base.count * (double)new.count, middle = (total - 1) / 2;
     const double cut = critical_u(base.count, new.count);
-    const double squares =
-        squares_about_mean(base_logs, base.count) + squares_about_mean(new_logs, new.count);
+    const double squares = stats_squares_about_mean(base_logs, base.count) +
+                           stats_squares_about_mean(new_logs, new.count);
     const struct shift shift = {
         .change = expm1(
             (nth_difference(&pairs, floor(middle)) + nth_difference(&pairs, ceil(middle))) / 2),
@@ -281,7 +301,7 @@ double stats_drift(struct sample sample, double threshold)
     for (size_t i = 0; i < count; i++)
         for (size_t j = i + 1; j < count; j++) {
             const double rise =
-                safe_log(sample.values[j * step]) - safe_log(sample.values[i * step]);
+                stats_log(sample.values[j * step]) - stats_log(sample.values[i * step]);
             score += (rise > 0) - (rise < 0);
             slopes[used++] = rise / (double)(j - i);
         }

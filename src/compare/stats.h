@@ -32,6 +32,14 @@ struct shift stats_shift(struct sample base, struct sample new);
 /* P(U <= u) when both samples come from one distribution. */
 double stats_rank_cdf(size_t n, size_t m, double u);
 
+/* The chance that Student's t lies at least this far from 0, and the t for which that is ALPHA. */
+double stats_student_p(double t, size_t freedom);
+double stats_student_critical(size_t freedom);
+
+/* A run that moved nothing is the slowest there can be, and must not be infinitely far. */
+double stats_log(double value);
+double stats_squares_about_mean(const double *values, size_t count);
+
 /* Holm's correction, in place. */
 void stats_holm(double *p, size_t count);
 

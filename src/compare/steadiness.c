@@ -17,7 +17,7 @@ static json_t *describe_clusters(const char *subject, size_t runs, const struct 
                         runs - clusters->low_count, format_rate(clusters->high).text, advice);
 }
 
-json_t *steadiness_check(const char *subject, struct sample sample, double threshold)
+static json_t *check(const char *subject, struct sample sample, double threshold)
 {
     const struct clusters clusters = stats_clusters(sample, threshold);
     if (clusters.low_count)
@@ -32,6 +32,28 @@ json_t *steadiness_check(const char *subject, struct sample sample, double thres
                                   subject, drift * 100));
 }
 
+/* Results differ by their days, so the runs of each are checked apart, unless they are single. */
+json_t *steadiness_check_side(const char *side, struct pool pool, const struct metric *metric,
+                              double threshold)
+{
+    struct arena arena = {0};
+    json_t *note = NULL;
+    bool single_runs = true;
+    for (size_t i = 0; !note && i < pool.count; i += pool_of_result(pool, i).count) {
+        const struct pool result = pool_of_result(pool, i);
+        const struct sample runs = metric_sample(&arena, result, metric);
+        const char *where =
+            result.count < pool.count ? json_text_at(result.members[0].result, "file") : side;
+        single_runs &= runs.count <= 1;
+        note = check(arena_printf(&arena, "%s in %s", metric->name, where), runs, threshold);
+    }
+    if (single_runs)
+        note = check(arena_printf(&arena, "%s in %s", metric->name, side),
+                     metric_sample(&arena, pool, metric), threshold);
+    arena_free(&arena);
+    return note;
+}
+
 json_t *steadiness_check_pool(struct pool pool)
 {
     struct arena arena = {0};
@@ -42,7 +64,7 @@ json_t *steadiness_check_pool(struct pool pool)
         if (isfinite(rate) && rate >= 0 && result_outcome(walk.run) == OUTCOME_OK)
             *ARENA_PUSH(&arena, rates, count) = rate;
     }
-    json_t *note = steadiness_check("throughput", (struct sample){rates, count}, DEFAULT_THRESHOLD);
+    json_t *note = check("throughput", (struct sample){rates, count}, DEFAULT_THRESHOLD);
     arena_free(&arena);
     return note;
 }

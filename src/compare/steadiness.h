@@ -1,12 +1,12 @@
 /* Runs that are not one sample: they drift, or fall into two clusters. */
 #pragma once
 
-#include "compare/pair.h"
-#include "compare/stats.h"
+#include "compare/metric.h"
 
 #define DEFAULT_THRESHOLD 0.05
 
-/* Takes bytes a second. Gives {"code", "message"}, which starts with `subject`; NULL if steady. */
-json_t *steadiness_check(const char *subject, struct sample sample, double threshold);
+/* For a throughput on the side of that name: {"code", "message"}, or NULL if it is steady. */
+json_t *steadiness_check_side(const char *side, struct pool pool, const struct metric *metric,
+                              double threshold);
 /* The same for the pool's total throughput, at the default threshold. */
 json_t *steadiness_check_pool(struct pool pool);

@@ -12,7 +12,6 @@ static const struct detail {
     const char *quoted_key;
 } details[] = {
     {RUN, "\"series\""},
-    {RUN, "\"devices\""},
     {RUN, "\"jobs\""},
     {RUN, "\"gpus\""},
     {RUN, "\"cpu\""},

@@ -134,10 +134,21 @@ class Matching(CompareCase):
             "--file": ("/a", "/b"), "--seed": ("1", "2"), "--runtime": ("none", "5s"),
             "--a-later-option": ("none", "7")})
 
-    def test_a_switch_that_an_earlier_version_lacks_differs_only_where_it_is_on(self):
-        for value, expected in ("off", {}), ("on", {"--kernel": ("auto", "on")}):
-            comparison = self.compare(point("a", runs()), point("a", runs(), job={"auto": ["kernel"]}, kernel=value))
-            self.assertEqual(differences(comparison), expected)
+    def test_another_fill_pairs_up_and_is_shown(self):
+        once, unique = (point("w", runs(direction="write"), rw="write", fill=fill) for fill in ("once", "unique"))
+        comparison = self.compare(once, unique)
+        self.assertEqual((verdicts(comparison), differences(comparison)),
+                         ({"w": "equivalent"}, {"--fill": ("once", "unique")}))
+        for number, each in enumerate([once] * 4 + [unique] * 4):
+            self.save(f"nights/{number}", result(each))
+        self.assertEqual(differences(self.result("compare nights new")), {"--fill": ("once, unique", "unique")})
+
+    def test_fills_that_both_sides_measured_are_judged_apart(self):
+        for side, rates in ("base", (4 * GIB, GIB)), ("new", (4 * GIB, GIB / 2)):
+            for fill, rate in zip(("once", "unique"), rates):
+                self.save(f"{side}/{fill}", result(point("w", runs(rate), fill=fill)))
+        self.assertEqual(verdicts(self.result("compare base new", code=1)),
+                         {"w fill=once": "equivalent", "w fill=unique": "regressed"})
 
     def test_auto_matches_auto_and_shows_what_it_became(self):
         left = {"auto": ["engine", "depth"]}

@@ -1,34 +1,13 @@
 /* How often the gate is wrong, on made-up sweeps with a fixed seed: the figures of docs/compare.md.
  */
-#include "base/pattern_word.h"
 #include "compare/judge.h"
+#include "noise.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { POINTS = 20, RUNS = 10 };
-
-/* Enough to notice a fault. The published figures take more, by GPUIO_SWEEPS. */
-static int sweep_count(void)
-{
-    const char *text = getenv("GPUIO_SWEEPS");
-    return text ? (int)strtol(text, NULL, 10) : 250;
-}
-
-static uint64_t draws;
-
-static double uniform(void)
-{
-    return ((double)(hash_pair(1, draws++) >> 11) + 0.5) * 0x1p-53;
-}
-
-static double normal(void)
-{
-    const double radius = sqrt(-2 * log(uniform()));
-    return radius * cos(2 * M_PI * uniform());
-}
 
 static double normal_3(void)
 {
@@ -38,10 +17,7 @@ static double normal_3(void)
 /* Student's t with three degrees of freedom, at a scale of 3%: its deviation is 5.2%. */
 static double heavy_tails(void)
 {
-    double squares = 0;
-    for (int i = 0; i < 3; i++)
-        squares += pow(normal(), 2);
-    return exp(0.03 * normal() / sqrt(squares / 3));
+    return exp(0.03 * student_3());
 }
 
 static double heavy_tails_3(void)
@@ -71,11 +47,7 @@ static void sweep_init(struct sweep *sweep, size_t points, size_t runs)
 {
     sweep->points = json_array();
     for (size_t i = 0; i < 2 * points; i++) {
-        json_t *point = json_pack("{s:s, s:[]}", "status", "ok", "runs");
-        for (size_t j = 0; j < runs; j++)
-            json_array_append_new(json_at(point, "runs"),
-                                  json_pack("{s:s, s:{s:f, s:{s:f}}}", "status", "ok", "read",
-                                            "bytes_per_second", 0.0, "latency_ns", "p99", 0.0));
+        json_t *point = blank_point(runs);
         json_array_append_new(sweep->points, point);
         sweep->members[i] = (struct member){.point = point};
     }
@@ -84,19 +56,15 @@ static void sweep_init(struct sweep *sweep, size_t points, size_t runs)
             (struct pair){"point", {&sweep->members[2 * i], 1}, {&sweep->members[2 * i + 1], 1}};
 }
 
-/* Draws every run anew, with the first point's throughput in NEW multiplied by `level`. p99 is
- * rounded as a histogram does it, which makes ties. */
+/* Draws every run anew, with the first point's throughput in NEW multiplied by `level`. */
 static json_t *judge_sweep(const struct sweep *sweep, double level, double (*noise)(void))
 {
     size_t i = 0, j = 0;
     json_t *point = NULL, *run = NULL, *comparison = json_object();
     json_array_foreach(sweep->points, i, point)
         json_array_foreach(json_at(point, "runs"), j, run) {
-            json_real_set(json_at(run, "read/bytes_per_second"),
-                          1e9 * (i == 1 ? level : 1) * noise());
-            const uint32_t bucket = histogram_bucket((uint64_t)(1e6 * noise()));
-            json_real_set(json_at(run, "read/latency_ns/p99"),
-                          (double)histogram_bucket_middle_ns(bucket));
+            const double rate = 1e9 * (i == 1 ? level : 1) * noise();
+            set_run(run, rate, 1e6 * noise());
         }
     judge_pairs(comparison, sweep->pairs, json_array_size(sweep->points) / 2, 0.05, false);
     return comparison;
@@ -109,11 +77,6 @@ static json_t *judge_one_point(size_t runs, double level)
     json_t *comparison = judge_sweep(&sweep, level, normal_3);
     json_decref(sweep.points);
     return comparison;
-}
-
-static const json_t *first_metric(const json_t *comparison)
-{
-    return json_array_get(json_at(json_array_get(json_at(comparison, "points"), 0), "metrics"), 0);
 }
 
 static bool is(const json_t *judged, const char *verdict)

@@ -38,10 +38,14 @@ function forestCell(metric, scale) {
 function metricRow(point, metric, isFirst, scale) {
   const unit = metric.name.endsWith(".bw") ? UNITS.rate : UNITS.ns;
   const interval = finite(metric.low) ? `${percent(metric.low)} to ${percent(metric.high)}` : "–";
-  const needs = metric.runs_needed && `needs ${metric.runs_needed}${metric.runs_needed >= 1000 ? "+" : ""} runs`;
+  const across = finite(metric.spread), needed = across ? metric.results_needed : metric.runs_needed;
+  const needs = needed && `needs ${needed}${needed >= 1000 ? "+" : ""} ${across ? "results" : "runs"}`;
+  const samples = across
+    ? `${plural(metric.base_results, "result")} against ${metric.new_results}, with a spread of ${trimmed(metric.spread * 100)}%`
+    : `${metric.base_runs} runs against ${metric.new_runs}`;
   return html(isFirst ? "tr" : "tr.continued",
     hover([point.name, `${metric.name}: ${percent(metric.change)}`, `95% interval: ${interval}`,
-      `${metric.base_runs} runs against ${metric.new_runs}; corrected p = ${Number(metric.p_corrected.toPrecision(2))}`]),
+      `${samples}; corrected p = ${Number(metric.p_corrected.toPrecision(2))}`]),
     html("td.name", isFirst && point.name), html("td", metric.name), html("td.number", unit.format(metric.base)),
     html("td.number", unit.format(metric.new)), html("td.number", html("b", percent(metric.change))), forestCell(metric, scale),
     html("td.number.soft", interval),
@@ -75,6 +79,7 @@ function comparisonSection() {
       `the threshold of ±${trimmed(comparison.threshold * 100)}%. More is better for throughput (bw), and less for p99 and the elapsed time.`,
     body: html("div.stack", differencesCard(comparison.differences), html("div.card",
       comparison.failures.map(failure => html("p.item", badge("failed", "bad"), " ", failure.message)),
+      html("p.item.soft", `${comparison.between_results.message}.`),
       table(["Point", "Metric", "BASE.number", "NEW.number", "Change.number", forestHeading(scale), "95% interval.number", "Verdict"],
         points.map(point => verdictRows(point, scale))),
       comparison.not_judged.length > 0 &&
