@@ -59,10 +59,10 @@ static void translate(json_t *options, json_t *given, const struct translation *
         strcmp(json_text_at(given, "kb_base"), "1000") == 0 ? FIO_DECIMAL : FIO_BINARY;
     if (text)
         json_object_set_new(options, row->key,
-                            row->kind == VALUE_AMOUNT ? amount(text, unit)
-                            : row->kind == VALUE_TEXT ? json_string(text)
-                            : strcmp(text, "0") == 0  ? json_string("off")
-                                                      : json_string("on"));
+                            row->kind == VALUE_AMOUNT                      ? amount(text, unit)
+                            : row->kind == VALUE_TEXT || strchr(text, ' ') ? json_string(text)
+                            : strcmp(text, "0") == 0                       ? json_string("off")
+                                                                           : json_string("on"));
     json_decref(value);
     json_decref(alias);
 }

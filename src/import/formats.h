@@ -19,7 +19,7 @@ bool gdsio_log_read(struct reading *reading, struct error *error);
 const char *fio_json_find(const char *text);
 bool fio_json_read(struct reading *reading, struct error *error);
 
-/* A job of the result, from fio's record of it and the document's `global options`. */
+/* A job of the result, from fio's record of it and the global options that it had. */
 json_t *fio_record_job(const json_t *record, const json_t *global);
 /* An ok run with the route that the job's engine implies. Takes over `origin`. */
 json_t *fio_record_run(const json_t *job, json_t *origin);

@@ -107,6 +107,13 @@ static json_t *direction_record(const json_t *run, const json_t *job, const char
     return record;
 }
 
+static json_t *sync_record(const json_t *job)
+{
+    const json_t *syncs = json_at(job, "fsync");
+    return json_pack("{s:o, s:o}", "total_ios", whole(number_at(syncs, "ops")), "lat_ns",
+                     latency_record(json_at(syncs, "latency_ns"), json_at(syncs, "histogram")));
+}
+
 /* fio gives every value as text. */
 static json_t *job_options(const json_t *planned)
 {
@@ -129,6 +136,10 @@ static json_t *job_options(const json_t *planned)
     if (strstr(json_text_at(options, "rw"), "rw"))
         json_object_set_new(record, "rwmixread",
                             json_sprintf("%.0f", number_at(options, "read_percent")));
+    if (number_at(options, "fsync") > 0)
+        json_object_set_new(record, "fsync", json_sprintf("%.0f", number_at(options, "fsync")));
+    if (json_is_true(json_at(options, "verify"))) /* by which a reader tells a read-back */
+        json_object_set_new(record, "verify", json_string("gpuio"));
     if (json_is_string(json_at(options, "bs_mix")))
         json_object_del(record, "bs");
     return record;
@@ -146,15 +157,15 @@ static json_t *job_record(const json_t *point, const json_t *run, size_t index, 
     const double percent = seconds > 0 ? 100 / (seconds * threads) : 0;
     const enum outcome outcome = result_outcome(run);
     return json_pack(
-        "{s:s, s:o, s:i, s:i, s:o, s:o, s:s, s:o, s:o, s:o, s:{s:i, s:o}, s:o, s:f, s:f}",
-        "jobname", json_text_at(planned, "name"), "groupid", json_count(group), "error",
+        "{s:s, s:o, s:i, s:i, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:f, s:f}", "jobname",
+        json_text_at(planned, "name"), "groupid", json_count(group), "error",
         outcome == OUTCOME_OK            ? 0
         : outcome == OUTCOME_INTERRUPTED ? EINTR
                                          : EIO,
         "eta", 0, "elapsed", whole(ceil(seconds)), "job options", job_options(planned), "desc",
         json_text_at(point, "name"), "read", direction_record(run, job, "read"), "write",
         direction_record(run, job, "write"), "trim", direction_record(run, job, "trim"), "sync",
-        "total_ios", 0, "lat_ns", latency_record(NULL, NULL), "job_runtime",
+        sync_record(job), "job_runtime",
         whole(seconds * 1000 * number_at(planned, "options/threads")), "usr_cpu",
         number_at(run, "cpu/user_seconds") * percent, "sys_cpu",
         number_at(run, "cpu/system_seconds") * percent);

@@ -284,7 +284,7 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
         for (int dir = 0; set.count > 1 && dir < IO_DIRS; dir++)
             if (json_is_object(json_at(out, dir_keys[dir])))
                 add_worker_spread(json_at(out, dir_keys[dir]), summary, set, (enum io_dir)dir);
-        add_events(out, summary, set, false);
+        add_events(out, summary, set, job->options.format == FORMAT_FIO_JSON);
         if (job->options.compute_ns) {
             const double busy = gpu_busy(summary, set);
             json_object_set_new(out, "gpu_busy", json_measure(busy));
