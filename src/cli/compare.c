@@ -67,11 +67,13 @@ const struct command compare_command = {
         },
     .details =
         "Each side is a result, a gdsio log, fio JSON, or a folder of them. One run is one\n"
-        "sample, so use --repeat: ten runs a side serve most sweeps.\n\n"
+        "sample, so use --repeat: ten runs a side serve most sweeps. Where a side holds\n"
+        "several results, each is one sample, so the spread between days counts.\n\n"
         "Exits 1 if a point regressed, did not complete in NEW or lost the p2p path, and if\n"
         "the runs are too few for any drop to be detected.\n\n"
         "Examples:\n"
         "  gpuio compare main.json branch.json --markdown comment.md\n"
+        "  gpuio compare nightly/ tonight.json\n"
         "  gpuio compare old-gdsio.log new-gdsio.log --cycle gpu=7,0\n"
         "  gpuio compare sweep.json --by engine\n",
     .min_operands = 1,

@@ -7,6 +7,7 @@
 #include "result/store.h"
 
 #include <math.h>
+#include <string.h>
 
 static const char *const outputs[] = {"json", "csv", NULL};
 
@@ -25,8 +26,9 @@ static void add_row(struct table *table, const json_t *point, const char *direct
     table_cell(table, "%s", json_at(json_at(run, direction), "readback") ? "read-back" : direction);
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         const char *path = arena_printf(&table->arena, "%s/%s", direction, columns[i].path);
-        table_cell(table, "%s",
-                   figure_format(columns[i].unit, figure_median(point, NULL, 0, path)).text);
+        const bool moves_no_data = columns[i].unit == UNIT_RATE && strcmp(direction, "fsync") == 0;
+        const double value = moves_no_data ? NAN : figure_median(point, NULL, 0, path);
+        table_cell(table, "%s", figure_format(columns[i].unit, value).text);
     }
     table_cell(table, "%s", json_text_at(run, "path/route"));
     table_cell(table, "%s", json_text_at(point, "status"));
@@ -36,7 +38,7 @@ static void print_points(const json_t *result)
 {
     static const char *const headings[] = {"point", "runs", "",     "throughput", "IOPS",
                                            "mean",  "p99",  "path", "status"};
-    static const char *const directions[] = {"write", "read", "mixed"};
+    static const char *const directions[] = {"write", "read", "mixed", "fsync"};
     struct table table = {.align = "lrlrrrrll"};
     for (size_t i = 0; i < COUNT_OF(headings); i++)
         table_cell(&table, "%s", headings[i]);

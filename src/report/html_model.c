@@ -118,14 +118,9 @@ static void add_entry(struct page *page, const struct workload *workload, struct
     json_array_append_new(page->points, entry);
 }
 
-/* The members from `first` on that belong to its result. */
 static struct pool result_pool(const struct workload *workload, size_t first)
 {
-    struct pool pool = {&workload->members[first], 1};
-    while (first + pool.count < workload->count &&
-           pool.members[pool.count].result_index == pool.members[0].result_index)
-        pool.count++;
-    return pool;
+    return pool_of_result((struct pool){workload->members, workload->count}, first);
 }
 
 static json_t *trend_sample(struct pool pool)

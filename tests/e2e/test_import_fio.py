@@ -121,6 +121,7 @@ class Syncs(FioCase):
         text = self.real(self.WAL)
         theirs, ours = json.loads(text)["jobs"][0]["sync"]["lat_ns"], self.one(text)["fsync"]
         self.assertEqual((ours["ops"], ours["latency_ns"]["p99"]), (theirs["N"], theirs["percentile"]["99.000000"]))
+        self.assertRegex(self.gpuio("import fio.json").stdout, r"fsync +- ")
         clones = self.one(self.real(self.WAL + " numjobs=2", "json+"))["fsync"]
         self.assertEqual(clones["ops"], 2 * theirs["N"])
         self.assertGreater(clones["latency_ns"]["p99"], 0)

@@ -17,10 +17,6 @@ def sweep(count, name, **options):
         for i in range(count))))
 
 
-def by_shape(count):
-    return sweep(count, "p{}", offset=lambda i: i * 4 * KIB)
-
-
 def by_path(count):
     return sweep(count, "read", dir=lambda i: f"/d{i}")
 
@@ -29,12 +25,9 @@ def by_other_path(count):
     return sweep(count, "r{}", dir=lambda i: f"/e{i}")
 
 
-def half_apart(count):
-    return sweep(count, "p{}", offset=lambda i: (i + count // 2) * 4 * KIB)
-
-
 def by_threads(count):
-    return sweep(count, "p", threads=lambda i: count - i, engine=lambda i: "gds",
+    """Only the first is in the log."""
+    return sweep(count, "p", threads=lambda i: count + i if i else 1, engine=lambda i: "gds",
                  rw=lambda i: "read", bs=lambda i: 16 * KIB, depth=lambda i: 1, direct=lambda i: "on")
 
 
@@ -66,5 +59,5 @@ class Linear(FilesCase):
     def test_points_of_two_tools(self):
         self.check("compare", log, by_threads)
 
-    def test_a_report_of_sides_that_half_overlap(self):
-        self.check("report --html page", by_shape, half_apart)
+    def test_a_report_of_namesakes(self):
+        self.check("report --html page", by_path, by_other_path)
