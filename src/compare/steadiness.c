@@ -32,22 +32,22 @@ static json_t *check(const char *subject, struct sample sample, double threshold
                                   subject, drift * 100));
 }
 
-/* Results differ by their days, so the runs of each are checked apart, unless they are single. */
+/* Results differ by their days, so the runs of each are checked apart, unless each has one or two. */
 json_t *steadiness_check_side(const char *side, struct pool pool, const struct metric *metric,
                               double threshold)
 {
     struct arena arena = {0};
     json_t *note = NULL;
-    bool single_runs = true;
+    bool few_runs = true;
     for (size_t i = 0; !note && i < pool.count; i += pool_of_result(pool, i).count) {
         const struct pool result = pool_of_result(pool, i);
         const struct sample runs = metric_sample(&arena, result, metric);
         const char *where =
             result.count < pool.count ? json_text_at(result.members[0].result, "file") : side;
-        single_runs &= runs.count <= 1;
+        few_runs &= runs.count <= 2;
         note = check(arena_printf(&arena, "%s in %s", metric->name, where), runs, threshold);
     }
-    if (single_runs)
+    if (few_runs)
         note = check(arena_printf(&arena, "%s in %s", metric->name, side),
                      metric_sample(&arena, pool, metric), threshold);
     arena_free(&arena);

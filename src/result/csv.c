@@ -57,6 +57,8 @@ static const struct column {
     {"durable_seconds", FROM_SCOPE, "durable_seconds"},
     {"durable_bytes", FROM_DIRECTION, "durable_bytes"},
     {"job", FROM_ROW, "job"},
+    {"fsync_p50_ns", FROM_SCOPE, "fsync/latency_ns/p50"},
+    {"fsync_p99_ns", FROM_SCOPE, "fsync/latency_ns/p99"},
 };
 
 void csv_write_text(FILE *out, const char *text)

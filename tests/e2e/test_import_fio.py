@@ -1,5 +1,6 @@
 """What fio's JSON leaves to be worked out: groups, clients, jobs in turn and syncs."""
 
+import csv
 import json
 import shutil
 import subprocess
@@ -121,7 +122,9 @@ class Syncs(FioCase):
         text = self.real(self.WAL)
         theirs, ours = json.loads(text)["jobs"][0]["sync"]["lat_ns"], self.one(text)["fsync"]
         self.assertEqual((ours["ops"], ours["latency_ns"]["p99"]), (theirs["N"], theirs["percentile"]["99.000000"]))
-        self.assertRegex(self.gpuio("import fio.json").stdout, r"fsync +- ")
+        self.assertRegex(self.gpuio("import fio.json --csv c").stdout, r"fsync +- ")
+        with open(self.dir / "c", newline="") as table:
+            self.assertEqual(int(next(csv.DictReader(table))["fsync_p99_ns"]), ours["latency_ns"]["p99"])
         clones = self.one(self.real(self.WAL + " numjobs=2", "json+"))["fsync"]
         self.assertEqual(clones["ops"], 2 * theirs["N"])
         self.assertGreater(clones["latency_ns"]["p99"], 0)
