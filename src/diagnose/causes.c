@@ -15,7 +15,7 @@ const struct cause causes[] = {
      "the initramfs, or set up P2PDMA",
      false},
     {"nvidia-fs driver is not loaded|nvidia-fs.ko driver not loaded|/proc/driver/nvidia-fs/|"
-     "nvidia_fs not loaded, operating on compatible mode|running in compatible mode",
+     "nvidia_fs not loaded, operating on compatible mode|running in compat",
      "nvidia-fs is not in use, so without P2PDMA data is copied through host memory",
      "install nvidia-fs and run `modprobe nvidia_fs`, and give a container /dev/nvidia-fs*; to do "
      "without, set allow_compat_mode to true in cufile.json",

@@ -129,6 +129,8 @@ static json_t *read_gpu_direction(const char *from, const char *to)
     char text[LINE_BYTES];
     snprintf(text, sizeof text, "%.*s", (int)(to - from), from);
     json_t *counts = read_fields(text, fields);
+    if (strstr(text, " p2p=")) /* as 1.14 names P2PDMA */
+        json_object_set_new(counts, "p2pdma", amount_after(text, " p2p=", 1));
     /* Older libraries count only the calls that were not peer to peer. */
     const double peer = strstr(text, " nvfs=")
                             ? json_number_at(counts, "nvfs") + number_or_zero(counts, "p2pdma")

@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
-#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PID_LIMIT = 1 << 22 }; /* the kernel's */
 
@@ -20,15 +20,17 @@ enum process_flag {
     UNTOLD = 64,
 };
 
+/* Versions put other words around these, and spell "compatible mode" in several ways. */
 static const struct {
-    const char *start;
+    const char *words;
     enum sign sign;
 } phrases[] = {
-    {"running in compatible mode", SIGN_DRIVER_COMPAT},
+    {"running in compat", SIGN_DRIVER_COMPAT},
     {"forcing cufile into", SIGN_DRIVER_COMPAT},
-    {"cuFileHandleRegister GDS not supported or disabled by config", SIGN_FILE_COMPAT},
+    /* Only before 1.13: later versions log a shorter form also when they use P2PDMA. */
+    {"operating on compatible mode. libcufile version", SIGN_DRIVER_COMPAT},
+    {"GDS not supported or disabled by config", SIGN_FILE_COMPAT},
     {"posix path taken", SIGN_IO_COMPAT},
-    {"force odirect posix path taken", SIGN_IO_COMPAT},
     {"gds path taken", SIGN_IO_PEER},
 };
 
@@ -54,7 +56,7 @@ void evidence_add_message(struct evidence *evidence, const struct message *messa
 {
     uint8_t *process = process_of(evidence, message->pid);
     for (size_t i = 0; i < COUNT_OF(phrases); i++) {
-        if (*message->text != *phrases[i].start || !starts_with(message->text, phrases[i].start))
+        if (!strcasestr(message->text, phrases[i].words))
             continue;
         const enum sign sign = phrases[i].sign;
         if (!evidence->signs[sign].count++)

@@ -48,6 +48,25 @@ class CufileText(Case):
                          r"and 3 more: WARN checkIfHostMem"]:
             self.assertRegex(text, expected)
 
+    def test_real_logs_of_cuda_12(self):
+        batches, streams = (self.read((FIXTURES / "cufile" / name).read_text())
+                            for name in ("batch-1.11.log", "stream-1.14.log"))
+        self.assertEqual([each["path"]["route"] for each in (batches, streams)], ["compat"] * 2)
+        written = streams["counters"]["gpus"][UUID]["write"]
+        self.assertEqual((written["compat"], written["p2pdma"], written["p2p"]), (3, 0, 0))
+
+    def test_compatibility_mode_however_a_version_words_it(self):
+        for text, route in (
+                ((FIXTURES / "cufile" / "new-wording.log").read_text(), "compat"),
+                (line("cuFile Running in compatibility mode", "NOTICE"), "compat"),
+                (line("nvidia_fs not loaded, operating on compatible mode. libcufile version: "
+                      "2.12", "INFO"), "compat"),
+                (line("cuFile using P2PDMA and compatible mode", "NOTICE"), "unknown"),
+                (line("nvidia-fs driver is not loaded. Set allow_compat_mode to true in "
+                      "cufile.json file to enable compatible mode"), "unknown")):
+            with self.subTest(text):
+                self.assertEqual(self.read(text)["path"]["route"], route)
+
     def test_an_old_report_with_pools_and_rdma(self):
         found = self.read(OLD_REPORT)
         self.assertEqual((found["format"], found["path"]["route"], found["path"]["p2p_share"]),
