@@ -2,8 +2,23 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "gpu/inventory.h"
 
 #include <stdlib.h>
+
+static void explain_refusal(const struct buffer *buffer, struct error *error)
+{
+    const CUdevice device = cuda_bound_device();
+    char name[96] = "";
+    if (!memory_is_on_gpu(buffer->kind) ||
+        cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, 1)) {
+        error_append(error, ", for %s; lower --depth or --bs, or use --register off",
+                     format_bytes((double)buffer->size_bytes).text);
+        return;
+    }
+    cuda.cuDeviceGetName(name, sizeof name, device);
+    error_append(error, "; " GPU_LACKS_GPUDIRECT "; " GPU_LACKS_GPUDIRECT_FIX, name);
+}
 
 static bool register_buffer(struct gds_files *files, struct error *error)
 {
@@ -14,8 +29,7 @@ static bool register_buffer(struct gds_files *files, struct error *error)
         if (!cufile_check(
                 cufile.cuFileBufRegister(buffer->base + files->registered_bytes, size_bytes, 0),
                 "cuFileBufRegister", error)) {
-            error_append(error, ", for %s; lower --depth or --bs, or use --register off",
-                         format_bytes((double)buffer->size_bytes).text);
+            explain_refusal(buffer, error);
             return false;
         }
         files->registered_bytes += size_bytes;

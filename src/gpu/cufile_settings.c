@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -144,10 +145,8 @@ static void blank_comments(char *text)
     }
 }
 
-json_t *cufile_config_load(struct error *error)
+static json_t *load_file(const char *path, const char *remedy, struct error *error)
 {
-    const char *path = getenv("CUFILE_ENV_PATH_JSON");
-    path = path && *path ? path : "/etc/cufile.json";
     if (access(path, F_OK) != 0)
         return json_object();
     char *text = file_read(path, MIB, NULL, error);
@@ -159,10 +158,41 @@ json_t *cufile_config_load(struct error *error)
     free(text);
     if (json_is_object(config))
         return config;
-    error_set(error, STATUS_USAGE, "%s:%d: %s; correct it, or name another in CUFILE_ENV_PATH_JSON",
-              path, problem.line, config ? "not a JSON object" : problem.text);
+    error_set(error, STATUS_USAGE, "%s:%d: %s; %s", path, problem.line,
+              config ? "not a JSON object" : problem.text, remedy);
     json_decref(config);
     return NULL;
+}
+
+json_t *cufile_config_load(const char *root, struct error *error)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s" CUFILE_SYSTEM_CONFIG, root);
+    json_t *config = load_file(
+        path, "correct it, since cuFile reads it whatever CUFILE_ENV_PATH_JSON says", error);
+    const char *named = getenv("CUFILE_ENV_PATH_JSON");
+    if (!config || !named || !*named)
+        return config;
+    json_t *overlay =
+        load_file(named, "correct it, or name another in CUFILE_ENV_PATH_JSON", error);
+    const bool merged = overlay && json_object_update_recursive(config, overlay) == 0;
+    json_decref(overlay);
+    if (merged)
+        return config;
+    json_decref(config);
+    return NULL;
+}
+
+bool cufile_variable_is_true(const char *name)
+{
+    const char *value = getenv(name);
+    return value && (strcasecmp(value, "true") == 0 || strcmp(value, "1") == 0);
+}
+
+bool cufile_config_enables_p2pdma(const json_t *config)
+{
+    return json_is_true(cufile_config_get(config, "properties.use_pci_p2pdma")) ||
+           cufile_variable_is_true("CUFILE_USE_PCIP2PDMA");
 }
 
 void cufile_config_apply(json_t *config, const char *setting)

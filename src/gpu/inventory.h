@@ -5,6 +5,12 @@
 
 enum { GPU_LIMIT = 64 };
 
+/* Takes the GPU's name. */
+#define GPU_LACKS_GPUDIRECT                                                                        \
+    "the %s does not support GPUDirect: no other device may reach its memory"
+#define GPU_LACKS_GPUDIRECT_FIX                                                                    \
+    "use --engine bounce or --cufile force_compat_mode=true, or a data-centre or workstation GPU"
+
 struct gpu_info {
     uint32_t index; /* as nvidia-smi numbers it */
     struct pci_address pci;
@@ -14,6 +20,11 @@ struct gpu_info {
     uint64_t bar1_bytes, bar1_free_bytes;
     bool visible; /* CUDA offers it: CUDA_VISIBLE_DEVICES does not hide it */
     bool whole;   /* CUDA and NVML give it the same UUID: it is no MIG instance */
+    /* What CUDA says of a visible GPU. */
+    uint32_t cuda_ordinal;
+    uint32_t compute_major; /* 8 is Ampere; 0 when unknown */
+    bool lacks_gpudirect;   /* no other device may reach its memory, as on a GeForce */
+    bool has_dmabuf;
 };
 
 struct gpu_inventory {

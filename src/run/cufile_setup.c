@@ -87,7 +87,7 @@ static bool fit_posix_pool(const struct point *point, json_t *config, struct err
 
 json_t *cufile_setup_config(const struct point *point, struct error *error)
 {
-    json_t *config = cufile_config_load(error);
+    json_t *config = cufile_config_load(sysroot(), error);
     if (!config)
         return NULL;
     const struct text_list *settings = &point_options(point)->cufile;

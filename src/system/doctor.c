@@ -1,5 +1,7 @@
 #include "system/exam.h"
 
+#include "gpu/cufile_settings.h"
+
 #include <string.h>
 
 enum { NEEDS_PATH = 1, NEEDS_INVENTORY = 2, FAILS_ONLY_CUFILE = 4 };
@@ -13,10 +15,12 @@ static const struct check {
     const char *symptoms;
 } checks[] = {
     {"driver", examine_driver, NEEDS_INVENTORY, NULL},
+    {"gpu", examine_gpu, NEEDS_INVENTORY | FAILS_ONLY_CUFILE, "BufRegister|5013|5030|5036"},
     {"libcufile", examine_libcufile, NEEDS_INVENTORY, NULL},
     {"cufile.json", examine_cufile_json, FAILS_ONLY_CUFILE, "DriverOpen|5001"},
     {"nvidia-fs", examine_nvidia_fs, FAILS_ONLY_CUFILE, "DriverOpen|5001"},
     {"p2pdma", examine_p2pdma, 0, NULL},
+    {"rdma", examine_rdma, NEEDS_PATH | FAILS_ONLY_CUFILE, "RDMA"},
     {"file-system", examine_file_system, NEEDS_PATH | FAILS_ONLY_CUFILE,
      "HandleRegister|5008|5027"},
     {"mount-options", examine_mount_options, NEEDS_PATH | FAILS_ONLY_CUFILE,
@@ -34,6 +38,19 @@ static const struct check {
     {"memlock", examine_memlock, 0, "Cannot allocate memory|memlock"},
 };
 
+static struct exam exam_begin(const struct storage *storage, const struct gpu_inventory *inventory)
+{
+    struct exam exam = {.storage = storage, .inventory = inventory};
+    exam.cufile_config = cufile_config_load(sysroot(), &exam.cufile_config_problem);
+    return exam;
+}
+
+static void exam_end(struct exam *exam)
+{
+    json_decref(exam->cufile_config);
+    arena_free(&exam->arena);
+}
+
 static bool can_examine(const struct exam *exam, const struct check *check)
 {
     return (exam->storage || !(check->traits & NEEDS_PATH)) &&
@@ -49,12 +66,12 @@ json_t *finding_json(const char *name, struct finding finding)
 
 json_t *doctor_examine(const struct storage *storage, const struct gpu_inventory *inventory)
 {
-    struct exam exam = {.storage = storage, .inventory = inventory};
+    struct exam exam = exam_begin(storage, inventory);
     json_t *findings = json_array();
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         if (can_examine(&exam, &checks[i]))
             json_array_append_new(findings, finding_json(checks[i].name, checks[i].examine(&exam)));
-    arena_free(&exam.arena);
+    exam_end(&exam);
     return findings;
 }
 
@@ -69,7 +86,7 @@ static bool shows_symptom(struct exam *exam, const char *message, const char *sy
 void doctor_explain(const struct storage *storage, const struct gpu_inventory *inventory,
                     bool uses_cufile, struct error *error)
 {
-    struct exam exam = {.storage = storage, .inventory = inventory};
+    struct exam exam = exam_begin(storage, inventory);
     const char *message = SAY(&exam, "%s", error->text);
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         const struct check *check = &checks[i];
@@ -81,5 +98,5 @@ void doctor_explain(const struct storage *storage, const struct gpu_inventory *i
         if (finding.status == FINDING_PROBLEM && !strstr(message, finding.detail))
             error_append(error, DOCTOR_CAUSE "%s\n  fix: %s", finding.detail, finding.fix);
     }
-    arena_free(&exam.arena);
+    exam_end(&exam);
 }

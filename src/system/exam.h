@@ -7,6 +7,8 @@ struct exam {
     struct arena arena;
     const struct storage *storage; /* NULL for the machine alone; the checks of a path then rest */
     const struct gpu_inventory *inventory;
+    json_t *cufile_config; /* NULL if it cannot be read, for the reason that follows */
+    struct error cufile_config_problem;
 };
 
 /* Formats a text that lives as long as the exam. */
@@ -37,12 +39,16 @@ static inline const char *list_add(struct exam *exam, const char *list, const ch
 
 /* exam_software.c */
 struct finding examine_driver(struct exam *exam);
+struct finding examine_gpu(struct exam *exam);
 struct finding examine_libcufile(struct exam *exam);
 struct finding examine_cufile_json(struct exam *exam);
-struct finding examine_nvidia_fs(struct exam *exam);
-struct finding examine_p2pdma(struct exam *exam);
 struct finding examine_io_uring(struct exam *exam);
 struct finding examine_memlock(struct exam *exam);
+
+/* exam_gpudirect.c */
+struct finding examine_nvidia_fs(struct exam *exam);
+struct finding examine_p2pdma(struct exam *exam);
+struct finding examine_rdma(struct exam *exam);
 
 /* exam_path.c */
 struct finding examine_file_system(struct exam *exam);

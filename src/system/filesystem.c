@@ -15,6 +15,18 @@ bool filesystem_is_memory(const struct storage *storage)
     return strstr(storage->fs_type, "tmpfs") || strcmp(storage->fs_type, "ramfs") == 0;
 }
 
+bool filesystem_needs_userspace_rdma(const struct storage *storage)
+{
+    return strcmp(storage->fs_type, "gpfs") == 0 || strcmp(storage->fs_type, "wekafs") == 0;
+}
+
+bool filesystem_is_networked(const struct storage *storage)
+{
+    return storage->kind == STORAGE_NFS || storage->kind == STORAGE_LUSTRE ||
+           strcmp(storage->fs_type, "beegfs") == 0 || strcmp(storage->fs_type, "scatefs") == 0 ||
+           filesystem_needs_userspace_rdma(storage);
+}
+
 const char *filesystem_lustre_name(struct arena *arena, const struct storage *storage)
 {
     const char *separator = strstr(storage->mount_source, ":/");

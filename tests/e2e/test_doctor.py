@@ -10,7 +10,7 @@ import subprocess
 import machine
 from harness import GPUIO, KIB, MIB, Case
 
-CHECKS = ["driver", "libcufile", "cufile.json", "nvidia-fs", "p2pdma", "file-system",
+CHECKS = ["driver", "gpu", "libcufile", "cufile.json", "nvidia-fs", "p2pdma", "rdma", "file-system",
           "mount-options", "drives", "udev", "o-direct", "alignment", "iommu", "acs", "bar1",
           "link", "io_uring", "memlock", "read"]
 NOBODY = 65534

@@ -171,6 +171,36 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return context_of_device(dev, __func__) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
+static int attribute_of(CUcontext context, CUdevice_attribute attribute)
+{
+    const bool geforce = strstr(setting_text("GPU_NAME", ""), "GeForce");
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
+        return (int)context->gpu.pci.domain;
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+        return context->gpu.pci.bus;
+    case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
+        return context->gpu.pci.device;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        return (int)setting("COMPUTE_MAJOR", 9);
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED:
+        return !geforce;
+    case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
+        return (int)setting("DMABUF", 0);
+    default:
+        return 0;
+    }
+}
+
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
+{
+    CUcontext context = context_of_device(dev, __func__);
+    if (!context)
+        return CUDA_ERROR_INVALID_DEVICE;
+    *pi = attribute_of(context, attrib);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 {
     *bytes = fake_gpu_memory_bytes();

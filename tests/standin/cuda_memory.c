@@ -4,9 +4,12 @@
  */
 #include "cuda_inside.h"
 
+#include "base/arith.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { GRANULE_BYTES = 2 << 20 };
 
@@ -38,6 +41,18 @@ static void *map(size_t size_bytes, int protection)
     void *start =
         mmap(NULL, size_bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return start == MAP_FAILED ? NULL : start;
+}
+
+/* The driver's allocations begin on a GPU page, and libcufile chooses its path by that. */
+static uint8_t *map_device_addresses(size_t size_bytes)
+{
+    enum { GPU_PAGE_BYTES = 64 << 10 };
+    uint8_t *room = map(size_bytes + GPU_PAGE_BYTES, PROT_NONE);
+    const size_t lead_bytes = -(uintptr_t)room % GPU_PAGE_BYTES;
+    const size_t end = lead_bytes + round_up(size_bytes, (size_t)getpagesize());
+    munmap(room, lead_bytes);
+    munmap(room + end, GPU_PAGE_BYTES - lead_bytes);
+    return room + lead_bytes;
 }
 
 static struct backing *backing_create(CUcontext context, size_t size_bytes)
@@ -162,7 +177,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
     region.backing = backing_create(context, bytesize);
     if (!region.backing)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    region.start = map(bytesize, PROT_NONE);
+    region.start = map_device_addresses(bytesize);
     *dptr = (uintptr_t)region.start;
     return region_add(region);
 }

@@ -2,6 +2,7 @@
 #include "cufile_inside.h"
 
 #include <jansson.h>
+#include <limits.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -90,15 +91,28 @@ static json_t *load_without_comments(FILE *file)
     return root;
 }
 
+/* Each file's keys replace those of the one before. */
+static bool merge_file(json_t *root, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    json_t *keys = load_without_comments(file);
+    json_object_update_recursive(root, keys);
+    json_decref(keys);
+    fclose(file);
+    return true;
+}
+
 static void load(void)
 {
-    const char *path = getenv("CUFILE_ENV_PATH_JSON");
-    FILE *file = path ? fopen(path, "re") : NULL;
-    if (path && !file)
+    const char *machine = getenv("GPUIO_SYSROOT"), *path = getenv("CUFILE_ENV_PATH_JSON");
+    json_t *root = json_object();
+    char system_path[PATH_MAX];
+    if (machine && snprintf(system_path, sizeof system_path, "%s/etc/cufile.json", machine) > 0)
+        merge_file(root, system_path);
+    if (path && !merge_file(root, path))
         breach("CUFILE_ENV_PATH_JSON names %s, which cannot be read", path);
-    json_t *root = file ? load_without_comments(file) : NULL;
-    if (file)
-        fclose(file);
     for (size_t i = 0; i < sizeof size_keys / sizeof *size_keys; i++)
         loaded.sizes[size_keys[i].parameter] = read_key(root, &size_keys[i], false);
     for (size_t i = 0; i < sizeof flag_keys / sizeof *flag_keys; i++)

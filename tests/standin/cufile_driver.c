@@ -196,6 +196,18 @@ static bool fits_in_bar1(const struct buffer *wanted)
     return false;
 }
 
+/* nvidia-fs cannot pin the memory of a GPU without GPUDirect. */
+static bool can_be_mapped(const struct buffer *buffer)
+{
+    int supported = 0;
+    cuDeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED,
+                         buffer->context->ordinal);
+    if (supported || route_is_always_compat())
+        return fits_in_bar1(buffer);
+    log_line("ERROR", "0:1072 nvidia-fs MAP ioctl failed : ioctl_return: -22 ioctl_ret: -1");
+    return false;
+}
+
 static CUfileOpError add_buffer(struct buffer buffer)
 {
     struct buffer **link = find_buffer(buffer.base);
@@ -203,7 +215,7 @@ static CUfileOpError add_buffer(struct buffer buffer)
         breach("cuFileBufRegister of memory that is registered already");
         return CU_FILE_MEMORY_ALREADY_REGISTERED;
     }
-    if (buffer.context && !fits_in_bar1(&buffer))
+    if (buffer.context && !can_be_mapped(&buffer))
         return CU_FILE_GPU_MEMORY_PINNING_FAILED;
     *link = malloc(sizeof **link);
     **link = buffer;

@@ -43,6 +43,12 @@ bool cuda_device_address(CUdevice device, struct pci_address *pci)
            pci_parse(text, pci);
 }
 
+int cuda_device_attribute(CUdevice device, CUdevice_attribute attribute, int otherwise)
+{
+    int value = 0;
+    return cuda.cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS ? value : otherwise;
+}
+
 bool gpu_bind(struct pci_address pci, struct error *error)
 {
     int count = 0;

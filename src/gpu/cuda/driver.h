@@ -18,7 +18,7 @@
     X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuStreamCreate) X(cuStreamDestroy) \
     X(cuStreamSynchronize) X(cuStreamQuery) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
     X(cuEventQuery) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
-    X(cuMemcpyAsync)
+    X(cuMemcpyAsync) X(cuDeviceGetAttribute)
 /* clang-format on */
 
 extern struct cuda_functions {
@@ -29,6 +29,8 @@ extern struct cuda_functions {
 bool cuda_check(CUresult result, const char *operation, struct error *error);
 
 bool cuda_device_address(CUdevice device, struct pci_address *pci);
+/* `otherwise` if the driver does not know the attribute. */
+int cuda_device_attribute(CUdevice device, CUdevice_attribute attribute, int otherwise);
 /* The ordinal of the GPU that this thread has bound. */
 CUdevice cuda_bound_device(void);
 

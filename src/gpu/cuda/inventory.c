@@ -58,7 +58,16 @@ bool sensors_list(struct gpu_inventory *inventory)
     return true;
 }
 
-static void add_cuda_device(struct gpu_inventory *inventory, CUdevice device)
+static void describe_abilities(CUdevice device, struct gpu_info *gpu)
+{
+    gpu->compute_major =
+        (uint32_t)cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    gpu->lacks_gpudirect =
+        !cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, 1);
+    gpu->has_dmabuf = cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 0);
+}
+
+static void add_cuda_device(struct gpu_inventory *inventory, CUdevice device, uint32_t ordinal)
 {
     struct pci_address pci;
     if (!cuda_device_address(device, &pci))
@@ -75,6 +84,8 @@ static void add_cuda_device(struct gpu_inventory *inventory, CUdevice device)
         snprintf(uuid + strlen(uuid), 4, "%s%02x",
                  i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "", (uint8_t)id.bytes[i]);
     gpu->visible = true;
+    gpu->cuda_ordinal = ordinal;
+    describe_abilities(device, gpu);
     gpu->whole = strcmp(gpu->uuid, uuid) == 0;
     if (gpu == inventory->gpus + inventory->count) { /* NVML does not know it */
         gpu->index = inventory->count++;
@@ -100,7 +111,7 @@ static void list_by_cuda(struct gpu_inventory *inventory)
     cuda.cuDeviceGetCount(&count);
     CUdevice device = 0;
     for (int i = 0; i < count && cuda.cuDeviceGet(&device, i) == CUDA_SUCCESS; i++)
-        add_cuda_device(inventory, device);
+        add_cuda_device(inventory, device, (uint32_t)i);
     if (count == 0)
         error_set(&inventory->cuda_problem, STATUS_UNAVAILABLE,
                   "CUDA sees no GPU; see what nvidia-smi and CUDA_VISIBLE_DEVICES say");
