@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "result/figure.h"
 #include "result/result.h"
 
 #include <errno.h>
@@ -137,7 +138,9 @@ static json_t *job_options(const json_t *planned)
         json_object_set_new(record, "rwmixread",
                             json_sprintf("%.0f", number_at(options, "read_percent")));
     if (number_at(options, "fsync") > 0)
-        json_object_set_new(record, "fsync", json_sprintf("%.0f", number_at(options, "fsync")));
+        json_object_set_new(record,
+                            json_is_true(json_at(options, "fdatasync")) ? "fdatasync" : "fsync",
+                            json_sprintf("%.0f", number_at(options, "fsync")));
     if (json_is_true(json_at(options, "verify"))) /* by which a reader tells a read-back */
         json_object_set_new(record, "verify", json_string("gpuio"));
     if (json_is_string(json_at(options, "bs_mix")))
@@ -145,16 +148,22 @@ static json_t *job_options(const json_t *planned)
     return record;
 }
 
+/* A job may end before the run does. */
+static double job_seconds(const json_t *run, size_t index)
+{
+    return fmax(run_io_seconds(json_array_get(json_at(run, "jobs"), index)), 0);
+}
+
 static json_t *job_record(const json_t *point, const json_t *run, size_t index, size_t group)
 {
     const json_t *planned = json_array_get(json_at(point, "jobs"), index);
     const json_t *job = json_array_get(json_at(run, "jobs"), index), *each = NULL;
-    const double seconds = number_at(run, "seconds");
-    double threads = 0; /* fio gives CPU time as a percentage of each thread's time */
+    const double seconds = job_seconds(run, index);
+    double thread_seconds = 0; /* fio gives CPU time as a percentage of each thread's time */
     size_t i = 0;
     json_array_foreach(json_at(point, "jobs"), i, each)
-        threads += number_at(each, "options/threads");
-    const double percent = seconds > 0 ? 100 / (seconds * threads) : 0;
+        thread_seconds += number_at(each, "options/threads") * job_seconds(run, i);
+    const double percent = thread_seconds > 0 ? 100 / thread_seconds : 0;
     const enum outcome outcome = result_outcome(run);
     return json_pack(
         "{s:s, s:o, s:i, s:i, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:f, s:f}", "jobname",

@@ -172,6 +172,12 @@ double run_iops(const json_t *run)
     return joint_rate(run, "iops");
 }
 
+double run_io_seconds(const json_t *run)
+{
+    return fmax(json_number_at(measured_reads(run), "seconds"),
+                json_number_at(run, "write/seconds"));
+}
+
 double run_bytes(const json_t *run)
 {
     return json_number_value(json_at(measured_reads(run), "bytes")) +

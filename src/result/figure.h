@@ -26,6 +26,7 @@ double figure_elapsed_ns(const json_t *point, const json_t *run);
 double run_throughput(const json_t *run);
 double run_iops(const json_t *run);
 double run_bytes(const json_t *run);
+double run_io_seconds(const json_t *run);
 
 enum comparison { IS_AT_LEAST, IS_AT_MOST, IS_EQUAL, IS_ABOVE, IS_BELOW };
 

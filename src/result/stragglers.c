@@ -16,12 +16,6 @@ static const double STRAGGLER_SHARE = 0.8;
 /* In a shorter time, peers differ by chance. */
 static const double STRAGGLER_MIN_SECONDS = 0.1;
 
-static double own_seconds(const json_t *figures)
-{
-    return fmax(json_at(figures, "read/readback") ? NAN : json_number_at(figures, "read/seconds"),
-                json_number_at(figures, "write/seconds"));
-}
-
 static double median_throughput(const struct peer *peers, size_t count)
 {
     double *rates = xcalloc(count, sizeof *rates);
@@ -44,7 +38,7 @@ bool stragglers_judge(json_t *run, const struct peer *peers, size_t count, const
     for (const struct peer *peer = peers; peer < peers + count; peer++) {
         const double rate = run_throughput(peer->figures);
         if (peer->kept_pace || !(rate < usual * STRAGGLER_SHARE) ||
-            own_seconds(peer->figures) < STRAGGLER_MIN_SECONDS)
+            run_io_seconds(peer->figures) < STRAGGLER_MIN_SECONDS)
             continue;
         json_object_set_new(peer->figures, "straggler", json_true());
         lagging++;

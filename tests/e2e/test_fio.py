@@ -131,6 +131,13 @@ class Plans(FioCase):
         self.result("run", self.job("size=1m numjobs=2 rw=write time_based runtime=1h create_only=1"))
         self.assertEqual(self.one_run("--file j.1.0 --verify")["verified_bytes"], MIB)
 
+    def test_a_job_that_ends_early_has_its_own_runtime(self):
+        (self.dir / "job.fio").write_text("[global]\nsize=1m\n[short]\nrw=write\nnumber_ios=2\n"
+                                          "[long]\nrw=read\nruntime=1\ntime_based\nrate_iops=50\n")
+        short, long = json.loads(self.gpuio("run job.fio --format fio-json").stdout)["jobs"]
+        self.assertAlmostEqual(short["job_runtime"], short["write"]["runtime"], delta=1)
+        self.assertAlmostEqual(long["job_runtime"], long["read"]["runtime"], delta=1)
+
     def test_the_overwrite_of_fio_is_no_consent(self):
         (self.dir / "mine").write_bytes(os.urandom(MIB))
         self.refused("run", self.job("filename=mine rw=write overwrite=1"), says="--overwrite")
