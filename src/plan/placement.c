@@ -10,6 +10,7 @@
 /* A sweep asks for the same few targets at every point. */
 struct known_site {
     const char *path, *near; /* "" for none */
+    bool writes;
     const struct site *site;
 };
 
@@ -66,18 +67,24 @@ json_t *placer_topology(const struct placer *placer)
     return describe_topology(placer->topology, true);
 }
 
-static const struct site *find_site(struct placer *placer, const char *path, const char *near,
+static const struct site *find_site(struct placer *placer, const struct job *job,
                                     struct error *error)
 {
+    const char *path = job_target(job), *near = job->options.near;
     const char *path_key = path ? path : "", *near_key = near ? near : "";
-    for (size_t i = 0; i < placer->site_count; i++)
-        if (!strcmp(placer->sites[i].path, path_key) && !strcmp(placer->sites[i].near, near_key))
-            return placer->sites[i].site;
+    const bool writes = options_read_percent(&job->options) < 100;
+    for (size_t i = 0; i < placer->site_count; i++) {
+        const struct known_site *known = &placer->sites[i];
+        if (!strcmp(known->path, path_key) && !strcmp(known->near, near_key) &&
+            known->writes == writes)
+            return known->site;
+    }
     struct arena *arena = &placer->arena;
-    const struct site *site = site_locate(placer->topology, arena, path, near, error);
+    const struct site *site =
+        (writes ? site_locate_written : site_locate)(placer->topology, arena, path, near, error);
     if (site)
         *ARENA_PUSH(arena, placer->sites, placer->site_count) = (struct known_site){
-            arena_printf(arena, "%s", path_key), arena_printf(arena, "%s", near_key), site};
+            arena_printf(arena, "%s", path_key), arena_printf(arena, "%s", near_key), writes, site};
     return site;
 }
 
@@ -149,9 +156,10 @@ static void find_link(struct placing *placing, struct point *point)
         const bool maps = job_engine(job) == &engine_types[ENGINE_MAPPED];
         const bool bounces = job->options.engine && starts_with(job->options.engine, "bounce");
         for (size_t at = 0; at < job->options.threads; at++)
-            if (is_first_on_its_gpu(seat, at))
+            if (at == 0 || seat->views[at] != seat->views[at - 1] ||
+                seat->gpus[at] != seat->gpus[at - 1])
                 *ARENA_PUSH(&placing->scratch, flows, count) =
-                    (struct flow){maps ? &memory : seat->site,
+                    (struct flow){maps ? &memory : seat->views[at],
                                   ends_on_gpu(job) ? seat->gpus[at] : NULL, !bounces};
     }
     const struct bottleneck link =
@@ -171,12 +179,14 @@ static bool seat_jobs(struct placing *placing, struct point *point, struct error
             job = memcpy(arena_alloc(&placing->scratch, 1, sizeof *job), job, sizeof *job);
             job->notes = (struct text_list){0};
         }
-        const struct site *site =
-            find_site(placing->placer, job_target(job), job->options.near, error);
+        const struct site *site = find_site(placing->placer, job, error);
         if (!site)
             return false;
         job->storage = site->storage;
-        placing->seats[placing->seat_count] = (struct seat){.job = job, .mate = mate, .site = site};
+        struct seat *seat = &placing->seats[placing->seat_count];
+        *seat = (struct seat){.job = job, .mate = mate, .site = site};
+        if (site->depends_on_node)
+            seat->site = site_from_node(site, seat_fixed_node(placing, seat));
     }
     return true;
 }

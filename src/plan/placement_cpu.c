@@ -97,17 +97,38 @@ static bool listed_pool(struct placing *placing, const struct seat *seat, struct
     return true;
 }
 
-static bool is_allowed(const struct placing *placing, const struct seat *seat,
-                       const struct cpu *cpu)
+static bool list_has_cpu(const char *list, const struct cpu *cpu)
 {
-    if (seat_is_own(placing, seat))
-        return cpu->allowed;
     unsigned long first, last;
-    for (const char *rest = mate_cpus(placing->placer, seat->mate);
-         take_range(&rest, &first, &last);)
+    while (take_range(&list, &first, &last))
         if (first <= (unsigned long)cpu->number && (unsigned long)cpu->number <= last)
             return true;
     return false;
+}
+
+static bool is_allowed(const struct placing *placing, const struct seat *seat,
+                       const struct cpu *cpu)
+{
+    return seat_is_own(placing, seat) ? cpu->allowed
+                                      : list_has_cpu(mate_cpus(placing->placer, seat->mate), cpu);
+}
+
+int32_t seat_fixed_node(const struct placing *placing, const struct seat *seat)
+{
+    const struct topology *topology = placing->placer->topology;
+    const struct job *job = seat->job;
+    int32_t node = NOT_KNOWN;
+    bool several = false;
+    for (size_t i = 0; i < topology->cpu_count; i++) {
+        const struct cpu *cpu = &topology->cpus[i];
+        if (lists_cpus(job) ? !list_has_cpu(job->asked.cpus, cpu) : !is_allowed(placing, seat, cpu))
+            continue;
+        if (!lists_cpus(job) && job->asked.numa == (uint64_t)cpu->locality.node)
+            return cpu->locality.node;
+        several |= node != NOT_KNOWN && node != cpu->locality.node;
+        node = cpu->locality.node;
+    }
+    return several ? NOT_KNOWN : node;
 }
 
 /* The first core comes last, since it does most of the kernel's housekeeping. */
@@ -214,6 +235,18 @@ static void explain(const struct occupancy *occupancy, const struct job *job,
                                   what, anywhere ? "" : where, anywhere ? "" : home.label);
 }
 
+/* With multipath, the way to the target depends on the node that the worker runs on. */
+static void set_distance(struct placing *placing, const struct seat *seat, size_t at, int32_t node)
+{
+    struct worker_plan *worker = &seat->job->workers[at];
+    const struct site *view = seat->views[at] = site_from_node(seat->site, node);
+    if (worker->gpu)
+        worker->distance = distance_name(site_reach(view, seat->gpus[at]).distance);
+    if (worker->distance)
+        worker->reason = arena_printf(placing->arena, "%s (%s to %s)", worker->reason,
+                                      worker->distance, view->label);
+}
+
 /* With `only_ideal`, a worker that would have to leave home or share a CPU is left for later. */
 static void place_worker(struct occupancy *occupancy, size_t seat_at, size_t at, bool only_ideal)
 {
@@ -228,6 +261,7 @@ static void place_worker(struct occupancy *occupancy, size_t seat_at, size_t at,
     if (!cpu || (only_ideal &&
                  (occupancy->cpu_load[cpu->number] || remoteness(home.locality, cpu) != AT_HOME)))
         return;
+    set_distance(occupancy->placing, seat, at, cpu->locality.node);
     if (seat_is_own(occupancy->placing, seat))
         explain(occupancy, job, worker, cpu, home);
     worker->cpu = cpu->number;
@@ -298,8 +332,10 @@ bool place_on_cpus(struct placing *placing, struct error *error)
         for (size_t at = 0; at < job->options.threads; at++) {
             job->workers[at].cpu = UNPLACED;
             job->workers[at].node = job->asked.numa == AUTO ? UNPLACED : (int32_t)job->asked.numa;
-            if (occupancy.pools[i].count == 0)
+            if (occupancy.pools[i].count == 0) {
+                set_distance(placing, seat, at, NOT_KNOWN);
                 job->workers[at].reason = "no CPU of the topology is allowed, so it is not pinned";
+            }
         }
     }
     for (int listed = 1; listed >= 0; listed--) {

@@ -79,6 +79,7 @@ static void make_workers(struct placing *placing, struct seat *seat)
     struct arena *arena = seat_is_own(placing, seat) ? placing->arena : &placing->scratch;
     seat->job->workers = arena_alloc(arena, count, sizeof *seat->job->workers);
     seat->gpus = arena_alloc(&placing->scratch, count, sizeof(struct gpu *));
+    seat->views = arena_alloc(&placing->scratch, count, sizeof(struct site *));
 }
 
 static bool is_auto(const struct demand *demand)
@@ -236,9 +237,7 @@ static const char *explain(const struct balance *balance, const struct demand *d
         : demand->choices == 1
             ? "is the nearest"
             : arena_printf(arena, "is the least loaded of the %u nearest", demand->choices);
-    if (!distance)
-        return arena_printf(arena, "GPU %u %s", index, why);
-    return arena_printf(arena, "GPU %u %s (%s to %s)", index, why, distance, site->label);
+    return arena_printf(arena, "GPU %u %s", index, why);
 }
 
 static void record(const struct balance *balance, const struct demand *demand)
@@ -253,7 +252,6 @@ static void record(const struct balance *balance, const struct demand *demand)
         return;
     for (size_t i = 0; i < job->options.threads; i++) {
         job->workers[i].gpu = &seat->gpus[i]->info;
-        job->workers[i].distance = distance_name(site_reach(seat->site, seat->gpus[i]).distance);
         job->workers[i].reason = i && seat->gpus[i] == seat->gpus[i - 1]
                                      ? job->workers[i - 1].reason
                                      : explain(balance, demand, seat->gpus[i]);

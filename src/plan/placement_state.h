@@ -21,7 +21,8 @@ struct seat {
     struct job *job;
     size_t mate; /* the rank of this host whose job it is; another's is a copy */
     const struct site *site;
-    const struct gpu **gpus; /* for each worker the GPU that it uses or sits near, or NULL */
+    const struct gpu **gpus;   /* for each worker the GPU that it uses or sits near, or NULL */
+    const struct site **views; /* for each worker the part of the site that its CPU reaches */
 };
 
 struct placing {
@@ -39,7 +40,9 @@ static inline bool seat_is_own(const struct placing *placing, const struct seat 
 
 /* Makes each job's workers, and sets their `gpu` and the first half of their `reason`. */
 bool place_on_gpus(struct placing *placing, struct error *error);
-/* Sets each worker's `cpu` and `node`, and ends its `reason`. */
+/* The NUMA node that all of the job's workers must run on, or NOT_KNOWN if there is a choice. */
+int32_t seat_fixed_node(const struct placing *placing, const struct seat *seat);
+/* Sets each worker's `cpu`, `node` and `distance`, and ends its `reason`. */
 bool place_on_cpus(struct placing *placing, struct error *error);
 
 struct gpu_set {

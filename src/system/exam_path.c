@@ -7,6 +7,7 @@
 #include "system/filesystem.h"
 #include "system/specimen.h"
 #include "topo/mount.h"
+#include "topo/nvme.h"
 #include "topo/sysfs.h"
 
 #include <errno.h>
@@ -128,6 +129,17 @@ static struct finding examine_stack(struct exam *exam, const char *drives)
                          "use RAID 0, or RAID 1 or 10 with libcufile 1.19 or later");
 }
 
+/* The transport of a controller in use that is neither PCIe nor RDMA, or NULL. */
+static const char *transport_without_dma(struct exam *exam, const char *disk)
+{
+    for (const char **path = nvme_controllers(&exam->arena, disk, -1); *path; path++) {
+        const char *transport = sysfs_line(&exam->arena, "%s/transport", *path);
+        if (*transport && !is_one_of(exam, transport, "pcie rdma"))
+            return transport;
+    }
+    return NULL;
+}
+
 struct finding examine_drives(struct exam *exam)
 {
     const struct storage *storage = exam->storage;
@@ -143,13 +155,12 @@ struct finding examine_drives(struct exam *exam)
     }
     for (size_t i = 0; i < storage->disk_count; i++) {
         const char *disk = storage->disks[i];
-        const char *transport =
-            sysfs_line(&exam->arena, "/sys/class/block/%s/device/transport", disk);
+        const char *transport = transport_without_dma(exam, disk);
         if (!starts_with(disk, "nvme") && !starts_with(disk, "sfd")) /* ScaleFlux */
             return found_problem(
                 SAY(exam, "%s is not an NVMe drive, so it cannot reach GPU memory", disk),
                 USE_SUPPORTED_STORAGE);
-        if (*transport && !is_one_of(exam, transport, "pcie rdma"))
+        if (transport)
             return found_problem(SAY(exam, "%s is NVMe over %s, not RDMA", disk, transport),
                                  "connect it with `nvme connect -t rdma`");
         names = list_add(exam, names, ", ", disk);

@@ -35,6 +35,13 @@ static const char *mount_phrase(struct arena *arena, const char *mount_point)
     return arena_printf(arena, " mounted on %s with fstype nfs", escaped);
 }
 
+static void add_nfs_calls(struct traffic *total, enum traffic_direction way, const char *line)
+{
+    uint64_t calls = 0;
+    total->has_ops = sysfs_scan(strchr(line, ':') + 1, &calls, 1) == 1;
+    total->ops[way] += calls;
+}
+
 static struct traffic read_nfs(struct arena *arena, const char *mount_point)
 {
     enum { SERVER_READ = 4, SERVER_WRITE, FIELDS };
@@ -54,10 +61,10 @@ static struct traffic read_nfs(struct arena *arena, const char *mount_point)
             continue;
         else if (starts_with(line, "bytes:") && sysfs_scan(line + 6, field, FIELDS) == FIELDS)
             total = (struct traffic){true, .bytes = {field[SERVER_READ], field[SERVER_WRITE]}};
-        else if (starts_with(line, "READ:"))
-            total.has_ops = sysfs_scan(line + 5, &total.ops[TRAFFIC_READ], 1) == 1;
+        else if (starts_with(line, "READ:") || starts_with(line, "READ_PLUS:")) /* NFS 4.2 */
+            add_nfs_calls(&total, TRAFFIC_READ, line);
         else if (starts_with(line, "WRITE:"))
-            sysfs_scan(line + 6, &total.ops[TRAFFIC_WRITE], 1);
+            add_nfs_calls(&total, TRAFFIC_WRITE, line);
     }
     fclose(in);
     return total;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "system/filesystem.h"
+#include "topo/nvme.h"
 #include "topo/sysfs.h"
 
 #include <math.h>
@@ -24,6 +25,14 @@ static void watch(struct source_meter *meter, struct layer *layer, enum gauge_ki
     *ARENA_PUSH(&meter->arena, layer->gauges, layer->count) = gauge;
 }
 
+static bool is_multipath_partition(struct arena *arena, const char *name)
+{
+    const char *disk = sysfs_exists("/sys/class/block/%s/partition", name)
+                           ? sysfs_resolve(arena, "/sys/class/block/%s/..", name)
+                           : NULL;
+    return disk && *nvme_hidden_paths(arena, basename(disk));
+}
+
 /* With iostats off the counters stand still, which would look like a perfect cache. */
 static bool block_counts(const char *name)
 {
@@ -40,11 +49,7 @@ static bool watch_disk(struct source_meter *meter, struct layer *layer, const ch
         watch(meter, layer, GAUGE_BLOCK, disk);
         return true;
     }
-    if (!starts_with(disk, "nvme"))
-        return false;
-    const char *namespace = strrchr(disk, 'n');
-    const char **path = sysfs_glob(&meter->arena, "/sys/class/block/%.*sc*%s",
-                                   (int)(namespace - disk), disk, namespace);
+    const char **path = nvme_hidden_paths(&meter->arena, disk);
     bool counts = *path != NULL;
     for (; *path; path++) {
         counts &= block_counts(basename(*path));
@@ -63,6 +68,12 @@ static bool is_cached_loop(const char *name)
     return !direct;
 }
 
+static bool layers_equal(const struct layer *a, const struct layer *b)
+{
+    return a->count == b->count &&
+           memcmp(a->gauges, b->gauges, a->count * sizeof(struct gauge *)) == 0;
+}
+
 static void watch_block(struct source_meter *meter, struct target *target)
 {
     const struct storage *storage = target->storage;
@@ -73,15 +84,19 @@ static void watch_block(struct source_meter *meter, struct target *target)
         if (!watch_disk(meter, &disks, disk))
             silent = disk;
     }
-    /* btrfs spreads over its disks with no device above them. */
-    const bool one_top =
-        storage->block && (storage->disk_count < 2 || strcmp(storage->fs_type, "btrfs") != 0);
-    if (one_top && block_counts(storage->block)) {
-        watch(meter, &target->top, GAUGE_BLOCK, storage->block);
-        if (!silent && disks.count && disks.gauges[0] != target->top.gauges[0])
+    /* The kernel counts a multipath namespace's IO for the whole disk, never for a partition. */
+    bool members_count = storage->member_count > 0;
+    for (size_t i = 0; i < storage->member_count; i++)
+        members_count &= block_counts(storage->members[i]) &&
+                         !is_multipath_partition(&meter->arena, storage->members[i]);
+    if (members_count) {
+        for (size_t i = 0; i < storage->member_count; i++) {
+            watch(meter, &target->top, GAUGE_BLOCK, storage->members[i]);
+            if (is_cached_loop(storage->members[i]))
+                target->loop = storage->members[i];
+        }
+        if (!silent && disks.count && !layers_equal(&disks, &target->top))
             target->bottom = disks;
-        if (is_cached_loop(storage->block))
-            target->loop = storage->block;
     } else if (silent) {
         target->blind_reason = arena_printf(
             &meter->arena, "%s keeps no counters (echo 1 >/sys/class/block/%s/queue/iostats)",
@@ -142,12 +157,16 @@ static void watch_target(struct source_meter *meter, struct target *target)
 static bool share_counters(const struct storage *a, const struct storage *b)
 {
     if (a->block && b->block)
-        return strcmp(a->block, b->block) == 0;
+        return strcmp(a->block, b->block) == 0 && a->member_count == b->member_count;
     return a->kind == b->kind && *a->mount_point && strcmp(a->mount_point, b->mount_point) == 0;
 }
 
-static size_t add_target(struct source_meter *meter, const struct storage *storage)
+static size_t add_target(struct source_meter *meter, const struct source_load *load)
 {
+    const struct storage *storage = load->storage;
+    /* Since the plan was made, a write may have copied a file up to another layer. */
+    if (strcmp(storage->fs_type, "overlay") == 0)
+        storage = storage_resolve_use(&meter->arena, storage->path, load->use);
     for (size_t i = 0; i < meter->target_count; i++)
         if (share_counters(meter->targets[i].storage, storage))
             return i;
@@ -163,8 +182,7 @@ struct source_meter *source_meter_start(const struct source_load *loads, size_t 
     meter->load_count = count;
     meter->target_of_load = arena_alloc(&meter->arena, count, sizeof *meter->target_of_load);
     for (size_t i = 0; i < count; i++)
-        meter->target_of_load[i] =
-            loads[i].storage ? add_target(meter, loads[i].storage) : SIZE_MAX;
+        meter->target_of_load[i] = loads[i].storage ? add_target(meter, &loads[i]) : SIZE_MAX;
     meter->started_ns = clock_ns();
     for (size_t i = 0; i < meter->gauge_count; i++)
         meter->gauges[i]->before = meter->gauges[i]->sampled =

@@ -11,14 +11,15 @@ struct source_load {
     const struct storage *storage; /* NULL for a job with no target; must outlive the meter */
     uint64_t read_bytes, write_bytes;
     bool direct;
-    bool unaligned; /* some requests do without O_DIRECT all the same */
-    bool mapped;    /* it reads pinned pages, and `storage` is NULL */
-    bool unsynced;  /* no final fsync follows its writes */
+    bool unaligned;         /* some requests do without O_DIRECT all the same */
+    bool mapped;            /* it reads pinned pages, and `storage` is NULL */
+    bool unsynced;          /* no final fsync follows its writes */
+    struct storage_use use; /* decides which layers of an overlay are watched */
 };
 
 struct source_meter;
 
-/* Takes the first reading. Only `storage` of each load is used; jobs may share devices. */
+/* Takes the first reading. Only `storage` and `use` of a load count; jobs may share devices. */
 struct source_meter *source_meter_start(const struct source_load *loads, size_t count);
 /* Optional, right after the start: the process that does the IO. Its own counters keep other IO on
  * a device from passing for its reads. It should still be alive at the stop. */

@@ -1,4 +1,4 @@
-/* The way down from a path to its devices, which storage.c and network.c share. */
+/* The way down from a path to its devices, which storage.c, overlay.c and network.c share. */
 #pragma once
 
 #include "topo/mount.h"
@@ -7,8 +7,10 @@
 struct descent {
     struct arena *arena;
     struct storage *storage; /* collects what is found */
-    const char *dead_end;    /* why the first branch that reached no PCI device did not */
+    struct storage_use use;
+    const char *dead_end; /* why the first branch that reached no PCI device did not */
     uint32_t depth;
+    bool below_block; /* in the file behind a loop device */
 };
 
 #define descent_stop(descent, ...)                                                                 \
@@ -21,6 +23,8 @@ bool descent_add_name(struct descent *descent, const char ***names, size_t *coun
 /* Adds the PCI device that a resolved sysfs path, of something called `name`, lies under. */
 void descend_to_pci(struct descent *descent, const char *path, const char *name);
 
+void descend_path(struct descent *descent, const char *path);
+void descend_overlay(struct descent *descent, const struct mount *mount, const char *path);
 void descend_interface(struct descent *descent, const char *name);
 void descend_hca(struct descent *descent, const char *name);
 void descend_nfs(struct descent *descent, const struct mount *mount);

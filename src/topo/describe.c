@@ -205,8 +205,8 @@ static json_t *describe_link(const struct topology *topology, const struct site 
                              const struct gpu *gpu)
 {
     struct arena arena = {0};
-    const struct bottleneck link =
-        bottleneck_find(topology, &(struct flow){site, gpu, .peer_to_peer = true}, 1, &arena);
+    const struct bottleneck link = bottleneck_find(
+        topology, &(struct flow){site_from_gpu(site, gpu), gpu, .peer_to_peer = true}, 1, &arena);
     json_t *entry = link.name ? json_pack("{so so}", "name", json_text(link.name),
                                           "bytes_per_second", json_rate(link.bytes_per_second))
                               : json_null();

@@ -49,7 +49,7 @@ char *mount_option(struct arena *arena, const char *options, const char *key)
 }
 
 /* ID PARENT MAJOR:MINOR ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS */
-static bool parse_mount(char *line, struct mount *mount, const char **fs_options)
+static bool parse_mount(struct arena *arena, char *line, struct mount *mount)
 {
     char *tail = strstr(line, " - ");
     if (!tail)
@@ -60,14 +60,36 @@ static bool parse_mount(char *line, struct mount *mount, const char **fs_options
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (!(fields[i] = strsep(i < 6 ? &line : &tail, " ")))
             return false;
-    *mount = (struct mount){.id = strtoul(fields[0], NULL, 10),
-                            .device = fields[2],
-                            .point = unescape(fields[4]),
-                            .options = fields[5],
-                            .fs_type = fields[6],
-                            .source = unescape(fields[7])};
-    *fs_options = fields[8];
+    /* Both lists of options start with rw or ro. */
+    const bool repeats = strncmp(fields[8], fields[5], 2) == 0 && strcspn(fields[8], ",") == 2;
+    *mount =
+        (struct mount){.id = strtoul(fields[0], NULL, 10),
+                       .device = fields[2],
+                       .root = unescape(fields[3]),
+                       .point = unescape(fields[4]),
+                       .options = repeats ? arena_printf(arena, "%s%s", fields[5], fields[8] + 2)
+                                          : arena_printf(arena, "%s,%s", fields[5], fields[8]),
+                       .fs_type = fields[6],
+                       .source = unescape(fields[7])};
     return true;
+}
+
+const struct mount *mount_table(struct arena *arena, size_t *count)
+{
+    struct mount *mounts = NULL;
+    *count = 0;
+    char *rest = sysfs_text(arena, "/proc/self/mountinfo");
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct mount mount;
+        if (parse_mount(arena, line, &mount))
+            *ARENA_PUSH(arena, mounts, *count) = mount;
+    }
+    return mounts;
+}
+
+const char *mount_inner_path(struct arena *arena, const struct mount *mount, const char *path)
+{
+    return arena_printf(arena, "%s/%s", mount->root, path + strnlen(path, strlen(mount->point)));
 }
 
 /* The kernel's own answer, from Linux 5.8 on: it is right even where one mount hides another. */
@@ -84,7 +106,7 @@ static bool ask_mount_id(struct arena *arena, const char *path, unsigned long *i
     return info.stx_mask & STATX_MNT_ID;
 }
 
-static bool lies_under(const char *path, const char *folder)
+bool path_lies_under(const char *path, const char *folder)
 {
     const size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
@@ -94,25 +116,16 @@ bool mount_find(struct arena *arena, const char *path, struct mount *mount)
 {
     unsigned long id = 0;
     const bool by_id = !sysfs_is_recorded() && ask_mount_id(arena, path, &id);
-    const char *found_options = NULL;
-    char *rest = sysfs_text(arena, "/proc/self/mountinfo");
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct mount next;
-        const char *fs_options = NULL;
-        if (!parse_mount(line, &next, &fs_options))
-            continue;
-        const bool deeper = !found_options || strlen(next.point) >= strlen(mount->point);
-        if (by_id ? next.id == id : deeper && lies_under(path, next.point)) {
-            *mount = next;
-            found_options = fs_options;
-        }
+    const struct mount *found = NULL;
+    size_t count = 0;
+    const struct mount *mounts = mount_table(arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct mount *next = &mounts[i];
+        const bool deeper = !found || strlen(next->point) >= strlen(found->point);
+        if (by_id ? next->id == id : deeper && path_lies_under(path, next->point))
+            found = next;
     }
-    if (!found_options)
-        return false;
-    /* Both lists start with rw or ro. */
-    if (strncmp(found_options, mount->options, 2) == 0 && strcspn(found_options, ",") == 2)
-        mount->options = arena_printf(arena, "%s%s", mount->options, found_options + 2);
-    else
-        mount->options = arena_printf(arena, "%s,%s", mount->options, found_options);
-    return true;
+    if (found)
+        *mount = *found;
+    return found != NULL;
 }

@@ -1,6 +1,7 @@
 #include "topo/pci_tree.h"
 
 #include "base/arith.h"
+#include "topo/nvme.h"
 #include "topo/sysfs.h"
 
 #include <stdlib.h>
@@ -84,14 +85,24 @@ static const char *copy_info(struct topology *topology, hwloc_obj_t object, cons
     return value && *value ? arena_printf(&topology->arena, "%s", value) : NULL;
 }
 
+static void add_name(struct topology *topology, struct part *part, const char *name)
+{
+    for (size_t i = 0; i < part->name_count; i++)
+        if (strcmp(part->names[i], name) == 0)
+            return;
+    *ARENA_PUSH(&topology->arena, part->names, part->name_count) =
+        arena_printf(&topology->arena, "%s", name);
+}
+
 static void add_names(struct topology *topology, struct part *part, hwloc_obj_t object,
                       hwloc_obj_osdev_type_t type)
 {
     for (hwloc_obj_t child = object->io_first_child; child; child = child->next_sibling) {
         if (child->type != HWLOC_OBJ_OS_DEVICE || child->attr->osdev.type != type || !child->name)
             continue;
-        *ARENA_PUSH(&topology->arena, part->names, part->name_count) =
-            arena_printf(&topology->arena, "%s", child->name);
+        /* A hidden multipath device has no node in /dev, so its controller's name stands for it. */
+        const char *controller = nvme_controller_of_path(&topology->arena, child->name);
+        add_name(topology, part, controller ? controller : child->name);
         const char *model = copy_info(topology, child, "Model");
         /* udev puts a volume's description there when the whole drive is one. */
         if (model && part->kind == PART_NVME && !strstr(model, "/dev/"))
@@ -210,7 +221,7 @@ static struct part *add_vmd_drive(struct topology *topology, char *path, struct 
     return NULL;
 }
 
-/* With native multipath the namespaces are virtual devices, so hwloc names none. */
+/* hwloc knows a model only from udev, which has none for a multipath device or in a container. */
 static void refine_nvme(struct topology *topology, const char *controller)
 {
     struct arena *arena = &topology->arena;
@@ -221,9 +232,10 @@ static void refine_nvme(struct topology *topology, const char *controller)
     const struct part *known = topology_find(topology, address);
     struct part *part =
         known ? topology->parts[known->number] : add_vmd_drive(topology, path, address);
-    if (!part || part->name_count)
+    if (!part)
         return;
-    *ARENA_PUSH(arena, part->names, part->name_count) = controller;
+    if (part->name_count == 0)
+        add_name(topology, part, controller);
     const char *model = sysfs_line(arena, "/sys/class/nvme/%s/model", controller);
     if (*model)
         part->model = model;

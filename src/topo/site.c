@@ -66,6 +66,7 @@ static void add_storage(struct site *site, const struct topology *topology, stru
 {
     site->unknown_reason = storage->unknown_reason;
     site->caveat = storage->caveat;
+    site->depends_on_node |= storage->depends_on_node;
     for (size_t i = 0; i < storage->pci_count; i++) {
         const struct part *part = topology_find(topology, storage->pci[i]);
         if (part)
@@ -119,14 +120,14 @@ static bool refuse_name(const struct topology *topology, const char *name, struc
 }
 
 static bool add_named(struct site *site, const struct topology *topology, struct arena *arena,
-                      const char *name, struct error *error)
+                      const char *name, struct storage_use use, struct error *error)
 {
     name += starts_with(name, "/dev/") ? strlen("/dev/") : 0;
     struct pci_address address;
     const struct part *part = pci_parse(name, &address) ? topology_find(topology, address)
                                                         : find_by_name(topology, name, false);
     const struct storage *storage =
-        part || topology->foreign || !*name ? NULL : storage_resolve_device(arena, name);
+        part || topology->foreign || !*name ? NULL : storage_resolve_device(arena, name, use);
     if (storage) {
         add_storage(site, topology, arena, storage);
         return !site->unknown_reason ||
@@ -174,18 +175,19 @@ static void summarise(struct site *site, struct arena *arena)
         site->label = arena_printf(arena, "%s and %zu more", first.text, site->device_count - 1);
 }
 
-const struct site *site_locate(const struct topology *topology, struct arena *arena,
-                               const char *path, const char *near, struct error *error)
+static struct site *build_site(const struct topology *topology, struct arena *arena,
+                               const char *path, const char *near, struct storage_use use,
+                               struct error *error)
 {
     struct site *site = arena_alloc(arena, 1, sizeof *site);
     site->unknown_reason = "there is no target";
     if (path)
-        site->storage =
-            topology->foreign ? foreign_storage(arena, path) : storage_resolve(arena, path);
+        site->storage = topology->foreign ? foreign_storage(arena, path)
+                                          : storage_resolve_use(arena, path, use);
     if (near) {
         char *rest = arena_printf(arena, "%s", near);
         for (char *name; (name = strsep(&rest, "+"));)
-            if (!add_named(site, topology, arena, trim(name), error))
+            if (!add_named(site, topology, arena, trim(name), use, error))
                 return NULL;
     } else if (path) {
         add_storage(site, topology, arena, site->storage);
@@ -199,8 +201,51 @@ const struct site *site_locate(const struct topology *topology, struct arena *ar
     return site;
 }
 
+static const struct site *locate(const struct topology *topology, struct arena *arena,
+                                 const char *path, const char *near, bool writes,
+                                 struct error *error)
+{
+    struct storage_use use = {.writes = writes};
+    struct site *site = build_site(topology, arena, path, near, use, error);
+    use.has_node = true;
+    for (size_t i = 0; site && site->depends_on_node && i < topology->node_count; i++) {
+        use.node = topology->nodes[i].number;
+        const struct site *view = build_site(topology, arena, path, near, use, error);
+        if (!view)
+            return NULL;
+        *ARENA_PUSH(arena, site->views, site->view_count) = (struct site_view){use.node, view};
+    }
+    return site;
+}
+
+const struct site *site_locate(const struct topology *topology, struct arena *arena,
+                               const char *path, const char *near, struct error *error)
+{
+    return locate(topology, arena, path, near, false, error);
+}
+
+const struct site *site_locate_written(const struct topology *topology, struct arena *arena,
+                                       const char *path, const char *near, struct error *error)
+{
+    return locate(topology, arena, path, near, true, error);
+}
+
+const struct site *site_from_node(const struct site *site, int32_t node)
+{
+    for (size_t i = 0; i < site->view_count; i++)
+        if (site->views[i].node == node)
+            return site->views[i].site;
+    return site;
+}
+
+const struct site *site_from_gpu(const struct site *site, const struct gpu *gpu)
+{
+    return site_from_node(site, gpu && gpu->part ? gpu->part->locality.node : NOT_KNOWN);
+}
+
 struct reach site_reach(const struct site *site, const struct gpu *gpu)
 {
+    site = site_from_gpu(site, gpu);
     if (site->device_count == 0 || !gpu->part)
         return (struct reach){DISTANCE_UNKNOWN, UINT32_MAX};
     enum distance best = DISTANCE_SYS, worst = DISTANCE_PIX;

@@ -29,12 +29,27 @@ struct site {
     const char *unknown_reason; /* why there are no devices, else NULL */
     const char *caveat;         /* why there may be more devices, else NULL */
     struct locality locality;   /* what the devices have in common */
+    /* If multipath takes the path nearest to the CPU, `views` has the site as each node reaches it.
+     */
+    bool depends_on_node;
+    struct site_view {
+        int32_t node;
+        const struct site *site;
+    } * views;
+    size_t view_count;
 };
 
 /* `near` is the text of --near and overrides what `path` leads to; either may be NULL. It fails
  * only if `near` names a device that is not there. The site lives in the arena. */
 const struct site *site_locate(const struct topology *topology, struct arena *arena,
                                const char *path, const char *near, struct error *error);
+/* The same for a job that writes, whose bytes may go elsewhere than those that are read. */
+const struct site *site_locate_written(const struct topology *topology, struct arena *arena,
+                                       const char *path, const char *near, struct error *error);
+/* The part of the site that carries the IO of a CPU on that node; all of it for NOT_KNOWN. */
+const struct site *site_from_node(const struct site *site, int32_t node);
+/* The same for a worker that runs beside the GPU, which may be NULL. */
+const struct site *site_from_gpu(const struct site *site, const struct gpu *gpu);
 
 struct reach {
     /* The worst among drives, which all hold a share of the bytes; the best among NICs, since a
@@ -43,6 +58,7 @@ struct reach {
     uint32_t cost; /* orders GPUs by nearness to the site; equal ones tie */
 };
 
+/* For a worker that runs beside the GPU. */
 struct reach site_reach(const struct site *site, const struct gpu *gpu);
 /* The GPU that is nearest, a visible one if that is as near. NULL if none has a known distance. */
 const struct gpu *site_nearest_gpu(const struct topology *topology, const struct site *site,

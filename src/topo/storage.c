@@ -3,19 +3,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "topo/descent.h"
+#include "topo/nvme.h"
 #include "topo/sysfs.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 /* A loop device's backing file may have a name that, seen from here, lies on that same device. */
 enum { DEPTH_LIMIT = 8 };
-
-static void descend_path(struct descent *descent, const char *path);
 
 bool descent_add_name(struct descent *descent, const char ***names, size_t *count, const char *name)
 {
@@ -51,28 +48,13 @@ static void descend_nvme_controller(struct descent *descent, const char *path)
         descend_to_pci(descent, path, basename(path));
 }
 
-static bool is_nvme_controller(const char *name)
-{
-    return starts_with(name, "nvme") && isdigit((unsigned char)name[4]) && !strchr(name + 4, 'n');
-}
-
-/* A namespace lies in its controller's folder or, with native multipath, in its subsystem's. Only
- * Linux 6.15 and later say which of the subsystem's controllers reach it. */
 static void descend_nvme(struct descent *descent, const char *disk)
 {
     struct arena *arena = descent->arena;
-    const char **paths = sysfs_list(arena, "%s/multipath", disk);
-    if (*paths) {
-        for (; *paths; paths++)
-            descend_nvme_controller(descent,
-                                    sysfs_resolve(arena, "%s/multipath/%s/..", disk, *paths));
-    } else if (strstr(disk, "/nvme-subsystem/")) {
-        for (const char **name = sysfs_list(arena, "%s/..", disk); *name; name++)
-            if (is_nvme_controller(*name))
-                descend_nvme_controller(descent, sysfs_resolve(arena, "%s/../%s", disk, *name));
-    } else {
-        descend_nvme_controller(descent, sysfs_resolve(arena, "%s/..", disk));
-    }
+    const int32_t node = descent->use.has_node ? descent->use.node : -1;
+    descent->storage->depends_on_node |= nvme_path_depends_on_node(arena, disk);
+    for (const char **path = nvme_controllers(arena, disk, node); *path; path++)
+        descend_nvme_controller(descent, *path);
 }
 
 static void descend_memory(struct descent *descent, const char *name)
@@ -94,9 +76,17 @@ static void descend_disk(struct descent *descent, const char *disk)
     }
     storage->kind = STORAGE_BLOCK;
     if (starts_with(name, "nvme"))
-        descend_nvme(descent, disk);
+        descend_nvme(descent, name);
     else
         descend_to_pci(descent, disk, name);
+}
+
+static void descend_backing_file(struct descent *descent, const char *path)
+{
+    const bool was_below = descent->below_block;
+    descent->below_block = true;
+    descend_path(descent, path);
+    descent->below_block = was_below;
 }
 
 /* `path` is a block device's resolved folder in sysfs, or NULL if it has gone. */
@@ -110,7 +100,7 @@ static void descend_block(struct descent *descent, const char *path)
     const char *backing_file = sysfs_line(arena, "%s/loop/backing_file", path);
     const char **slaves = sysfs_list(arena, "%s/slaves", path);
     if (*backing_file)
-        descend_path(descent, backing_file);
+        descend_backing_file(descent, backing_file);
     else if (!*slaves)
         descend_disk(descent, path);
     for (; *slaves; slaves++)
@@ -122,8 +112,7 @@ static const char *block_by_number(struct arena *arena, dev_t number)
     return sysfs_resolve(arena, "/sys/dev/block/%u:%u", major(number), minor(number));
 }
 
-/* By name too, since a container's mounts name nodes that its /dev lacks. */
-static const char *block_by_node(struct arena *arena, const char *node)
+const char *storage_block_folder(struct arena *arena, const char *node)
 {
     struct stat info;
     if (!sysfs_is_recorded() && stat(node, &info) == 0)
@@ -140,8 +129,13 @@ static const char *block_by_node(struct arena *arena, const char *node)
 
 static void enter_block(struct descent *descent, const char *path)
 {
-    if (!descent->storage->block)
-        descent->storage->block = basename(path);
+    struct storage *storage = descent->storage;
+    if (!path)
+        return;
+    if (!storage->block)
+        storage->block = basename(path);
+    if (!descent->below_block)
+        descent_add_name(descent, &storage->members, &storage->member_count, basename(path));
     descend_block(descent, path);
 }
 
@@ -154,37 +148,8 @@ static void descend_btrfs(struct descent *descent, const char *member)
             continue;
         for (const char **name = sysfs_list(arena, "/sys/fs/btrfs/%s/devices", *uuid); *name;
              name++)
-            descend_block(descent, sysfs_resolve(arena, "/sys/class/block/%s", *name));
+            enter_block(descent, sysfs_resolve(arena, "/sys/class/block/%s", *name));
     }
-}
-
-static bool layer_is_reachable(struct arena *arena, const struct mount *overlay, const char *layer)
-{
-    struct mount mount;
-    return layer && *layer == '/' && (sysfs_is_recorded() || access(layer, F_OK) == 0) &&
-           mount_find(arena, layer, &mount) && mount.id != overlay->id;
-}
-
-/* A file is read from the first layer that has it; what is new goes to the upper one. */
-static void descend_overlay(struct descent *descent, const struct mount *mount, const char *path)
-{
-    struct arena *arena = descent->arena;
-    const char *upper = mount_option(arena, mount->options, "upperdir");
-    const char *lower = mount_option(arena, mount->options, "lowerdir");
-    char *layers = arena_printf(arena, "%s:%s", upper ? upper : "", lower ? lower : "");
-    const char *inner = path + strnlen(path, strlen(mount->point));
-    const char *top = layers + strspn(layers, ":"), *holder = NULL;
-    for (char *layer; !holder && (layer = strsep(&layers, ":"));) {
-        struct stat info;
-        if (*layer && stat(arena_printf(arena, "%s/%s", layer, inner), &info) == 0 &&
-            S_ISREG(info.st_mode))
-            holder = layer;
-    }
-    if (layer_is_reachable(arena, mount, holder ? holder : top))
-        descend_path(descent, holder ? holder : top);
-    else
-        descent_stop(descent, "the layers of the overlay on %s cannot be seen from here",
-                     mount->point);
 }
 
 static void descend_mount(struct descent *descent, const struct mount *mount, const char *path)
@@ -202,7 +167,7 @@ static void descend_mount(struct descent *descent, const struct mount *mount, co
     } else {
         const char *block = sysfs_resolve(descent->arena, "/sys/dev/block/%s", mount->device);
         if (!block)
-            block = block_by_node(descent->arena, mount->source);
+            block = storage_block_folder(descent->arena, mount->source);
         if (block)
             enter_block(descent, block);
         else
@@ -247,10 +212,10 @@ static void descend_file(struct descent *descent, const char *path)
     }
 }
 
-static void descend_path(struct descent *descent, const char *path)
+void descend_path(struct descent *descent, const char *path)
 {
     path = path_canonical(descent->arena, path);
-    const char *block = block_by_node(descent->arena, path);
+    const char *block = storage_block_folder(descent->arena, path);
     if (descent->depth == 0)
         descent->storage->is_raw_device = block != NULL;
     if (++descent->depth > DEPTH_LIMIT)
@@ -263,12 +228,12 @@ static void descend_path(struct descent *descent, const char *path)
     descent->depth--;
 }
 
-static struct descent descent_begin(struct arena *arena, const char *path)
+static struct descent descent_begin(struct arena *arena, const char *path, struct storage_use use)
 {
     struct storage *storage = arena_alloc(arena, 1, sizeof *storage);
     storage->path = arena_printf(arena, "%s", path);
     storage->mount_point = storage->fs_type = storage->mount_source = storage->mount_options = "";
-    return (struct descent){.arena = arena, .storage = storage};
+    return (struct descent){.arena = arena, .storage = storage, .use = use};
 }
 
 static const struct storage *descent_end(const struct descent *descent)
@@ -285,16 +250,23 @@ static const struct storage *descent_end(const struct descent *descent)
 
 const struct storage *storage_resolve(struct arena *arena, const char *path)
 {
-    struct descent descent = descent_begin(arena, path);
+    return storage_resolve_use(arena, path, (struct storage_use){0});
+}
+
+const struct storage *storage_resolve_use(struct arena *arena, const char *path,
+                                          struct storage_use use)
+{
+    struct descent descent = descent_begin(arena, path, use);
     descend_path(&descent, path);
     return descent_end(&descent);
 }
 
-const struct storage *storage_resolve_device(struct arena *arena, const char *name)
+const struct storage *storage_resolve_device(struct arena *arena, const char *name,
+                                             struct storage_use use)
 {
-    struct descent descent = descent_begin(arena, name);
+    struct descent descent = descent_begin(arena, name, use);
     const char *path = NULL;
-    if ((path = block_by_node(arena, arena_printf(arena, "/dev/%s", name))))
+    if ((path = storage_block_folder(arena, arena_printf(arena, "/dev/%s", name))))
         enter_block(&descent, path);
     else if ((path = sysfs_resolve(arena, "/sys/class/nvme/%s", name)))
         descend_nvme_controller(&descent, path);

@@ -32,14 +32,34 @@ struct storage {
     size_t pci_count;
     const char *unknown_reason; /* why pci_count is 0, else NULL */
     const char *caveat;         /* why `pci` may lack some devices, else NULL */
+    /* `block` and the devices beside it: btrfs's other members, or an overlay's other layers. */
+    const char **members;
+    size_t member_count;
+    bool depends_on_node; /* multipath takes other ways from other NUMA nodes */
+};
+
+/* What is known of the IO, where its way depends on that. All zero stands for any read. */
+struct storage_use {
+    bool writes;
+    const char *const *files; /* those under the path that are read */
+    size_t file_count;
+    bool has_node;
+    int32_t node; /* of the CPU that submits it */
 };
 
 /* The folder that stands for "/" wherever /sys, /proc and /run are read: "" unless the
  * environment variable GPUIO_SYSROOT names a recorded tree. */
 const char *sysroot(void);
 
+/* The resolved sysfs folder of the block device that the path names, or NULL. It goes by the name
+ * where the node is missing, as in a container. */
+const char *storage_block_folder(struct arena *arena, const char *node);
+
 /* Never fails: what cannot be known is said in the result, which lives in the arena. */
 const struct storage *storage_resolve(struct arena *arena, const char *path);
+const struct storage *storage_resolve_use(struct arena *arena, const char *path,
+                                          struct storage_use use);
 /* The same for a kernel name: a block device, an NVMe controller, a network interface or an HCA.
  * NULL if this machine has none of that name. */
-const struct storage *storage_resolve_device(struct arena *arena, const char *name);
+const struct storage *storage_resolve_device(struct arena *arena, const char *name,
+                                             struct storage_use use);

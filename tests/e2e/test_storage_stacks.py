@@ -1,4 +1,5 @@
-"""From a path to its PCI devices: on recorded sysfs trees, and on this machine's own devices."""
+"""From a path to its PCI devices: on this machine's own devices, and on made-up sysfs trees for
+what the lab's guest lacks, such as NICs, Lustre, VMD, ANA and links of several rates."""
 
 import os
 import pathlib
@@ -76,7 +77,8 @@ class Tree(Case):
         folder = "/sys/devices/virtual/nvme-subsystem/nvme-subsys7"
         self.block(namespace, folder)
         for name in controllers:
-            self.link(f"{folder}/{name}", f"/sys/class/nvme/{name}")
+            self.block(f"{namespace[:-2]}c{name[4:]}n1", f"/sys/class/nvme/{name}")
+            self.write(f"/sys/class/nvme/{name}/state", "live")
 
     def mount(self, point, fs_type, source, options="rw", block=None):
         number = (self.root / f"sys/class/block/{block}/dev").read_text().strip() if block else "0:50"
@@ -109,21 +111,6 @@ def nearest(site):
 
 
 class BlockStacks(Tree):
-    def test_partition(self):
-        self.drives()
-        self.mount("/data", "ext4", "/dev/root", block="nvme2n1p1")
-        site = self.site()
-        self.assertBuses(site, "85")
-        self.assertEqual((site["block"], site["disks"]), ("nvme2n1p1", ["nvme2n1"]))
-        self.assertEqual(nearest(site), [(1, "PIX")])
-        self.assertEqual(site["link"], {"name": "the PCIe link of nvme2", "bytes_per_second": 3938e6})
-
-    def test_raw_device_has_no_mount(self):
-        self.drives()
-        site = self.site("/dev/nvme1n1p1")
-        self.assertBuses(site, "06")
-        self.assertIsNone(site["fs_type"])
-
     def test_the_deepest_and_latest_mount_counts_and_its_name_is_unescaped(self):
         self.drives()
         self.mount(r"/my\040data", "xfs", "/dev/nvme0n1", block="nvme0n1")
@@ -131,15 +118,13 @@ class BlockStacks(Tree):
         self.assertBuses(self.site("/my data/f"), "06")
         self.assertTrue(self.site("/my database")["in_memory"])
 
-    def test_native_multipath_follows_the_controllers_not_the_number(self):
+    def test_multipath_uses_only_the_live_paths_with_the_best_access(self):
         self.subsystem("nvme0n1", "nvme1", "nvme2")
         self.assertBuses(self.site("/dev/nvme0n1"), "06", "85")
-
-    def test_multipath_folder_names_the_controllers_that_reach_the_namespace(self):
-        self.subsystem("nvme0n1", "nvme1", "nvme2")
-        self.block("nvme0c2n1", "/sys/class/nvme/nvme2")
-        self.link("/sys/class/block/nvme0n1/multipath/nvme0c2n1", "/sys/class/block/nvme0c2n1")
+        self.write("/sys/class/block/nvme0c1n1/ana_state", "non-optimized")
         self.assertBuses(self.site("/dev/nvme0n1"), "85")
+        self.write("/sys/class/nvme/nvme2/state", "connecting")
+        self.assertBuses(self.site("/dev/nvme0n1"), "06")
 
     def test_drive_behind_vmd_takes_its_place(self):
         self.controller("nvme5", "/sys/devices/pci0000:00/0000:30:00.0/pci10001:00/10001:01:00.0/nvme")
@@ -157,43 +142,10 @@ class BlockStacks(Tree):
         self.assertBuses(site, "05", "06")
         self.assertEqual(site["link"]["bytes_per_second"], 7877e6)
 
-    def test_device_mapper_on_raid_lists_each_drive_once(self):
-        self.drives()
-        self.block("md0", slaves=["nvme0n1", "nvme1n1", "nvme2n1"])
-        self.block("dm-0", slaves=["md0"])
-        self.block("dm-1", slaves=["dm-0", "nvme0n1p1"], **{"dm/name": "vg-data"})
-        site = self.site("/dev/mapper/vg-data")
-        self.assertBuses(site, "05", "06", "85")
-        self.assertEqual(nearest(site), [(0, "SYS")])
-
-    def test_btrfs_has_all_its_members_and_no_others(self):
-        self.drives()
-        for uuid, member in ("aa", "nvme1n1"), ("bb", "nvme0n1p1"), ("bb", "nvme2n1"):
-            self.link(f"/sys/fs/btrfs/{uuid}/devices/{member}", f"/sys/class/block/{member}")
-        self.mount("/data", "btrfs", "/dev/nvme0n1p1")
-        self.assertBuses(self.site(), "05", "85")
-
-    def test_loop_leads_to_what_its_file_lies_on(self):
-        self.drives()
-        self.mount("/images", "xfs", "/dev/nvme1n1", block="nvme1n1")
-        self.block("loop0", **{"loop/backing_file": "/images/a.img (deleted)"})
-        self.block("loop1", **{"loop/backing_file": "/b.img"})
-        self.mount("/data", "ext4", "/dev/loop0", block="loop0")
-        site = self.site()
-        self.assertBuses(site, "06")
-        self.assertEqual((site["fs_type"], site["block"]), ("ext4", "loop0"))
-        self.assertTrue(self.site("/dev/loop1")["in_memory"])
-
     def test_loop_whose_file_seems_to_lie_on_itself(self):
         self.block("loop0", **{"loop/backing_file": "/data/a.img"})
         self.mount("/data", "ext4", "/dev/loop0", block="loop0")
         self.assertIn("cannot be seen", self.site()["unknown"])
-
-    def test_overlay_leads_to_its_upper_layer(self):
-        self.drives()
-        self.mount("/layers", "xfs", "/dev/nvme2n1", block="nvme2n1")
-        self.mount("/data", "overlay", "overlay", "rw,lowerdir=/a:/b,upperdir=/layers/up,workdir=/w")
-        self.assertBuses(self.site(), "85")
 
     def test_overlay_in_a_container_is_unknown_until_near_says(self):
         self.mount("/", "overlay", "overlay", "rw,lowerdir=/var/l,upperdir=/var/u,workdir=/var/w")

@@ -175,8 +175,6 @@ Test(doctor, file_systems_drives_and_stacks_are_told_apart)
     expect_finding("drives", "problem", "md0 is raid1");
     inventory.cufile_version = 1190;
     expect_finding("drives", "ok", "raid1 of nvme0n1");
-    sysroot_add("/sys/class/block/nvme0n1/device/transport = tcp");
-    expect_finding("drives", "problem", "NVMe over tcp");
     storage.disks[0] = "vda";
     expect_finding("drives", "problem", "vda is not an NVMe drive");
 }

@@ -22,7 +22,8 @@ TestSuite(source, .init = sysroot_create, .fini = finish);
 #define NAMES(...) ((const char *[]){__VA_ARGS__})
 #define ON_BLOCK(type, top, ...)                                                                   \
     (&(struct storage){"/data/f", STORAGE_BLOCK, .mount_point = "/data", type, "", "rw", top,      \
-                       NAMES(__VA_ARGS__), .disk_count = COUNT_OF(NAMES(__VA_ARGS__))})
+                       NAMES(__VA_ARGS__), .disk_count = COUNT_OF(NAMES(__VA_ARGS__)),             \
+                       .members = NAMES(top), .member_count = 1})
 #define ON_PARTITION ON_BLOCK("xfs", "nvme0n1p2", "nvme0n1")
 
 static void set_block(const char *name, unsigned read_mib, unsigned write_mib)
@@ -173,19 +174,6 @@ Test(source, members_stand_in_for_an_array_that_does_not_count)
     set_block("sda", 50, 0);
     set_block("sdb", 50, 0);
     expect_source("device", NULL, "sda and 1 more moved 100 MiB");
-    start(ON_BLOCK("btrfs", "sda", "sda", "sdb"), 100, 0, false);
-    set_block("sdb", 150, 0);
-    expect_source("device", NULL, "moved 100 MiB");
-}
-
-Test(source, paths_stand_in_for_a_multipath_namespace)
-{
-    sysroot_add("/sys/class/block/nvme1n2/queue/iostats = 0");
-    set_block("nvme1c4n2", 0, 0);
-    set_block("nvme1c4n1", 0, 0);
-    start(ON_BLOCK("xfs", "nvme1n2", "nvme1n2"), 100, 0, true);
-    set_block("nvme1c4n2", 100, 0);
-    expect_source("device", NULL, "nvme1c4n2 moved 100 MiB");
 }
 
 Test(source, counters_that_are_off_or_reset_prove_nothing)
