@@ -1,6 +1,7 @@
 #include "run/safety.h"
 
 #include "base/text.h"
+#include "topo/in_use.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,6 +41,15 @@ static bool check_device_is_free(const char *path, struct error *error)
                     : strerror(errno));
 }
 
+static bool check_not_served(const char *path, struct error *error)
+{
+    struct arena arena = {0};
+    const char *reason = in_use_reason(&arena, path);
+    const bool ok = !reason || fail(error, STATUS_USAGE, "will not write to %s: %s", path, reason);
+    arena_free(&arena);
+    return ok;
+}
+
 bool safety_check_access(const struct job *job, const char *path, const struct datafile *file,
                          struct error *error)
 {
@@ -51,6 +61,8 @@ bool safety_check_access(const struct job *job, const char *path, const struct d
                     strerror(errno));
     if (!writes)
         return true;
+    if (!check_not_served(path, error))
+        return false;
     if (file->kind == DATAFILE_DEVICE)
         return check_device_is_free(path, error) &&
                (job->options.overwrite || fail(error, STATUS_USAGE,
