@@ -1,14 +1,11 @@
 #include "run/footprint.h"
 
 #include "base/arith.h"
-#include "base/file.h"
 #include "engines/sliced.h"
 #include "plan/files.h"
 #include "run/bounce_defaults.h"
 #include "run/payload.h"
-
-#include <stdlib.h>
-#include <unistd.h>
+#include "system/memory_limit.h"
 
 /* Data that is filled once repeats after a worker's write slots, which hold this much together. */
 #define WRITE_POOL_JOB_BYTES (128 * MIB)
@@ -58,26 +55,71 @@ uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
     return job_used_slots(job, dir) * (job->options.scatter ? 2 : 1);
 }
 
-static double host_memory_bytes(void)
+/* Read once, since a plan may have 100,000 points. */
+static const struct memory_limit *host_memory(void)
 {
-    const double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    char limit[32]; /* "max" where there is none */
-    file_read_line(limit, sizeof limit, "/sys/fs/cgroup/memory.max");
-    const double allowed = strtod(limit, NULL);
-    return allowed > 0 ? MIN(allowed, installed) : installed;
+    static struct arena arena;
+    static struct memory_limit limit;
+    if (!limit.owner)
+        limit = memory_limit(&arena);
+    return &limit;
 }
 
 static bool check_fits(double needed_bytes, double has_bytes, const char *what,
                        const struct gpu_info *gpu, const char *remedy, struct error *error)
 {
-    if (has_bytes == 0 || needed_bytes <= has_bytes)
+    return has_bytes == 0 || needed_bytes <= has_bytes ||
+           fail(error, STATUS_USAGE, "the buffers need %s of %s, and GPU %u has %s; %s",
+                format_bytes(needed_bytes).text, what, gpu->index, format_bytes(has_bytes).text,
+                remedy);
+}
+
+static double worker_buffer_bytes(const struct job *job)
+{
+    const double block_bytes = job_does_io(job) ? options_block_bytes(&job->options, false) : 0;
+    return block_bytes * (job_buffer_slots(job, IO_READ) + job_buffer_slots(job, IO_WRITE));
+}
+
+static double host_buffer_bytes(const struct point *point)
+{
+    double bytes = 0;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        const struct options *options = &job->options;
+        const double block_bytes = job_does_io(job) ? options_block_bytes(options, false) : 0;
+        if (bounce_slice_bytes(job))
+            bytes += (double)(options->threads * SLICES_IN_FLIGHT * bounce_slice_bytes(job));
+        else if (job_engine(job)->route == ROUTE_BOUNCE)
+            bytes += block_bytes * (double)(options->depth * options->threads);
+        if (!memory_is_on_gpu(options->memory))
+            bytes += worker_buffer_bytes(job) * (double)options->threads;
+    }
+    return bytes;
+}
+
+static const char *buffer_remedy(const struct point *point)
+{
+    return point_options(point)->model
+               ? "a model stays in memory whole, so use more GPUs, or name one shard"
+               : "lower --depth, --bs or --threads";
+}
+
+bool footprint_check_host(const struct point *point, uint32_t host_ranks, double file_bytes,
+                          struct error *error)
+{
+    const struct memory_limit *limit = host_memory();
+    const double buffer_bytes = host_buffer_bytes(point) * host_ranks;
+    if (buffer_bytes + file_bytes <= limit->usable_bytes)
         return true;
-    error_set(error, STATUS_USAGE, "the buffers need %s of %s, and ",
-              format_bytes(needed_bytes).text, what);
-    if (gpu)
-        error_append(error, "GPU %u", gpu->index);
-    error_append(error, "%s has %s; %s", gpu ? "" : "this machine", format_bytes(has_bytes).text,
-                 remedy);
+    error_set(error, STATUS_USAGE, "the buffers need %s of host memory",
+              format_bytes(buffer_bytes).text);
+    if (host_ranks > 1)
+        error_append(error, " for this host's %u ranks", host_ranks);
+    if (file_bytes > 0)
+        error_append(error, " and the files in tmpfs %s", format_bytes(file_bytes).text);
+    error_append(error, ", and %s has %s", limit->owner, format_bytes(limit->total_bytes).text);
+    if (limit->usable_bytes < limit->total_bytes)
+        error_append(error, ", of which %s can be used", format_bytes(limit->usable_bytes).text);
+    error_append(error, "; %s", file_bytes > buffer_bytes ? "lower --size" : buffer_remedy(point));
     return false;
 }
 
@@ -87,22 +129,10 @@ bool footprint_check_buffers(const struct point *point, struct error *error)
         const struct gpu_info *gpu;
         double bytes, registered_bytes;
     } uses[GPU_LIMIT] = {0};
-    double host_bytes = 0;
     const bool model = point_options(point)->model != NULL;
-    const char *remedy = model
-                             ? "a model stays in memory whole, so use more GPUs, or name one shard"
-                             : "lower --depth, --bs or --threads";
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         const struct options *options = &job->options;
-        const double block_bytes = job_does_io(job) ? options_block_bytes(options, false) : 0;
-        const double bytes =
-            block_bytes * (job_buffer_slots(job, IO_READ) + job_buffer_slots(job, IO_WRITE));
-        if (bounce_slice_bytes(job))
-            host_bytes += (double)(options->threads * SLICES_IN_FLIGHT * bounce_slice_bytes(job));
-        else if (job_engine(job)->route == ROUTE_BOUNCE)
-            host_bytes += block_bytes * (double)(options->depth * options->threads);
-        if (!memory_is_on_gpu(options->memory))
-            host_bytes += bytes * (double)options->threads;
+        const double bytes = worker_buffer_bytes(job);
         for (size_t i = 0; memory_is_on_gpu(options->memory) && i < options->threads; i++) {
             struct gpu_use *use = &uses[job->workers[i].gpu->index % GPU_LIMIT];
             use->gpu = job->workers[i].gpu;
@@ -115,14 +145,14 @@ bool footprint_check_buffers(const struct point *point, struct error *error)
         const struct gpu_info *gpu = use->gpu;
         if (gpu && !(check_fits(use->bytes,
                                 (double)(gpu->free_bytes ? gpu->free_bytes : gpu->memory_bytes),
-                                "free GPU memory", gpu, remedy, error) &&
+                                "free GPU memory", gpu, buffer_remedy(point), error) &&
                      check_fits(use->registered_bytes, (double)gpu->bar1_bytes, "BAR1", gpu,
                                 model ? "use --register off"
                                       : "lower --depth, --bs or --threads, or use --register off",
                                 error)))
             return false;
     }
-    return check_fits(host_bytes, host_memory_bytes(), "host memory", NULL, remedy, error);
+    return footprint_check_host(point, 1, 0, error);
 }
 
 bool footprint_check_pinning(const struct point *point, uint32_t host_ranks, struct error *error)
@@ -145,9 +175,11 @@ bool footprint_check_pinning(const struct point *point, uint32_t host_ranks, str
         bytes += open_bytes * (job_has_rank_files(job) ? host_ranks : 1);
     }
     json_decref(sizes);
-    return bytes <= host_memory_bytes() * PINNABLE_PERCENT / 100 ||
+    const struct memory_limit *limit = host_memory();
+    return bytes <= limit->total_bytes * PINNABLE_PERCENT / 100 ||
            fail(error, STATUS_USAGE,
-                "mapped would pin %s of files, which is over %d%% of this machine's %s of memory; "
+                "mapped would pin %s of files, which is over %d%% of %s's %s of memory; "
                 "lower --size, or use --engine bounce",
-                format_bytes(bytes).text, PINNABLE_PERCENT, format_bytes(host_memory_bytes()).text);
+                format_bytes(bytes).text, PINNABLE_PERCENT, limit->owner,
+                format_bytes(limit->total_bytes).text);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/output.h"
 #include "run/safety.h"
+#include "system/filesystem.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,7 +18,8 @@
 
 void ledger_init(struct ledger *ledger)
 {
-    *ledger = (struct ledger){json_object(), json_object(), json_object(), json_object(), 1};
+    *ledger = (struct ledger){json_object(), json_object(), json_object(), json_object(),
+                              .host_ranks = 1};
 }
 
 void ledger_free(struct ledger *ledger)
@@ -235,7 +237,10 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
         return true;
     table_set(ledger->sizes, key, end);
     const uint64_t added = end - (planned_bytes ? has_bytes : MIN(file.allocated_bytes, has_bytes));
-    return add_growth(ledger, path, (double)added * copies(ledger, job), end, error);
+    const double growth_bytes = (double)added * copies(ledger, job);
+    if (filesystem_is_memory(job->storage))
+        ledger->tmpfs_bytes += growth_bytes;
+    return add_growth(ledger, path, growth_bytes, end, error);
 }
 
 static bool add_job(struct ledger *ledger, struct job *job, struct plan *plan, struct error *error)

@@ -9,10 +9,11 @@
 /* The JSON objects are tables by path. Every rank does the same to files of its own, so those go by
  * the path of rank 0's. */
 struct ledger {
-    json_t *sizes;   /* what the file's size will be, where the plan changes it */
-    json_t *layouts; /* the size to lay it out at: the most that any point reads */
-    json_t *written; /* an earlier point writes it, so its content today tells nothing */
-    json_t *growth;  /* bytes that the plan adds, by file system */
+    json_t *sizes;      /* what the file's size will be, where the plan changes it */
+    json_t *layouts;    /* the size to lay it out at: the most that any point reads */
+    json_t *written;    /* an earlier point writes it, so its content today tells nothing */
+    json_t *growth;     /* bytes that the plan adds, by file system */
+    double tmpfs_bytes; /* those of them that take memory */
     uint32_t host_ranks;
 };
 

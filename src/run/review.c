@@ -147,6 +147,17 @@ static bool check_target_names(struct plan *plan, struct point *point, struct er
     return true;
 }
 
+/* Files in tmpfs count against a cgroup's memory limit, whatever space their mount has free. */
+static bool check_tmpfs_files(const struct plan *plan, const struct ledger *ledger,
+                              struct error *error)
+{
+    for (size_t i = 0; ledger->tmpfs_bytes > 0 && i < plan->point_count; i++)
+        if (!plan->points[i].skip_reason &&
+            !footprint_check_host(&plan->points[i], ledger->host_ranks, ledger->tmpfs_bytes, error))
+            return false;
+    return true;
+}
+
 static bool none_can_run(const struct plan *plan, struct error *error)
 {
     /* What this machine lacks goes before a combination that no machine could run. */
@@ -176,10 +187,12 @@ bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inve
         if (!point->skip_reason && !ledger_add_point(ledger, point, plan, error))
             return false;
         if (!point->skip_reason && !plan->command.dry_run &&
-            !footprint_check_pinning(point, ledger->host_ranks, &reason))
+            !(footprint_check_host(point, ledger->host_ranks, 0, &reason) &&
+              footprint_check_pinning(point, ledger->host_ranks, &reason)))
             point_skip(point, &plan->arena, &reason);
         runnable += !point->skip_reason;
     }
-    return runnable ? output_check_claims(error) && ledger_check_space(ledger, error)
+    return runnable ? output_check_claims(error) && ledger_check_space(ledger, error) &&
+                          check_tmpfs_files(plan, ledger, error)
                     : none_can_run(plan, error);
 }
