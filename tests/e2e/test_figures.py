@@ -109,7 +109,8 @@ class Figures:
     def test_directions_that_ran_for_different_times_are_not_added(self):
         (self.dir / "job.ini").write_text(SHORT_WRITER)
         done = self.gpuio("run job.ini --repeat 2 --json result.json")
-        rates = [(run["read"]["ops"] + run["write"]["ops"]) / run["seconds"] for run in self.saved()["points"][0]["runs"]]
+        rates = [(run["read"]["ops"] + run["write"]["ops"]) / run["seconds"]
+                 for run in self.saved()["points"][0]["runs"]]
         iops = re.search(r"^point .*\n.*?% +(\S+)", done.stdout, re.M)[1]
         self.assertAlmostEqual(float(iops), sum(rates) / 2, delta=2)
 
@@ -117,7 +118,8 @@ class Figures:
         """A small read from a drive takes tens of times as long as one from memory."""
         self.on_a_disk()
         memory = self.scratch("/dev/shm")
-        done = self.gpuio("run --engine psync --size 1m --bs 4k --runtime 1s --fail-on straggler --json result.json --dir",
+        done = self.gpuio("run --engine psync --size 1m --bs 4k --runtime 1s --fail-on straggler",
+                          "--json result.json --dir",
                           [memory / "a", memory / "b", "slow", memory / "c"], code=1)
         run = self.saved_run()
         self.assertTrue(run["jobs"][2]["straggler"])
@@ -141,7 +143,8 @@ class Figures:
     def test_the_link_of_a_write_is_not_its_read_backs(self):
         self.use_gpu(gpus=",".join(f"{bus}:00.0" for bus in "05 08 0d 13 83 89 8e 91".split()))
         self.env["HWLOC_XMLFILE"] = str(XL270D)
-        run = self.one_run("--engine bounce --dir d --size 1m --bs 64k --rw write --verify --rate-iops 20 --near mlx5_0")
+        run = self.one_run("--engine bounce --dir d --size 1m --bs 64k --rw write --verify",
+                           "--rate-iops 20 --near mlx5_0")
         for own in run.get("ranks", [run]):
             link = own["link"]
             self.assertAlmostEqual(link["share"] * link["bytes_per_second"] / own["write"]["bytes_per_second"], 1)
