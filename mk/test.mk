@@ -1,5 +1,5 @@
 .PHONY: test test-programs test-unit test-e2e test-threaded test-gpu ci-extra
-.PHONY: format lint check-format check-shell
+.PHONY: format lint check-format check-shell check-python
 
 # `make test-e2e ONLY=test_faults` runs the tests whose name holds that text.
 E2E = GPUIO_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/e2e/main.py
@@ -35,13 +35,16 @@ TIDY_FILES ?= $(filter %.c,$(C_FILES))
 format:
 	@clang-format -i $(C_FILES)
 
-lint: check-format check-shell $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
+lint: check-format check-shell check-python $(TIDY_FILES:%=$(BUILD)/tidy/%.passed)
 
 check-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
 check-shell:
-	shellcheck $$(grep -rlE '^#!.*(ba|/)sh$$' .ci scripts)
+	shellcheck $$(grep -rlE '^#!.*(ba|/)sh$$' .ci scripts tests/lab)
+
+check-python:
+	flake8 scripts tests $$(grep -rlE '^#!.*python' scripts)
 
 TIDY = clang-tidy --quiet $* -- -std=c11 $(INCLUDES) -fno-caret-diagnostics
 

@@ -100,10 +100,14 @@ SYSTEM_CALLS = {
 }[os.uname().machine]
 
 
+def seccomp_program(steps):
+    return b"".join(struct.pack("HBBI", *step) for step in steps)
+
+
 def seccomp_filter(steps, flags=0):
     """A function that installs the filter, and returns what seccomp(2) does."""
     pr_set_no_new_privs, set_mode_filter = 38, 1
-    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = ctypes.create_string_buffer(seccomp_program(steps))
 
     def apply():
         header = struct.pack("HP", len(steps), ctypes.addressof(program))
@@ -116,10 +120,15 @@ def seccomp_filter(steps, flags=0):
     return apply
 
 
+def denial_steps(number, errno):
+    """A seccomp filter, as a container has, under which one call fails."""
+    return [(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 0, 1, number),
+            (GIVE, 0, 0, FAIL_WITH | errno), (GIVE, 0, 0, ALLOW)]
+
+
 def deny_system_call(number, errno):
-    """For preexec_fn: a seccomp filter, as a container has, under which one call fails."""
-    return seccomp_filter([(LOAD, 0, 0, 0), (JUMP_IF_EQUAL, 0, 1, number),
-                           (GIVE, 0, 0, FAIL_WITH | errno), (GIVE, 0, 0, ALLOW)])
+    """For preexec_fn."""
+    return seccomp_filter(denial_steps(number, errno))
 
 
 def fail_fcntl(commands, errno):
