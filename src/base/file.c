@@ -42,7 +42,7 @@ static size_t squeeze_nuls(struct reading *reading, size_t count)
     for (const char *in = out; in < start + count; in++) {
         const char byte = *in;
         if (byte || !after_nul)
-            *out++ = byte ? byte : ' ';
+            *out++ = (char)(byte ? byte : ' ');
         after_nul = !byte;
     }
     const off_t here = after_nul ? lseek(reading->fd, 0, SEEK_CUR) : -1;

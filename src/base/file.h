@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/output.h"
 
 #include <stddef.h>
 #include <stdint.h>

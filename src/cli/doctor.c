@@ -2,6 +2,7 @@
 
 #include "base/output.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "report/findings.h"
 #include "result/result.h"
 #include "run/session.h"
@@ -145,9 +146,9 @@ static void print_conclusion(const json_t *report)
 {
     const size_t problems = findings_count_problems(json_at(report, "checks"));
     printf("\n%sGPUDirect Storage on %s: %s.%s %zu problem%s found.\n",
-           terminal_style(stdout, STYLE_BOLD), json_text_at(report, "path"),
-           json_text_at(report, "summary"), terminal_style(stdout, STYLE_PLAIN), problems,
-           problems == 1 ? "" : "s");
+           terminal_style(stdout, STYLE_BOLD), masked(json_text_at(report, "path")).text,
+           masked(json_text_at(report, "summary")).text, terminal_style(stdout, STYLE_PLAIN),
+           problems, problems == 1 ? "" : "s");
 }
 
 static enum status examine(struct session *session, const struct storage *storage,

@@ -1,7 +1,7 @@
 #include "result/csv.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/output.h"
 #include "result/likeness.h"
 
 #include <stdlib.h>

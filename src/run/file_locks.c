@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/pattern_word.h"
 #include "trace/place.h"
 
 #include <ctype.h>
@@ -54,16 +55,15 @@ static off_t byte_in_region(const char *name)
     size_t start = end;
     while (start > 0 && end - start < 6 && isdigit((unsigned char)name[start - 1]))
         start--;
-    uint64_t hash = trace_hash(trace_hash(0, name, start), name + end, length - end);
-    const size_t shape[] = {start, end};
-    hash = trace_hash(hash, shape, sizeof shape);
+    const uint64_t hash =
+        trace_hash(trace_hash(0, name, start) + (end - start), name + end, length - end);
     const off_t number = start < end ? strtol(name + start, NULL, 10) : 0;
     return (off_t)(hash % (REGION_BYTES / NUMBER_LIMIT)) * NUMBER_LIMIT + number;
 }
 
 static off_t first_pid_byte(off_t range_start)
 {
-    const uint64_t hash = trace_hash(0, &range_start, sizeof range_start);
+    const uint64_t hash = mix64((uint64_t)range_start);
     return (range_start / REGION_BYTES + 1) * REGION_BYTES +
            (off_t)(hash % (REGION_BYTES / PID_LIMIT)) * PID_LIMIT;
 }
