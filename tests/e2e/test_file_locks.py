@@ -150,10 +150,17 @@ class Removal(LockCase):
         self.assertEqual(sorted(os.listdir(folder)), left)
 
 
-class Ranks(RanksCase):
+class Ranks(RanksCase, LockCase):
     ranks = 2
 
     def test_ranks_in_containers_of_one_host_share_their_file(self):
         self.on_two_hosts()
         self.gpuio("run --engine psync --file data --size 1m --bs 64k --rw write,read --cleanup")
         self.assertEqual(self.snapshot(), {})
+
+    def test_a_launch_is_refused_if_the_file_of_one_rank_is_in_use(self):
+        self.ranks = 0
+        writer = self.hold("--file gpuio.r1.0 --rw write", path="gpuio.r1.0")
+        self.ranks = 2
+        self.assert_in_use(RUN, "--dir .", by=writer, doing="writing")
+        self.assertEqual(os.listdir(self.dir), ["gpuio.r1.0"])
