@@ -154,10 +154,18 @@ static void watch_target(struct source_meter *meter, struct target *target)
     watch_rails(meter, target);
 }
 
+static bool have_same_members(const struct storage *a, const struct storage *b)
+{
+    bool same = a->member_count == b->member_count;
+    for (size_t i = 0; same && i < a->member_count; i++)
+        same = strcmp(a->members[i], b->members[i]) == 0;
+    return same;
+}
+
 static bool share_counters(const struct storage *a, const struct storage *b)
 {
     if (a->block && b->block)
-        return strcmp(a->block, b->block) == 0 && a->member_count == b->member_count;
+        return have_same_members(a, b);
     return a->kind == b->kind && *a->mount_point && strcmp(a->mount_point, b->mount_point) == 0;
 }
 

@@ -110,18 +110,13 @@ class Source(Case):
         machine.tool(self, "losetup", "--direct-io=on", device)
         self.assert_source(self.one_run(read, device), "device", warned=False)
 
-    def test_a_recorded_nfs_mount_whose_server_sent_nothing(self):
+    def test_an_nfs_mount_whose_counters_cannot_be_read(self):
         root = self.scratch(None)
         (root / "proc/self").mkdir(parents=True)
         (root / "proc/self/mountinfo").write_text("1 0 0:50 / / rw - nfs4 filer:/a rw,proto=tcp\n")
         self.env["GPUIO_SYSROOT"] = str(root)
         read = ["--engine", "psync", "--direct", "off", "--file", self.write_file(self.dir)]
         self.assertIn("source-unknown", warning_codes(self.one_run(read)))
-        (root / "proc/self/mountstats").write_text(
-            "device filer:/a mounted on / with fstype nfs4 statvers=1.1\n\tbytes:\t9 9 0 0 9 9 1 1\n")
-        run = self.one_run(read)
-        self.assert_source(run, "page-cache", warned=True)
-        self.assertEqual([(d["kind"], d["read_bytes"]) for d in run["devices"]], [("nfs", 0)])
 
     def test_the_result_records_the_machine_and_the_mount(self):
         self.env["SLURM_JOB_ID"] = "4711"

@@ -120,7 +120,8 @@ def nvmet_export(case, backing):
 
 def nvme_over_tcp(case, backing):
     nvmet_export(case, backing)
-    case.sh("echo transport=tcp,traddr=127.0.0.1,trsvcid=4420,nqn=lab >/dev/nvme-fabrics")
+    # On a loaded host, the default keep-alive timeout of 5 s could end the connection.
+    case.sh("echo transport=tcp,traddr=127.0.0.1,trsvcid=4420,nqn=lab,keep_alive_tmo=600 >/dev/nvme-fabrics")
     case.undo("nvme disconnect --nqn lab")
     case.wait_for("lsblk -dno SERIAL | grep -x tcp")
     case.sh(SETTLE)

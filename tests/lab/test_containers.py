@@ -60,6 +60,10 @@ class Memory(Contained):
         self.read_into(255, 2)
         self.read_into(205, 0)
 
+    def test_files_larger_than_the_limit_are_laid_out_and_verified(self):
+        folder = stacks.file_system(self, "xfs", self.disk)
+        self.gpuio("run --verify --threads 8 --size 36m --dir", folder)
+
     def test_what_the_cgroup_holds_already_counts(self):
         self.undo("rm /dev/shm/held")
         self.sh(f"echo $BASHPID >{self.job}/step/task/cgroup.procs; fallocate -l 150M /dev/shm/held")
