@@ -18,12 +18,3 @@ $(BUILD)/gpuio-mpi: $(filter-out %/no_link.o,$(OBJECTS)) $(BUILD)/$(MPI_LINK:.c=
 $(BUILD)/$(MPI_LINK:.c=.o) tidy/$(MPI_LINK) $(BUILD)/tidy/$(MPI_LINK).passed: \
     private INCLUDES += $(MPI_CFLAGS)
 -include $(BUILD)/$(MPI_LINK:.c=.d)
-
-.PHONY: bench-merge
-bench-merge: $(BUILD)/merge-bench
-	$<
-
-test-programs: $(BUILD)/merge-bench
-$(BUILD)/merge-bench: $(BUILD)/tests/bench/merge_bench.o $(CORE_OBJECTS)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
--include $(BUILD)/tests/bench/merge_bench.d

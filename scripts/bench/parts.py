@@ -66,6 +66,12 @@ def against_fio(engine, target, fio_flags, goal):
     return Row(f"`{engine}` 4k", gpuio(engine, "4k", "--depth 32", 1, target=target), [fio], goal)
 
 
+def against_fill_once(engine, bs):
+    workload = {"rw": "randwrite", "target": FILE_A_THREAD}
+    return Row(f"`{engine}` {bs}", gpuio(engine, bs, **workload),
+               [gpuio(engine, bs, "--fill once", **workload)], 0.95)
+
+
 def against_ceilings(bs, flags):
     """Neither the link nor the reads that feed it can be outrun."""
     return Row(f"`{f'bounce {flags}'.strip()}` {bs}", gpuio("bounce", bs, flags), [COPY, gpuio("psync", bs)], 0.85, min)
@@ -86,6 +92,7 @@ PARTS = {
     "ceiling": [against_ceilings(bs, flags) for flags in ("", "--scatter") for bs in ALL_SIZES],
     "write": [against_gdsio(bs, goal, rw="randwrite", target=FILE_A_THREAD)
               for bs, goal in zip(SIZES, (7, 3, 2, 1.05))],
+    "fill": [against_fill_once(engine, bs) for engine in ("bounce", "gds") for bs in ("4k", "1m")],
     "like": [
         *like_for_like("4k", 64),
         *like_for_like("1m", 16),

@@ -67,7 +67,7 @@ class Target:
     def prepare(self, bench):
         """The first use of fresh pages is slower than any later one, so it is nobody's run."""
         common = f"run --engine psync --threads {self.writers} {self.gpuio}"
-        bench.call("gpuio", f"{common} --rw write --fill unique")
+        bench.call("gpuio", f"{common} --rw write")
         bench.call("gpuio", f"{common} --rw read --loops 2")
 
 

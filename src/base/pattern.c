@@ -2,152 +2,172 @@
 
 #include "base/arith.h"
 
-#include <inttypes.h>
-#include <string.h>
-
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the pattern's words are little-endian");
 
-enum { MAGIC_NAME_BYTES = 6, HEADER_BYTES = 8 * PATTERN_HEADER_WORDS };
-/* A run of one value this long is no accident in random data. */
-enum { TELLING_RUN_BYTES = 8 };
+enum { MAGIC_NAME_BYTES = 6, VECTOR_BYTES = 32, VECTOR_WORDS = VECTOR_BYTES / 8 };
 
-static uint64_t load_word(const uint8_t *memory)
+/* These work on whole cells of a block's body, from word `index` of the file on. Those that
+ * return a size return how many bytes they did. */
+
+static void fill_cells(uint8_t *memory, size_t size_bytes, struct pattern_keys keys, uint64_t index)
 {
-    uint64_t word;
-    memcpy(&word, memory, sizeof word);
-    return word;
+    for (size_t at = 0; at < size_bytes; at += PATTERN_CELL_BYTES, index += 2) {
+        const uint64_t cell[] = {mix64(keys.even + index * GOLDEN_RATIO_64),
+                                 mix64(keys.odd + (index + 1) * GOLDEN_RATIO_64)};
+        memcpy(memory + at, cell, sizeof cell);
+    }
+}
+
+static size_t match_cells(const uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
+                          uint64_t index)
+{
+    size_t at = 0;
+    while (at + PATTERN_CELL_BYTES <= size_bytes &&
+           pattern_load_word(memory + at) == mix64(keys.even + index * GOLDEN_RATIO_64) &&
+           pattern_load_word(memory + at + 8) == mix64(keys.odd + (index + 1) * GOLDEN_RATIO_64))
+        at += PATTERN_CELL_BYTES, index += 2;
+    return at;
+}
+
+#ifdef __x86_64__
+/* Arm's NEON cannot multiply 64-bit lanes, so only x86 has a vector version. */
+#define AVX2 __attribute__((target("avx2")))
+typedef uint64_t vector_t __attribute__((vector_size(VECTOR_BYTES)));
+
+AVX2 static vector_t first_states(struct pattern_keys keys, uint64_t index)
+{
+    return (vector_t){keys.even, keys.odd, keys.even, keys.odd} +
+           ((vector_t){0, 1, 2, 3} + index) * GOLDEN_RATIO_64;
+}
+
+AVX2 static inline vector_t mix_vector(vector_t value)
+{
+    value = (value ^ value >> 30) * MIX_FIRST_FACTOR;
+    value = (value ^ value >> 27) * MIX_SECOND_FACTOR;
+    return value ^ value >> 31;
+}
+
+AVX2 static size_t fill_vectors(uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
+                                uint64_t index)
+{
+    size_t at = 0;
+    for (vector_t states = first_states(keys, index); at + VECTOR_BYTES <= size_bytes;
+         at += VECTOR_BYTES, states += VECTOR_WORDS * GOLDEN_RATIO_64) {
+        const vector_t words = mix_vector(states);
+        memcpy(memory + at, &words, sizeof words);
+    }
+    return at;
+}
+
+/* All or nothing, which keeps the loop free of branches. */
+AVX2 static size_t match_vectors(const uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
+                                 uint64_t index)
+{
+    size_t at = 0;
+    vector_t wrong = {0};
+    for (vector_t states = first_states(keys, index); at + VECTOR_BYTES <= size_bytes;
+         at += VECTOR_BYTES, states += VECTOR_WORDS * GOLDEN_RATIO_64) {
+        vector_t words;
+        memcpy(&words, memory + at, sizeof words);
+        wrong |= words ^ mix_vector(states);
+    }
+    return wrong[0] | wrong[1] | wrong[2] | wrong[3] ? 0 : at;
+}
+#endif
+
+static void fill_body(uint8_t *memory, size_t size_bytes, struct pattern_keys keys, uint64_t index)
+{
+    size_t at = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        at = fill_vectors(memory, size_bytes, keys, index);
+#endif
+    fill_cells(memory + at, size_bytes - at, keys, index + at / 8);
+}
+
+static size_t match_body(const uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
+                         uint64_t index)
+{
+    size_t at = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        at = match_vectors(memory, size_bytes, keys, index);
+#endif
+    return at + match_cells(memory + at, size_bytes - at, keys, index + at / 8);
+}
+
+/* The bytes of whole cells from the file offset to the end of its block or of the span; 0 in a
+ * header and inside a cell. */
+static size_t body_bytes(const struct pattern_span *span, uint64_t offset)
+{
+    if (span->pattern.kind > PATTERN_FILLER || offset % PATTERN_CELL_BYTES ||
+        pattern_in_header(offset) || offset < span->file_offset)
+        return 0;
+    const uint64_t end =
+        MIN(round_up(offset, PATTERN_BLOCK_BYTES), span->file_offset + span->size_bytes);
+    return (end - offset) / PATTERN_CELL_BYTES * PATTERN_CELL_BYTES;
+}
+
+void pattern_fill_span(uint8_t *memory, const struct pattern_span *span)
+{
+    const struct pattern_keys keys = pattern_write_keys(span);
+    for (size_t at = 0, done_bytes = 0; at < span->size_bytes; at += done_bytes) {
+        const uint64_t offset = span->file_offset + at;
+        done_bytes = body_bytes(span, offset);
+        if (done_bytes) {
+            fill_body(memory + at, done_bytes, keys, offset / 8);
+        } else if (offset % 8 == 0 && at + 8 <= span->size_bytes) {
+            const uint64_t word = pattern_written_word(span, keys, offset / 8);
+            done_bytes = sizeof word;
+            memcpy(memory + at, &word, sizeof word);
+        } else {
+            memory[at] = pattern_written_byte(span, keys, offset);
+            done_bytes = 1;
+        }
+    }
 }
 
 void pattern_fill(uint8_t *memory, size_t size_bytes, struct pattern pattern, uint64_t file_offset)
 {
-    size_t at = 0;
-    for (; at < size_bytes && (file_offset + at) % 8; at++)
-        memory[at] = pattern_byte(pattern, file_offset + at);
-    for (uint64_t index = (file_offset + at) / 8; at + 8 <= size_bytes; at += 8) {
-        const uint64_t word = pattern_word(pattern, index++);
-        memcpy(memory + at, &word, sizeof word);
-    }
-    for (; at < size_bytes; at++)
-        memory[at] = pattern_byte(pattern, file_offset + at);
+    pattern_fill_span(memory, &(struct pattern_span){.file_offset = file_offset,
+                                                     .pattern = pattern,
+                                                     .size_bytes = (uint32_t)size_bytes});
 }
 
-size_t pattern_check(const uint8_t *memory, size_t size_bytes, struct pattern pattern,
-                     uint64_t file_offset)
+uint64_t pattern_check(const uint8_t *memory, const struct pattern_span *span, uint64_t from)
 {
-    size_t at = 0;
-    for (; at < size_bytes && (file_offset + at) % 8; at++)
-        if (memory[at] != pattern_byte(pattern, file_offset + at))
-            return at;
-    uint64_t index = (file_offset + at) / 8;
-    while (at + 8 <= size_bytes && load_word(memory + at) == pattern_word(pattern, index++))
-        at += 8;
-    while (at < size_bytes && memory[at] == pattern_byte(pattern, file_offset + at))
-        at++;
-    return at;
+    const uint64_t end = span->file_offset + span->size_bytes;
+    for (uint64_t cell = from - from % PATTERN_CELL_BYTES; cell < end;) {
+        if (!pattern_cell_passes(span, memory, cell))
+            return cell;
+        /* The cells after it with the same keys pass too. */
+        const size_t size_bytes = body_bytes(span, cell);
+        cell += size_bytes ? match_body(memory + (cell - span->file_offset), size_bytes,
+                                        pattern_cell_keys(span, memory, cell), cell / 8)
+                           : PATTERN_CELL_BYTES;
+    }
+    return PATTERN_NO_CELL;
 }
 
 bool pattern_has_magic(const uint8_t *memory, size_t size_bytes)
 {
-    const uint64_t magic = PATTERN_MAGIC_VERIFIABLE;
+    const uint64_t magic = PATTERN_MAGIC_PLAIN;
     return size_bytes >= MAGIC_NAME_BYTES && memcmp(memory, &magic, MAGIC_NAME_BYTES) == 0;
 }
 
 bool pattern_read_header(const uint8_t *memory, size_t size_bytes, struct pattern *pattern,
                          uint64_t *file_offset)
 {
-    if (size_bytes >= 8 && load_word(memory) == PATTERN_MAGIC_FILLER) {
+    const uint64_t magic = size_bytes >= 8 ? pattern_load_word(memory) : 0;
+    if (magic == PATTERN_MAGIC_FILLER) {
         *pattern = (struct pattern){.kind = PATTERN_FILLER};
         return true;
     }
-    if (size_bytes < HEADER_BYTES || load_word(memory) != PATTERN_MAGIC_VERIFIABLE)
+    if (size_bytes < PATTERN_HEADER_BYTES ||
+        (magic != PATTERN_MAGIC_PLAIN && magic != PATTERN_MAGIC_STAMPED))
         return false;
-    *pattern = (struct pattern){load_word(memory + 8), (uint32_t)load_word(memory + 16),
-                                PATTERN_VERIFIABLE};
-    *file_offset = load_word(memory + 24);
+    *pattern = (struct pattern){pattern_load_word(memory + 8),
+                                (uint32_t)pattern_load_word(memory + 16), PATTERN_VERIFIABLE};
+    *file_offset = pattern_load_word(memory + 24);
     return true;
-}
-
-/* Whether the bytes from `bad` on are all `value`, for long enough to tell. */
-static bool is_run_of(const uint8_t *memory, size_t size_bytes, size_t bad, uint8_t value)
-{
-    const size_t start =
-        size_bytes < TELLING_RUN_BYTES ? 0 : MIN(bad, size_bytes - TELLING_RUN_BYTES);
-    /* A header has zeros of its own, so the run must reach past one. */
-    const size_t end = MIN(size_bytes, bad + HEADER_BYTES);
-    for (size_t at = start; at < end; at++)
-        if (memory[at] != value)
-            return false;
-    return true;
-}
-
-static uint64_t unshift(uint64_t value, unsigned shift)
-{
-    return value ^ value >> shift ^ value >> 2 * shift;
-}
-
-/* The index at which the pattern has this word: pattern_word, backwards. */
-static uint64_t index_of_word(struct pattern pattern, uint64_t word)
-{
-    word = unshift(word, 31) * UINT64_C(0x319642b2d24d8ec3);
-    word = unshift(word, 27) * UINT64_C(0x96de1b173f119089);
-    return (unshift(word, 30) - hash_pair(pattern.seed, pattern.file)) *
-           UINT64_C(0xf1de83e19937733d);
-}
-
-/* Looks for two whole words that follow each other elsewhere in the same file. */
-static bool explain_shift(const uint8_t *memory, size_t size_bytes, size_t bad,
-                          struct pattern pattern, uint64_t file_offset, struct error *error)
-{
-    for (size_t at = bad; at + 16 <= size_bytes && at < bad + 2 * HEADER_BYTES; at++) {
-        const uint64_t index = index_of_word(pattern, load_word(memory + at));
-        if (index >> 58 || load_word(memory + at + 8) != pattern_word(pattern, index + 1))
-            continue;
-        if (index * 8 == file_offset + at)
-            return false;
-        error_append(error, "misplaced: this data belongs at offset %" PRIu64,
-                     index * 8 - (at - bad));
-        return true;
-    }
-    return false;
-}
-
-/* Looks for the whole block of another file, or of another write to this one. */
-static bool explain_stranger(const uint8_t *memory, size_t size_bytes, size_t bad,
-                             uint64_t file_offset, struct error *error)
-{
-    const size_t in_block = (file_offset + bad) % PATTERN_BLOCK_BYTES;
-    if (in_block >= HEADER_BYTES || in_block > bad)
-        return false;
-    const uint8_t *block = memory + bad - in_block;
-    const size_t length = MIN(size_bytes - (bad - in_block), 2 * HEADER_BYTES);
-    struct pattern other;
-    uint64_t offset = 0;
-    if (!pattern_read_header(block, length, &other, &offset))
-        return false;
-    if (other.kind == PATTERN_FILLER)
-        error_append(error, "misplaced: this block was written later, without --verify");
-    else if (length > HEADER_BYTES && pattern_check(block, length, other, offset) == length)
-        error_append(error,
-                     "misplaced: this block is from another file or an earlier write (seed %" PRIu64
-                     ", file %" PRIu32 ", offset %" PRIu64 ")",
-                     other.seed, other.file, offset);
-    else
-        return false;
-    return true;
-}
-
-void pattern_explain(const uint8_t *memory, size_t size_bytes, size_t bad, struct pattern pattern,
-                     uint64_t file_offset, struct error *error)
-{
-    error_set(error, STATUS_FAILED, "wrong data at offset %" PRIu64 ": ", file_offset + bad);
-    if (is_run_of(memory, size_bytes, bad, 0))
-        error_append(error, "zeros, as in a range that was never written");
-    else if (is_run_of(memory, size_bytes, bad, PATTERN_POISON_BYTE))
-        error_append(error, "missing: the read completed, but left the buffer as it was");
-    else if (is_run_of(memory, size_bytes, bad, 'A'))
-        error_append(error, "the letter A, which gdsio writes without -V and in its batch modes");
-    else if (!explain_shift(memory, size_bytes, bad, pattern, file_offset, error) &&
-             !explain_stranger(memory, size_bytes, bad, file_offset, error))
-        error_append(error, "corrupt: found 0x%02x, expected 0x%02x", memory[bad],
-                     pattern_byte(pattern, file_offset + bad));
 }

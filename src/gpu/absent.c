@@ -29,13 +29,14 @@ bool gpu_buffer_alloc(struct buffer *buffer, struct error *error) { return gpu_s
 void gpu_buffer_free(struct buffer *buffer) {}
 bool gpu_read(void *to, void *from, size_t size_bytes, struct error *error) { return gpu_start(error); }
 struct gpu_pattern *gpu_pattern_open(const struct buffer *buffer, uint32_t span_limit,
-                                     struct error *error) { gpu_start(error); return NULL; }
+                                     uint32_t block_bytes, struct error *error) { gpu_start(error); return NULL; }
 bool gpu_pattern_fill(struct gpu_pattern *kernels, const struct pattern_span *spans, uint32_t count,
                       struct error *error) { return gpu_start(error); }
+bool gpu_pattern_await_fill(struct gpu_pattern *kernels, struct error *error) { return gpu_start(error); }
 bool gpu_pattern_check(struct gpu_pattern *kernels, const struct pattern_span *spans,
                        uint32_t count, struct error *error) { return gpu_start(error); }
-bool gpu_pattern_wait(struct gpu_pattern *kernels, uint32_t *bad_span,
-                      struct error *error) { return gpu_start(error); }
+bool gpu_pattern_await_check(struct gpu_pattern *kernels, gpu_pattern_judge_t *judge, void *context,
+                             struct error *error) { return gpu_start(error); }
 void gpu_pattern_close(struct gpu_pattern *kernels) {}
 bool gds_start(bool keep_counters, struct error *error) { return gpu_start(error); }
 bool gds_count_paths(uint64_t counts[PATH_COUNTS], struct error *error) { return gpu_start(error); }

@@ -18,15 +18,22 @@ bool gpu_read(void *to, void *from, size_t size_bytes, struct error *error);
 /* Writes and checks the pattern in one buffer of GPU memory, by kernels. */
 struct gpu_pattern;
 
-/* Poisons the whole buffer. No later call may pass more than `span_limit` spans. */
+/* Poisons the whole buffer. No later call may pass more than `span_limit` spans, nor a span of more
+ * than `block_bytes`. */
 struct gpu_pattern *gpu_pattern_open(const struct buffer *buffer, uint32_t span_limit,
-                                     struct error *error);
-/* Returns when the data is there. */
+                                     uint32_t block_bytes, struct error *error);
+/* Starts to fill the spans. The last fill must have been waited for. */
 bool gpu_pattern_fill(struct gpu_pattern *kernels, const struct pattern_span *spans, uint32_t count,
                       struct error *error);
-/* Starts to check the spans and poison them again. One check runs at a time. */
+bool gpu_pattern_await_fill(struct gpu_pattern *kernels, struct error *error);
+/* Starts to check the spans and poison them again. The last check must have been waited for. */
 bool gpu_pattern_check(struct gpu_pattern *kernels, const struct pattern_span *spans,
                        uint32_t count, struct error *error);
-/* Waits for the check. On wrong data it fails, and sets `bad_span` to the span's index. */
-bool gpu_pattern_wait(struct gpu_pattern *kernels, uint32_t *bad_span, struct error *error);
+/* Gets a copy of each piece of a span that the kernel could not pass, and returns whether it is
+ * right after all. */
+typedef bool gpu_pattern_judge_t(void *context, uint32_t span_index,
+                                 const struct pattern_span *piece, const uint8_t *memory,
+                                 struct error *error);
+bool gpu_pattern_await_check(struct gpu_pattern *kernels, gpu_pattern_judge_t *judge, void *context,
+                             struct error *error);
 void gpu_pattern_close(struct gpu_pattern *kernels);

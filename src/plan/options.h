@@ -190,6 +190,16 @@ static inline uint32_t options_block_bytes(const struct options *options, bool s
     return bytes;
 }
 
+/* A power of two divides this if it divides the offset and size of every whole block. */
+static inline uint64_t options_alignment_bits(const struct options *options)
+{
+    uint64_t bits =
+        options->offset_bytes | options->offset_step_bytes | options_block_bytes(options, false);
+    for (uint32_t i = 0; i < options->bs_mix.count; i++)
+        bits |= options->bs_mix.shares[i].size_bytes;
+    return rw_is_random(options->rw) || options->bs_mix.count ? bits | options->align_bytes : bits;
+}
+
 /* The share of a job's requests that are reads. */
 static inline uint32_t options_read_percent(const struct options *options)
 {

@@ -70,6 +70,7 @@ struct point {
      * together, one way; 0 when unknown. */
     double link_bytes_per_second;
     const char *link_name;
+    uint64_t data_seed;               /* of the current run, drawn as its files are prepared */
     const struct trace_ticket *trace; /* where its requests are recorded, or NULL */
 };
 

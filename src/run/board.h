@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/arith.h"
 #include "base/histogram.h"
 #include "gpu/gds.h"
 #include "gpu/inventory.h"
@@ -17,6 +18,16 @@
 
 /* The runner announces each stage as it ends, and waits for the supervisor's answer. */
 enum stage { STAGE_SETUP, STAGE_WARMUP, STAGE_MEASURE, STAGE_SYNC, STAGE_READBACK, STAGE_OVER };
+
+/* The byte with which it announces. The other two enclose a check of the writes inside a stage. */
+enum runner_news { NEWS_STAGE_ENDED, NEWS_PAUSED, NEWS_RESUMES };
+
+/* What a check must allow for, of the writes of all the point's jobs. */
+struct write_traits {
+    bool in_point;        /* there are any, so a file may change while it is read */
+    bool cut_each_other;  /* one may end inside a cell that another has stamped */
+    bool hide_each_other; /* one that is too short for a stamp may cover such a cell */
+};
 
 struct worker_orders {
     struct load_shape load;
@@ -55,7 +66,11 @@ struct worker_orders {
     uint64_t think_ns, compute_ns;
     uint32_t trainer; /* the worker whose counters hold the simulated GPU */
 
+    bool keeps_queue; /* it goes from the warm-up into the measurement with requests in flight */
+
     bool verify, unique;
+    struct stamp stamp; /* of its writes, with the serial number 0; zeros if they have none */
+    struct write_traits writes;
     bool resident, checks_resident; /* each step has a place of its own in the buffer */
 };
 
@@ -123,11 +138,17 @@ struct board {
     int supervisor_pid, cufile_config_fd, cufile_log_fd;
     /* Either side may set it. Workers poll it, so it lies among what does not change in a run. */
     atomic_bool stop;
+    atomic_bool check_due;             /* a worker has ended its leg, so all do */
     char visible_gpus[GPU_LIMIT * 48]; /* for CUDA_VISIBLE_DEVICES; "" leaves it alone */
 
     /* Reports */
     counter_t start_ns[STAGE_OVER];
-    counter_t setup_ns; /* once CUDA has started */
+    /* By how much each stage's clock lags the machine's; or while it stands still, minus its time.
+     */
+    _Atomic int64_t lag_ns[STAGE_OVER];
+    uint64_t stopped_ns; /* where the clock of the warm-up or the measurement last stood still */
+    _Atomic uint64_t write_floor; /* above the serial number of every write that has been checked */
+    counter_t setup_ns;           /* once CUDA has started */
     counter_t sync_ns, user_ns, system_ns, cpu_window_ns;
     counter_t paths[PATH_COUNTS];
     atomic_bool paths_known;
@@ -166,6 +187,28 @@ static inline bool board_stopping(const struct board *board)
     return atomic_load_explicit(&board->stop, memory_order_relaxed);
 }
 
+static inline void board_stop_clock(struct board *board, enum stage stage, uint64_t at_ns)
+{
+    board->lag_ns[stage] = -(int64_t)at_ns;
+}
+
+/* Returns the lag. Of several callers, the first sets it. */
+static inline uint64_t board_resume_clock(struct board *board, enum stage stage, uint64_t now_ns)
+{
+    int64_t lag_ns = board->lag_ns[stage];
+    if (lag_ns < 0)
+        atomic_compare_exchange_strong(&board->lag_ns[stage], &lag_ns, (int64_t)now_ns + lag_ns);
+    return (uint64_t)board->lag_ns[stage];
+}
+
+/* A time of the machine's clock on the stage's, which leaves out the pauses for checks. */
+static inline uint64_t board_stage_time_ns(const struct board *board, enum stage stage,
+                                           uint64_t now_ns)
+{
+    const int64_t lag_ns = board->lag_ns[stage];
+    return lag_ns < 0 ? (uint64_t)-lag_ns : now_ns - MIN((uint64_t)lag_ns, now_ns);
+}
+
 /* Keeps the first failure, and stops the run. `worker` is UNPLACED for the runner itself. */
 static inline void board_fail(struct board *board, int32_t worker, const struct error *error)
 {
@@ -180,6 +223,16 @@ static inline void board_fail(struct board *board, int32_t worker, const struct 
 static inline bool orders_open_loop(const struct worker_orders *orders)
 {
     return orders->iops > 0 || orders->bytes_per_second > 0 || orders->speed > 0;
+}
+
+static inline bool orders_check_each_pass(const struct worker_orders *orders)
+{
+    return orders->verify && orders->stamp.data_seed;
+}
+
+static inline struct stamp orders_stamp(const struct worker_orders *orders, uint64_t serial)
+{
+    return (struct stamp){orders->stamp.data_seed, orders->stamp.write + serial};
 }
 
 static inline uint64_t orders_buffer_bytes(const struct worker_orders *orders)

@@ -60,8 +60,12 @@ enum child_event child_wait(const struct child *child, uint64_t timeout_ns)
     const struct timespec timeout = to_timespec(timeout_ns);
     if (ppoll(&watched, 1, &timeout, NULL) <= 0)
         return CHILD_SILENT;
-    uint8_t stage = 0;
-    return recv(child->socket, &stage, 1, 0) == 1 ? CHILD_STAGE_ENDED : CHILD_GONE;
+    uint8_t news = 0;
+    if (recv(child->socket, &news, 1, 0) != 1)
+        return CHILD_GONE;
+    return news == NEWS_PAUSED    ? CHILD_PAUSED
+           : news == NEWS_RESUMES ? CHILD_RESUMES
+                                  : CHILD_STAGE_ENDED;
 }
 
 void child_continue(const struct child *child)

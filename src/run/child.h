@@ -14,8 +14,8 @@ struct child {
 
 bool child_start(struct child *child, const struct shared_board *shared, struct error *error);
 
-enum child_event { CHILD_SILENT, CHILD_STAGE_ENDED, CHILD_GONE };
-/* A signal cuts the wait short. After a stage has ended, the runner waits for child_continue. */
+enum child_event { CHILD_SILENT, CHILD_STAGE_ENDED, CHILD_PAUSED, CHILD_RESUMES, CHILD_GONE };
+/* A signal cuts the wait short. After any news, the runner waits for child_continue. */
 enum child_event child_wait(const struct child *child, uint64_t timeout_ns);
 void child_continue(const struct child *child);
 

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SAMPLED_BLOCKS = 9, EXTENTS_A_CALL = 512, HEADER_BYTES = 8 * PATTERN_HEADER_WORDS };
+enum { SAMPLED_BLOCKS = 9, EXTENTS_A_CALL = 512 };
 enum { WINDOW_BYTES = 4 * PATTERN_BLOCK_BYTES };
 
 static bool device_size(const char *path, uint64_t *size_bytes, struct error *error)
@@ -58,9 +58,9 @@ static int open_to_peek(const char *path)
     return fd;
 }
 
-static size_t peek(int fd, uint8_t header[HEADER_BYTES], uint64_t offset)
+static size_t peek(int fd, uint8_t header[PATTERN_HEADER_BYTES], uint64_t offset)
 {
-    const ssize_t length = pread(fd, header, HEADER_BYTES, (off_t)offset);
+    const ssize_t length = pread(fd, header, PATTERN_HEADER_BYTES, (off_t)offset);
     return length < 0 ? 0 : (size_t)length;
 }
 
@@ -76,7 +76,7 @@ static bool holds_other_data(int fd, uint64_t offset)
             return false;
         used_bytes += window[at] != 0;
     }
-    return used_bytes > PATTERN_BLOCK_BYTES + HEADER_BYTES;
+    return used_bytes > PATTERN_BLOCK_BYTES + PATTERN_HEADER_BYTES;
 }
 
 bool datafile_is_own(const char *path)
@@ -85,7 +85,7 @@ bool datafile_is_own(const char *path)
     const int fd = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? open_to_peek(path) : -1;
     if (fd < 0)
         return false;
-    uint8_t header[HEADER_BYTES];
+    uint8_t header[PATTERN_HEADER_BYTES];
     bool own = pattern_has_magic(header, peek(fd, header, 0));
     const uint64_t last_window = MAX((uint64_t)info.st_size, WINDOW_BYTES) - WINDOW_BYTES;
     for (uint64_t i = 0; own && i < SAMPLED_BLOCKS; i++)
@@ -135,6 +135,15 @@ uint64_t datafile_first_hole(const char *path, struct byte_range range)
     return range.end;
 }
 
+/* The first block from `offset` on that is no hole, so that a sparsely written file is known too.
+ */
+static uint64_t next_data(int fd, uint64_t offset, struct byte_range range)
+{
+    const off_t data = lseek(fd, (off_t)offset, SEEK_DATA);
+    return data < 0 || (uint64_t)data >= range.end ? offset
+                                                   : round_up((uint64_t)data, PATTERN_BLOCK_BYTES);
+}
+
 bool datafile_identify(const char *path, struct byte_range range, struct pattern *pattern)
 {
     const int fd = open_to_peek(path);
@@ -146,10 +155,10 @@ bool datafile_identify(const char *path, struct byte_range range, struct pattern
     struct pattern seen[SAMPLED_BLOCKS];
     size_t seen_count = 0, most_votes = 0;
     for (uint64_t i = 0; i < samples; i++) {
-        uint8_t header[HEADER_BYTES];
+        uint8_t header[PATTERN_HEADER_BYTES];
         uint64_t named_offset = 0;
-        const size_t length =
-            peek(fd, header, (first + blocks * i / samples) * PATTERN_BLOCK_BYTES);
+        const size_t length = peek(
+            fd, header, next_data(fd, (first + blocks * i / samples) * PATTERN_BLOCK_BYTES, range));
         if (!pattern_read_header(header, length, &seen[seen_count], &named_offset))
             continue;
         const struct pattern *latest = &seen[seen_count++];

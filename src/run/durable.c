@@ -25,6 +25,8 @@ static double distinct_bytes(const struct job *job, double bytes, uint64_t charg
 {
     if (job_writes_sparsely(job) && charged_bytes && !job->options.warmup_ns)
         return 0;
+    if (job->options.verify && job->options.data_format == DATA_GPUIO && !job_writes_sparsely(job))
+        return bytes; /* each pass is synced before it is read back */
     return fmin(bytes, working_set_bytes(job, counted));
 }
 

@@ -7,7 +7,8 @@
 #include "run/payload.h"
 #include "system/memory_limit.h"
 
-/* Data that is filled once repeats after a worker's write slots, which hold this much together. */
+/* The write pool: the slots after which data that is filled once repeats, or else the spare ones
+ * in which new data is made ahead. */
 #define WRITE_POOL_JOB_BYTES (128 * MIB)
 #define WRITE_POOL_MAX_BYTES (32 * MIB)
 #define WRITE_POOL_MIN_BYTES MIB
@@ -18,13 +19,41 @@ enum { REGISTERED_POOL_SLOT_LIMIT = 64 };
 /* What is pinned cannot be reclaimed, so more would invite the OOM killer. */
 enum { PINNABLE_PERCENT = 80 };
 
-bool job_registers_each_block(const struct job *job)
+static bool registers_each_block(const struct job *job)
 {
     return job_engine(job)->route == ROUTE_CUFILE && job->options.depth > 1 &&
            job->options.register_buffers == TOGGLE_ON;
 }
 
-uint32_t job_used_slots(const struct job *job, enum io_dir dir)
+static uint64_t write_pool_bytes(const struct job *job)
+{
+    const struct options *options = &job->options;
+    const uint64_t block_bytes = options_block_bytes(options, false);
+    const uint64_t share_bytes =
+        registers_each_block(job)
+            ? MIN(REGISTERED_POOL_BYTES, REGISTERED_POOL_SLOT_LIMIT * block_bytes)
+            : MIN(MIN(MAX(WRITE_POOL_JOB_BYTES / options->threads, WRITE_POOL_MIN_BYTES),
+                      WRITE_POOL_MAX_BYTES),
+                  WRITE_POOL_SLOT_LIMIT * block_bytes);
+    return options->size_bytes == AUTO ? share_bytes
+                                       : MIN(share_bytes, options->size_bytes * options->files);
+}
+
+/* A GPU needs many, to make up for a launch. The CPU fills a slot while the others are in flight,
+ * and fewer stay in its cache. A whole number of depths keeps bounce's groups in one piece. */
+static uint64_t spare_write_slots(const struct job *job)
+{
+    const struct options *options = &job->options;
+    const uint64_t depth = options->depth,
+                   slots = write_pool_bytes(job) / options_block_bytes(options, false);
+    if (!memory_is_on_gpu(options->memory))
+        return depth > 1 ? MIN(slots, depth) : 0;
+    if (registers_each_block(job))
+        return slots / 2;
+    return slots < depth ? slots : slots / depth * depth;
+}
+
+static uint32_t used_slots(const struct job *job, enum io_dir dir)
 {
     const struct options *options = &job->options;
     const uint32_t depth = (uint32_t)options->depth, read_percent = options_read_percent(options);
@@ -35,24 +64,17 @@ uint32_t job_used_slots(const struct job *job, enum io_dir dir)
         return memory_is_on_gpu(options->memory) ? payload_checked_slots(depth) : depth;
     if (dir == IO_READ)
         return read_percent > 0 ? depth : 0;
-    if (read_percent == 100 || options->fill == FILL_UNIQUE)
-        return read_percent == 100 ? 0 : depth;
-    const bool registers_each = job_registers_each_block(job);
-    const uint64_t share_bytes =
-        registers_each ? REGISTERED_POOL_BYTES
-                       : MIN(MAX(WRITE_POOL_JOB_BYTES / options->threads, WRITE_POOL_MIN_BYTES),
-                             WRITE_POOL_MAX_BYTES);
-    const uint64_t pool_bytes =
-        MIN(share_bytes,
-            options->size_bytes == AUTO ? share_bytes : options->size_bytes * options->files);
-    const uint64_t slots = MIN(div_round_up(pool_bytes, options_block_bytes(options, false)),
-                               registers_each ? REGISTERED_POOL_SLOT_LIMIT : WRITE_POOL_SLOT_LIMIT);
-    return (uint32_t)round_up(slots, depth);
+    if (read_percent == 100)
+        return 0;
+    if (options->fill == FILL_UNIQUE && job_does_io(job))
+        return depth + (uint32_t)spare_write_slots(job);
+    return (uint32_t)round_up(
+        div_round_up(write_pool_bytes(job), options_block_bytes(options, false)), depth);
 }
 
 uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
 {
-    return job_used_slots(job, dir) * (job->options.scatter ? 2 : 1);
+    return used_slots(job, dir) * (job->options.scatter ? 2 : 1);
 }
 
 /* Read once, since a plan may have 100,000 points. */

@@ -3,12 +3,8 @@
 
 #include "plan/plan.h"
 
-/* The blocks of a worker's buffer that one direction uses. */
-uint32_t job_used_slots(const struct job *job, enum io_dir dir);
-/* Those, and the gaps that --scatter leaves between them. */
+/* The blocks of a worker's buffer for one direction, with the gaps that --scatter leaves. */
 uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);
-/* Whether each is registered with cuFile by itself, which is slow, so that they are few. */
-bool job_registers_each_block(const struct job *job);
 
 /* Whether the buffers fit in the host's memory, each GPU's, and its BAR1. */
 bool footprint_check_buffers(const struct point *point, struct error *error);

@@ -6,6 +6,7 @@
 #include "result/result.h"
 #include "run/guards.h"
 #include "run/totals.h"
+#include "run/write_plan.h"
 #include "team/merge.h"
 #include "team/post.h"
 #include "team/team.h"
@@ -21,6 +22,7 @@ struct joint {
     bool stopped, followed;               /* by this rank's own trouble, or by another's */
     struct team_moment gates[STAGE_OVER]; /* after which each stage began */
     uint64_t starts_ns[STAGE_OVER];
+    uint64_t write_floor; /* the highest of any rank */
     /* Bytes moved, by time since this rank's start. */
     struct mark {
         double seconds, bytes;
@@ -50,7 +52,8 @@ static void note_starts(struct joint *joint, const struct board *board)
 static void add_mark(struct joint *joint, const struct board *board)
 {
     const double bytes = (double)totals_amount(board, all_workers(board), STAGE_MEASURE).bytes;
-    const double seconds = to_seconds(clock_ns() - joint->starts_ns[STAGE_MEASURE]);
+    const double seconds = to_seconds(board_stage_time_ns(board, STAGE_MEASURE, clock_ns()) -
+                                      joint->starts_ns[STAGE_MEASURE]);
     if (seconds < joint->marks[joint->mark_count - 1].seconds + joint->mark_gap_seconds)
         return;
     if (joint->mark_count == MARK_LIMIT) {
@@ -71,18 +74,44 @@ static bool tick(void *context, enum stage stage, const struct board *board)
     return keep_in_touch(joint, board_stopping(board));
 }
 
+/* Every exchange of a run is this one, since some ranks may have ended a stage while others pause
+ * in it. A rank that pauses offers its write floor, negated; any other whether it goes on. */
+enum { OFFER_HALTS = 1, OFFER_GOES_ON };
+
+static double exchange(struct joint *joint, double offer)
+{
+    const double least = team_least("stage", offer);
+    if (least <= 0)
+        joint->write_floor = (uint64_t)-least;
+    return least;
+}
+
 /* Ranks that have waited long sleep long, so before a timed stage they meet again, wide awake. */
 static void meet(struct joint *joint)
 {
     const enum stage next = ++joint->met;
     const int rounds = next == STAGE_MEASURE || next == STAGE_READBACK ? 3 : 1;
-    for (int round = 0; round < rounds; round++)
-        if (team_least("stage", keep_in_touch(joint, false)) != 1)
+    for (int round = 0; round < rounds; round++) {
+        double least = 0;
+        while (least <= 0)
+            least = exchange(joint, keep_in_touch(joint, false) ? OFFER_GOES_ON : OFFER_HALTS);
+        if (least != OFFER_GOES_ON)
             joint->followed = !joint->stopped;
+    }
     joint->gates[next] = team_moment();
 }
 
-static bool stage_ended(void *context, enum stage stage, const struct board *board)
+/* The ranks check their writes together, or one's reads would share the storage with another's
+ * measured writes. */
+static bool paused(void *context, struct board *board)
+{
+    struct joint *joint = context;
+    exchange(joint, -(double)board->write_floor);
+    board->write_floor = MAX(board->write_floor, joint->write_floor);
+    return keep_in_touch(joint, board_stopping(board));
+}
+
+static bool stage_ended(void *context, enum stage stage, struct board *board)
 {
     struct joint *joint = context;
     note_starts(joint, board);
@@ -90,6 +119,7 @@ static bool stage_ended(void *context, enum stage stage, const struct board *boa
         return true;
     keep_in_touch(joint, board_stopping(board));
     meet(joint);
+    board->write_floor = MAX(board->write_floor, joint->write_floor);
     return keep_in_touch(joint, false);
 }
 
@@ -143,7 +173,7 @@ static json_t *take_part(const struct point *point, struct watch_setting setting
     struct joint *joint = xcalloc(1, sizeof *joint);
     joint->number = ++runs;
     joint->mark_count = 1;
-    const struct watch_peers peers = {stage_ended, tick, joint};
+    const struct watch_peers peers = {stage_ended, paused, tick, joint};
     setting.peers = &peers;
     json_t *run = watch_run(point, &setting);
     guards_check_stragglers(run, point); /* the totals would hide one slow drive of one host */
@@ -195,6 +225,8 @@ json_t *joint_run_totals(const json_t *run)
 static json_t *conclude(json_t *run, const struct point *point)
 {
     json_object_set_new(run, "method", json_integer(RUN_METHOD));
+    json_object_set_new(run, "data_seed",
+                        json_count_if(write_plan_traits(point).in_point, point->data_seed));
     guards_check_totals(run, point);
     return run;
 }

@@ -2,7 +2,6 @@
 #include "run/loop.h"
 
 #include "base/arith.h"
-#include "base/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,8 +17,8 @@ static bool route_unaligned(struct worker *worker, struct io_request *io, struct
     return worker_has_open(worker, io->file) || worker_open_descriptor(worker, io->file, error);
 }
 
-/* Fills the batch with new requests, and returns how many. */
-static int32_t make_requests(struct loop *loop)
+/* Fills the batch with new requests, and returns how many, or -1. */
+static int32_t make_requests(struct loop *loop, struct error *error)
 {
     struct worker *worker = loop->worker;
     uint32_t count = 0;
@@ -28,7 +27,8 @@ static int32_t make_requests(struct loop *loop)
             loop->drained = true;
             break;
         }
-        loop_add_request(loop, count);
+        if (!loop_add_request(loop, count, error))
+            return -1;
     }
     return (int32_t)count;
 }
@@ -36,15 +36,14 @@ static int32_t make_requests(struct loop *loop)
 static bool issue(struct loop *loop, struct error *error)
 {
     struct worker *worker = loop->worker;
-    const int32_t made = loop->plain ? make_requests(loop) : rhythm_make_requests(loop, error);
+    const int32_t made =
+        loop->plain ? make_requests(loop, error) : rhythm_make_requests(loop, error);
     if (made <= 0)
         return made == 0;
     const uint32_t count = (uint32_t)made;
-    if (worker->orders->unique && !payload_fill(&worker->payload, worker->batch, count, error))
-        return false;
     if (worker_is_observed(worker))
         observe_submits(worker, count);
-    const uint64_t start_ns = clock_ns(); /* they are handed over together */
+    const uint64_t start_ns = loop_clock_ns(loop); /* they are handed over together */
     for (uint32_t i = 0; i < count; i++) {
         ((struct request *)worker->batch[i])->start_ns = start_ns;
         if (!route_unaligned(worker, worker->batch[i], error))
@@ -112,15 +111,37 @@ static void record(const struct loop *loop, const struct tally *tally)
         counter_add(&counters->sizes[31 - __builtin_clz(tally->size_bytes)], tally->ops);
 }
 
+/* Two writes to one place may land in either order while both are in flight, so a read-back accepts
+ * those that were issued up to `lag` writes earlier too. */
+static bool verify_read(struct worker *worker, struct request *request, struct error *error)
+{
+    const struct worker_orders *orders = worker->orders;
+    const struct leg *leg = &worker->leg;
+    request->io.file %= orders->load.file_count;
+    struct pattern_span span = payload_span(&worker->payload, &request->io);
+    if (request->serial != NO_SERIAL && orders_check_each_pass(orders)) {
+        span.stamp = orders_stamp(orders, request->serial -
+                                              MIN(leg->lag, request->serial - leg->first_serial));
+        span.stamp.write &= orders->writes.cut_each_other ? UINT64_MAX : ~STAMP_SEAM_BIT;
+        span.floor = leg->floor;
+        span.plain_passes =
+            span.size_bytes < PATTERN_STAMPED_FROM_BYTES || orders->writes.hide_each_other;
+    }
+    return verify_span(&worker->verifier, request->io.file, &span, error);
+}
+
 static bool retire(struct worker *worker, struct request *request, struct error *error)
 {
     worker->idle[worker->idle_count++] = &request->io;
-    if (!worker->orders->verify || request->io.dir == IO_WRITE) {
-        payload_give(&worker->payload, request->io.dir, request->slot);
+    if (request->io.dir == IO_WRITE) {
+        worker->leg.lag = MAX(worker->leg.lag, worker->data.issued - 1 - request->serial);
+        write_data_give(&worker->data, request->slot);
         return true;
     }
-    request->io.file %= worker->orders->load.file_count;
-    return payload_verify(&worker->payload, &request->io, error);
+    if (worker->orders->verify)
+        return verify_read(worker, request, error);
+    payload_give(&worker->payload, IO_READ, request->slot);
+    return true;
 }
 
 static bool complete(struct loop *loop, uint32_t count, struct error *error)
@@ -151,28 +172,6 @@ static bool complete(struct loop *loop, uint32_t count, struct error *error)
     return ok;
 }
 
-static bool reap(struct loop *loop, struct error *error)
-{
-    struct worker *worker = loop->worker;
-    const int32_t count =
-        worker->ops->reap(worker->engine, worker->batch, 1,
-                          loop->plain ? UINT64_MAX : rhythm_deadline_ns(loop), error);
-    loop->now_ns = clock_ns();
-    if (count > 0 && worker_is_observed(worker))
-        observe_completions(worker, (uint32_t)count, loop->now_ns);
-    return count >= 0 && complete(loop, (uint32_t)count, error);
-}
-
-static bool turn(struct loop *loop, struct error *error)
-{
-    struct worker *worker = loop->worker;
-    loop->drained |= (loop->now_ns >= loop->window.end_ns && !rhythm_goes_on(loop)) ||
-                     board_stopping(worker->board);
-    if (!loop->drained && !issue(loop, error))
-        return false;
-    return worker->idle_count < worker->config.depth ? reap(loop, error) : rhythm_rest(loop, error);
-}
-
 /* Time that the thread worked: on a CPU, and not spinning. */
 static uint64_t busy_ns(const struct worker *worker)
 {
@@ -181,19 +180,89 @@ static uint64_t busy_ns(const struct worker *worker)
     return timespec_ns(used) - worker->counters->report.spun_ns;
 }
 
-bool worker_loop(struct worker *worker, const struct window *window, struct error *error)
+/* The window changes under the requests in flight, so that it opens on a full queue. */
+static void enter_measurement_once_open(struct loop *loop)
 {
-    const struct worker_orders *orders = worker->orders;
-    struct loop loop = {.worker = worker, .window = *window, .now_ns = clock_ns()};
-    rhythm_start(&loop);
-    const uint64_t busy_before_ns = busy_ns(worker);
+    const uint64_t start_ns = counter_get(&loop->worker->board->start_ns[STAGE_MEASURE]),
+                   old_start_ns = loop->window.start_ns;
+    if (!start_ns || loop->now_ns < start_ns)
+        return;
+    loop->awaits_measurement = false;
+    loop->window = worker_open_measurement(loop->worker);
+    loop->busy_before_ns = busy_ns(loop->worker);
+    rhythm_carry_over(loop, old_start_ns);
+}
+
+static bool reap(struct loop *loop, uint32_t min, struct error *error)
+{
+    struct worker *worker = loop->worker;
+    const uint64_t due_ns = loop->plain ? UINT64_MAX : rhythm_deadline_ns(loop);
+    const int32_t count =
+        worker->ops->reap(worker->engine, worker->batch, min,
+                          due_ns == UINT64_MAX ? due_ns : due_ns + loop->window.paused_ns, error);
+    loop->now_ns = loop_clock_ns(loop);
+    if (loop->awaits_measurement)
+        enter_measurement_once_open(loop);
+    if (count <= 0)
+        return count == 0;
+    loop->done_ns = loop->now_ns;
+    if (worker_is_observed(worker))
+        observe_completions(worker, (uint32_t)count, loop->now_ns, loop->window.paused_ns);
+    return complete(loop, (uint32_t)count, error);
+}
+
+static bool is_called_off(const struct loop *loop)
+{
+    const struct board *board = loop->worker->board;
+    return board_stopping(board) ||
+           (atomic_load_explicit(&board->check_due, memory_order_relaxed) &&
+            !loop->window.reads_only);
+}
+
+static bool fill_ahead(struct loop *loop, struct error *error)
+{
+    const bool ok = write_data_fill(&loop->worker->data, &loop->worker->load, error);
+    loop->now_ns = loop_clock_ns(loop);
+    return ok;
+}
+
+/* Data for later writes is made in place of a wait, once the engine has started what it has. */
+static bool turn(struct loop *loop, struct error *error)
+{
+    struct worker *worker = loop->worker;
+    if (loop->awaits_measurement)
+        enter_measurement_once_open(loop);
+    loop->drained |=
+        (loop->now_ns >= loop->window.end_ns && !rhythm_goes_on(loop)) || is_called_off(loop);
+    if (!loop->drained && !issue(loop, error))
+        return false;
+    const bool flying = worker->idle_count < worker->config.depth;
+    if (write_data_is_due(&worker->data, &worker->load) && !loop->drained &&
+        !loop->window.reads_only && (flying || !loop->rhythm.pauses))
+        return (!flying || reap(loop, 0, error)) && fill_ahead(loop, error);
+    return flying ? reap(loop, 1, error) : rhythm_rest(loop, error);
+}
+
+void loop_start(struct loop *loop, struct worker *worker, const struct window *window)
+{
+    *loop = (struct loop){.worker = worker, .window = *window};
+    rhythm_start(loop);
+}
+
+bool loop_run(struct loop *loop, struct error *error)
+{
+    struct worker *worker = loop->worker;
+    loop->drained = false;
+    loop->done_ns = 0;
+    loop->now_ns = loop_clock_ns(loop);
+    loop->busy_before_ns = busy_ns(worker);
     bool ok = true;
-    while (ok && !(loop.drained && worker->idle_count == orders->depth && !loop.rhythm.pauses))
-        ok = turn(&loop, error);
-    ok = ok && rhythm_end(&loop, error);
-    const int64_t worked_ns =
-        (int64_t)(busy_ns(worker) - busy_before_ns); /* a spin may be off the CPU */
-    counter_set(&window->counters->busy_ns, (uint64_t)MAX(worked_ns, 0));
-    counter_set(&window->counters->end_ns, MIN(loop.now_ns, window->end_ns));
-    return ok && payload_settle(&worker->payload, error);
+    while (ok &&
+           !(loop->drained && worker->idle_count == worker->config.depth && !loop->rhythm.pauses))
+        ok = turn(loop, error);
+    ok = ok && rhythm_end(loop, error);
+    /* A spin may have been off the CPU, so this can be negative. */
+    const int64_t worked_ns = (int64_t)(busy_ns(worker) - loop->busy_before_ns);
+    counter_add(&loop->window.counters->busy_ns, (uint64_t)MAX(worked_ns, 0));
+    return ok && verify_settle(&worker->verifier, error);
 }

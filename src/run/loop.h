@@ -1,7 +1,21 @@
 /* What the parts of the worker's loop share. Nothing in them allocates or locks. */
 #pragma once
 
+#include "base/clock.h"
 #include "run/worker.h"
+
+/* A stage as one worker sees it. All times in the loop are on the stage's clock. */
+struct window {
+    struct stage_counters *counters;
+    struct dir_counters *events; /* NULL outside the measurement */
+    struct trainer *trainer;
+    uint64_t start_ns, end_ns;
+    uint64_t paused_ns; /* by which that clock lags the machine's */
+    bool paced, reads_only;
+};
+
+/* In worker_stages.c. */
+struct window worker_open_measurement(struct worker *worker);
 
 /* When the next request may go, in a load that does not simply keep its depth full. */
 struct rhythm {
@@ -24,26 +38,45 @@ struct rhythm {
 struct loop {
     struct worker *worker;
     struct window window;
-    uint64_t now_ns;
-    bool drained; /* no request is left to make */
-    bool plain;   /* it has no rhythm */
+    uint64_t now_ns, done_ns; /* the last look at the clock, and the last completion */
+    uint64_t busy_before_ns;
+    bool awaits_measurement; /* it warms up until the runner opens that window */
+    bool drained;            /* no request is left to make */
+    bool plain;              /* it has no rhythm */
     struct rhythm rhythm;
 };
+
+void loop_start(struct loop *loop, struct worker *worker, const struct window *window);
+/* Makes requests until the load, the time, the leg or the run ends, and waits for them all. */
+bool loop_run(struct loop *loop, struct error *error);
+
+static inline uint64_t loop_clock_ns(const struct loop *loop)
+{
+    return clock_ns() - loop->window.paused_ns;
+}
 
 static inline struct request *loop_idle_request(const struct worker *worker)
 {
     return (struct request *)worker->idle[worker->idle_count - 1];
 }
 
-/* Moves that request, which the load has placed, into the batch. */
-static inline void loop_add_request(struct loop *loop, uint32_t position)
+/* Moves that request, which the load has placed, into the batch, with a slot of the buffer. */
+static inline bool loop_add_request(struct loop *loop, uint32_t position, struct error *error)
 {
     struct worker *worker = loop->worker;
     struct request *request = loop_idle_request(worker);
-    if (loop->window.reads_only)
+    if (request->io.dir == IO_WRITE && !loop->window.reads_only) {
+        request->serial = worker->data.issued;
+        if (!write_data_take(&worker->data, &worker->load, &request->slot, error))
+            return false;
+    } else {
+        request->serial = request->io.dir == IO_WRITE ? worker->leg.next_serial++ : NO_SERIAL;
         request->io.dir = IO_READ;
-    request->slot = payload_take(&worker->payload, &request->io);
+        request->slot = payload_take(&worker->payload, IO_READ);
+    }
+    request->io.buffer_offset = payload_offset(&worker->payload, request->io.dir, request->slot);
     worker->batch[position] = worker->idle[--worker->idle_count];
+    return true;
 }
 
 /* Counts things that ended now. Latency runs from `due_ns` in a paced window. */
@@ -63,6 +96,9 @@ static inline void loop_count(const struct loop *loop, struct dir_counters *coun
 /* In rhythm.c. */
 
 void rhythm_start(struct loop *loop);
+/* After the window has changed from one that began at `old_start_ns`. Arrivals go on as they were
+ * due, but none is overdue. */
+void rhythm_carry_over(struct loop *loop, uint64_t old_start_ns);
 /* Fills the batch with the requests that may go now, and returns how many, or -1. */
 int32_t rhythm_make_requests(struct loop *loop, struct error *error);
 /* Past the window's end. A transaction that has begun is finished, and requests that are overdue

@@ -34,7 +34,7 @@ void observe_submits(struct worker *worker, uint32_t count)
                      worker->orders->gpu_index);
 }
 
-void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns)
+void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns, uint64_t paused_ns)
 {
     const struct worker_orders *orders = worker->orders;
     for (uint32_t i = 0; i < count; i++) {
@@ -50,7 +50,7 @@ void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns)
                                                     orders->gpu_index, now_ns - whole.start_ns);
         if (worker->writer.sink)
             record(worker, io->file,
-                   (struct trace_event){.start_ns = whole.start_ns,
+                   (struct trace_event){.start_ns = whole.start_ns + paused_ns,
                                         .duration_ns = now_ns - whole.start_ns,
                                         .offset_bytes = io->file_offset,
                                         .size_bytes = io->size_bytes,

@@ -4,6 +4,7 @@
 #include "run/bounce_defaults.h"
 #include "run/cufile_setup.h"
 #include "run/footprint.h"
+#include "run/write_plan.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,6 +15,9 @@ struct writer {
     struct board *board;
     uint64_t heap_at; /* where the next path or array goes */
     uint64_t run_seed;
+    const struct point *point;
+    struct write_traits writes;
+    uint32_t worker_count; /* of the whole point */
 };
 
 static uint64_t put(struct writer *writer, const void *bytes, size_t size_bytes)
@@ -84,6 +88,8 @@ static struct worker_orders job_orders(struct writer *writer, const struct job *
         .think_ns = options->think_ns,
         .compute_ns = options->compute_ns,
         .verify = options->verify && !resident,
+        .stamp = write_plan_stamp(writer->point, job, writer->writes),
+        .writes = writer->writes,
         .resident = resident,
         .checks_resident = options->verify && resident,
         .unique =
@@ -146,6 +152,9 @@ static void write_job(struct writer *writer, const struct job *job)
         if (orders->load.gdsio_order)
             orders->load.order_seed = job->options.seed;
         orders->number = (uint32_t)first_worker + i;
+        orders->stamp.write |=
+            ((uint64_t)job->rank * writer->worker_count + orders->number) % STAMP_WRITERS
+            << STAMP_SERIAL_BITS;
         orders->load.draw_seed = hash_pair(~seed, of_rank + first_worker + i);
         orders->first_file = board->file_count + plan->first_file;
         orders->cpu = plan->cpu;
@@ -182,6 +191,20 @@ static void name_visible_gpus(struct board *board, const struct point *point)
                 snprintf(list + used, sizeof board->visible_gpus - used, "%s%s", used ? "," : "",
                          gpu->uuid);
         }
+    }
+}
+
+/* A run that counts its passes or requests counts each from its start, and transactions and traces
+ * empty their queue themselves. So does a check of the writes, which follows the warm-up. */
+static void choose_queue_keepers(const struct board *board)
+{
+    for (uint32_t i = 0; i < board->worker_count; i++)
+        if (orders_check_each_pass(board_orders(board, i)))
+            return;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        struct worker_orders *orders = board_orders(board, i);
+        orders->keeps_queue = board->warmup_ns && !orders->passes && !orders->ops &&
+                              !orders->load.scripted && !orders->transaction;
     }
 }
 
@@ -227,10 +250,15 @@ bool board_create(struct shared_board *file, const struct point *point, uint32_t
     writer.board = memcpy(file->board, &head, sizeof head);
     if (!point)
         return true;
+    writer.point = point;
+    writer.writes = write_plan_traits(point);
+    for (size_t i = 0; i < point->job_count; i++)
+        writer.worker_count += (uint32_t)point->jobs[i].options.threads;
     for (size_t i = 0; i < point->job_count; i++)
         write_job(&writer, &point->jobs[i]);
     name_visible_gpus(file->board, point);
     file->board->warmup_ns = point_options(point)->warmup_ns;
+    choose_queue_keepers(file->board);
     if (point->trace)
         file->board->trace = *point->trace;
     file->board->uses_cufile = point_uses_cufile(point);

@@ -172,8 +172,10 @@ static void add_outlook(json_t *frame, const struct progress *progress, double e
         const double bytes =
             (double)totals_amount(progress->board, all_workers(progress->board), STAGE_MEASURE)
                 .bytes;
-        share = fmin(planned > 0 ? elapsed / planned : bytes / pass_bytes(progress->board), 1);
-        window = elapsed / share;
+        const double with_checks =
+            to_seconds(clock_ns() - counter_get(&progress->board->start_ns[STAGE_MEASURE]));
+        share = fmin(planned > 0 ? with_checks / planned : bytes / pass_bytes(progress->board), 1);
+        window = with_checks / share;
         own_left = window * (1 - share);
         mean = round(bytes / elapsed);
     }
@@ -209,9 +211,10 @@ void progress_show_frame(struct progress *progress, enum stage stage, json_t *pa
     add_outlook(frame, progress, start_ns ? elapsed : 0);
     if (start_ns) {
         const bool moves = stage == progress->counted;
+        const uint64_t before_ns = MAX(progress->rows_ns, start_ns);
+        progress->rows_ns = board_stage_time_ns(progress->board, progress->counted, now_ns);
         add_rows(frame, progress,
-                 moves ? to_seconds(now_ns - MAX(progress->rows_ns, start_ns)) : 0);
-        progress->rows_ns = now_ns;
+                 moves ? to_seconds(MAX(progress->rows_ns, before_ns) - before_ns) : 0);
     }
     outlets_show(setting->outlets, frame, stage == STAGE_MEASURE);
     if (setting->label && stage != STAGE_OVER && terminal_columns(stderr)) {

@@ -2,7 +2,6 @@
 #include "run/loop.h"
 
 #include "base/arith.h"
-#include "base/clock.h"
 
 #include <math.h>
 
@@ -76,13 +75,25 @@ void rhythm_start(struct loop *loop)
         schedule_next(loop, orders->first_due * mean_ns, mean_ns);
 }
 
+void rhythm_carry_over(struct loop *loop, uint64_t old_start_ns)
+{
+    const struct worker_orders *orders = loop->worker->orders;
+    struct rhythm *rhythm = &loop->rhythm;
+    rhythm->due_ns = fmax(rhythm->due_ns - (double)(loop->window.start_ns - old_start_ns), 0);
+    rhythm->fixed_due_ns = orders->arrival == ARRIVAL_POISSON
+                               ? orders->first_due * gap_ns(orders, orders->load.block_bytes)
+                               : rhythm->due_ns;
+    for (uint32_t i = 0; i < orders->depth; i++)
+        loop->worker->requests[i].due_ns = loop->worker->requests[i].start_ns;
+}
+
 /* A call that has no due time of its own. */
 static bool time_call(struct loop *loop, enum event event, file_call_t *call, uint32_t file,
                       struct error *error)
 {
-    const uint64_t start_ns = clock_ns();
+    const uint64_t start_ns = loop_clock_ns(loop);
     const bool ok = call(loop->worker, file, error);
-    loop->now_ns = clock_ns();
+    loop->done_ns = loop->now_ns = loop_clock_ns(loop);
     counter_add(&loop->worker->counters->beats, 1);
     if (ok && loop->window.events) {
         struct dir_counters *counters = &loop->window.events[event];
@@ -90,7 +101,8 @@ static bool time_call(struct loop *loop, enum event event, file_call_t *call, ui
         counter_add(&counters->ops, loop->now_ns <= loop->window.end_ns);
     }
     if (ok)
-        observe_call(loop->worker, event, file, start_ns, loop->now_ns);
+        observe_call(loop->worker, event, file, start_ns + loop->window.paused_ns,
+                     loop->now_ns + loop->window.paused_ns);
     return ok;
 }
 
@@ -164,11 +176,12 @@ int32_t rhythm_make_requests(struct loop *loop, struct error *error)
                        : -1;
         if (transaction_units(loop) && !rhythm->transaction.start_ns)
             rhythm->transaction =
-                (struct transaction){.start_ns = clock_ns(), .due_ns = next_due_ns(loop)};
+                (struct transaction){.start_ns = loop_clock_ns(loop), .due_ns = next_due_ns(loop)};
         if (orders->reopens && !worker_has_open(worker, request->io.file) &&
             !time_call(loop, EVENT_OPEN, worker_open_file, request->io.file, error))
             return -1;
-        loop_add_request(loop, count++);
+        if (!loop_add_request(loop, count++, error))
+            return -1;
         if (step && orders->resident)
             request->io.buffer_offset = step->buffer_offset;
         note_request(loop, request);
@@ -247,10 +260,10 @@ static void await_time(struct loop *loop)
             to_timespec(MIN(until_ns - WAKE_EARLY_NS - loop->now_ns, LONGEST_SLEEP_NS));
         nanosleep(&nap, NULL);
         counter_add(&loop->worker->counters->beats, 1);
-        loop->now_ns = clock_ns();
+        loop->now_ns = loop_clock_ns(loop);
         return;
     }
-    while ((loop->now_ns = clock_ns()) < until_ns)
+    while ((loop->now_ns = loop_clock_ns(loop)) < until_ns)
         cpu_relax();
     loop->worker->counters->report.spun_ns += loop->now_ns - before_ns;
 }

@@ -2,38 +2,17 @@
 
 #include "base/clock.h"
 #include "gpu/gpu.h"
-#include "run/worker.h"
+#include "run/runner_stages.h"
 
 #include <errno.h>
-#include <hwloc.h>
-#include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define PUBLISH_EVERY_NS (100 * NS_PER_MS)
-
-struct runner {
-    struct board *board;
-    int socket;
-    hwloc_topology_t topology;
-    struct trace_sink sink;
-    pthread_barrier_t stage_start;
-    sem_t stage_end; /* each worker posts it once a stage */
-};
-
-struct thread {
-    alignas(128) struct worker worker;
-    struct runner *runner;
-    pthread_t id;
-};
 
 static bool pin(const struct runner *runner, int32_t cpu, struct error *error)
 {
@@ -48,7 +27,6 @@ static bool pin(const struct runner *runner, int32_t cpu, struct error *error)
     return ok;
 }
 
-/* A worker that has failed still meets the others at each stage, so that none waits for ever. */
 static void *work(void *argument)
 {
     struct thread *thread = argument;
@@ -64,73 +42,10 @@ static void *work(void *argument)
     if (!worker_open(worker, &error) || !pin(runner, worker->orders->cpu, &error))
         board_fail(board, (int32_t)worker->index, &error);
     counter_add(&worker->counters->beats, 1);
-    for (enum stage stage = STAGE_WARMUP; stage <= STAGE_OVER; stage++) {
-        sem_post(&runner->stage_end);
-        pthread_barrier_wait(&runner->stage_start);
-        if (!board_stopping(board) && !worker_do_stage(worker, stage, &error))
-            board_fail(board, (int32_t)worker->index, &error);
-    }
+    runner_serve_tasks(runner, worker);
     if (!board->failures)
         worker_close(worker);
     return NULL;
-}
-
-static void publish_paths(struct board *board)
-{
-    uint64_t counts[PATH_COUNTS];
-    if (!board->paths_known)
-        return;
-    if (!gds_count_paths(counts, &board->paths_problem))
-        board->paths_known = false;
-    else
-        for (int i = 0; i < PATH_COUNTS; i++)
-            counter_set(&board->paths[i], counts[i]);
-}
-
-static void await_workers(struct runner *runner)
-{
-    for (uint32_t left = runner->board->worker_count; left > 0;) {
-        struct timespec now;
-        clock_gettime(CLOCK_REALTIME, &now);
-        const struct timespec limit = to_timespec(timespec_ns(now) + PUBLISH_EVERY_NS);
-        if (sem_timedwait(&runner->stage_end, &limit) == 0)
-            left--;
-        else
-            publish_paths(runner->board);
-    }
-}
-
-static uint64_t timeval_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
-/* CPU time is the whole process's: cuFile and io_uring have threads of their own. */
-static void do_stage(struct runner *runner, enum stage stage)
-{
-    struct board *board = runner->board;
-    struct rusage before, after;
-    getrusage(RUSAGE_SELF, &before);
-    const uint64_t start_ns = clock_ns();
-    pthread_barrier_wait(&runner->stage_start);
-    await_workers(runner);
-    getrusage(RUSAGE_SELF, &after);
-    const uint64_t elapsed_ns = clock_ns() - start_ns;
-    if (stage == STAGE_SYNC && !board_stopping(board))
-        counter_set(&board->sync_ns, elapsed_ns);
-    if (stage == STAGE_MEASURE) {
-        counter_set(&board->user_ns, timeval_ns(after.ru_utime) - timeval_ns(before.ru_utime));
-        counter_set(&board->system_ns, timeval_ns(after.ru_stime) - timeval_ns(before.ru_stime));
-        counter_set(&board->cpu_window_ns, elapsed_ns);
-    }
-}
-
-static void announce(const struct runner *runner, enum stage ended)
-{
-    uint8_t byte = (uint8_t)ended;
-    publish_paths(runner->board);
-    if (send(runner->socket, &byte, 1, MSG_NOSIGNAL) != 1 || recv(runner->socket, &byte, 1, 0) != 1)
-        runner->board->stop = true;
 }
 
 static void name_descriptor(const char *variable, int fd)
@@ -151,7 +66,7 @@ static bool start_cufile(struct board *board, struct error *error)
     snprintf(board->cufile_settings, sizeof board->cufile_settings, "%s", settings);
     free(settings);
     board->paths_known = true;
-    publish_paths(board);
+    runner_publish_paths(board);
     return true;
 }
 
@@ -187,8 +102,8 @@ static bool load_topology(struct runner *runner, struct error *error)
 static bool start_threads(struct runner *runner, struct thread *threads, struct error *error)
 {
     struct board *board = runner->board;
-    pthread_barrier_init(&runner->stage_start, NULL, board->worker_count + 1);
-    sem_init(&runner->stage_end, 0, 0);
+    runner->threads = threads;
+    runner_make_gates(runner);
     for (uint32_t i = 0; i < board->worker_count; i++) {
         threads[i] = (struct thread){.runner = runner,
                                      .worker = {.board = board,
@@ -217,14 +132,7 @@ static bool run(struct runner *runner, struct thread *threads, struct error *err
     if ((board->uses_cufile && !start_cufile(board, error)) ||
         !start_threads(runner, threads, error))
         return false;
-    await_workers(runner);
-    counter_set(&board->setup_ns, clock_ns() - start_ns);
-    announce(runner, STAGE_SETUP);
-    for (enum stage stage = STAGE_WARMUP; stage < STAGE_OVER; stage++) {
-        do_stage(runner, stage);
-        announce(runner, stage);
-    }
-    pthread_barrier_wait(&runner->stage_start);
+    runner_do_stages(runner, start_ns);
     for (uint32_t i = 0; i < board->worker_count; i++)
         pthread_join(threads[i].id, NULL);
     if (board->uses_cufile && !board->failures)
@@ -260,7 +168,7 @@ enum status runner_main(int argc, char **argv)
     struct error error;
     if (runner.board->inventory_only) {
         gpu_inventory_take(&runner.board->inventory);
-        announce(&runner, STAGE_READBACK);
+        runner_announce(&runner, NEWS_STAGE_ENDED);
     } else if (!run(&runner, threads, &error)) {
         board_fail(runner.board, UNPLACED, &error);
     }

@@ -106,18 +106,9 @@ bool safety_check_content(struct job *job, size_t file, struct arena *arena, str
     const bool known = datafile_identify(path, range, &job->patterns[file]);
     return (known && job->patterns[file].kind == PATTERN_VERIFIABLE) ||
            fail(error, STATUS_USAGE, "--verify: %s %s, so it cannot be checked; %s", path,
-                known ? "was written without --verify" : "does not hold gpuio's pattern",
+                known ? "was written with --fill once" : "does not hold gpuio's pattern",
                 job->options.replay ? "run `gpuio clean` first, or use another --dir"
-                                    : "write it with --rw write --verify first");
-}
-
-static uint64_t alignment_bits(const struct options *options)
-{
-    uint64_t bits =
-        options->offset_bytes | options->offset_step_bytes | options_block_bytes(options, false);
-    for (uint32_t i = 0; i < options->bs_mix.count; i++)
-        bits |= options->bs_mix.shares[i].size_bytes;
-    return rw_is_random(options->rw) || options->bs_mix.count ? bits | options->align_bytes : bits;
+                                    : "write it with --rw write first");
 }
 
 bool safety_choose_direct(struct job *job, struct arena *arena, struct error *error)
@@ -138,7 +129,7 @@ bool safety_choose_direct(struct job *job, struct arena *arena, struct error *er
         job->script ? (double)job->script->unaligned_bytes / (double)job->script->bytes : 0;
     const bool aligned =
         through_cufile || (job->script ? insists || unaligned_share < 0.5
-                                       : alignment_bits(options) % align_bytes == 0);
+                                       : options_alignment_bits(options) % align_bytes == 0);
     if (needed != DIRECT_REFUSED && aligned) {
         if (unaligned_share >= 0.01 && !through_cufile)
             job_note(job, arena,

@@ -20,6 +20,7 @@ uint64_t summary_window_ns(const struct board *board, struct worker_set set, enu
                            uint64_t cut_ns)
 {
     const uint64_t start_ns = counter_get(&board->start_ns[stage]);
+    const uint64_t stage_cut_ns = board_stage_time_ns(board, stage, cut_ns);
     uint64_t last_ns = start_ns;
     for (uint32_t i = set.first; start_ns && i < set.first + set.count; i++) {
         const uint64_t end_ns = counter_get(&stage_counters(board, i, stage)->end_ns);
@@ -28,8 +29,8 @@ uint64_t summary_window_ns(const struct board *board, struct worker_set set, enu
                                                            board_orders(board, i)->slots[IO_WRITE]);
         if (takes_part && worker_set_has(&set, board, i))
             last_ns = MAX(last_ns, end_ns       ? end_ns
-                                   : runtime_ns ? MIN(cut_ns, start_ns + runtime_ns)
-                                                : cut_ns);
+                                   : runtime_ns ? MIN(stage_cut_ns, start_ns + runtime_ns)
+                                                : stage_cut_ns);
     }
     return last_ns - start_ns;
 }

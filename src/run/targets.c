@@ -2,9 +2,9 @@
 
 #include "base/arith.h"
 #include "run/common_files.h"
-#include "run/footprint.h"
 #include "run/layout.h"
 #include "run/safety.h"
+#include "run/write_plan.h"
 #include "team/team.h"
 
 #include <fcntl.h>
@@ -15,7 +15,9 @@ struct preparation {
     struct created *created;
     struct arena *plan_arena, arena;
     json_t *numbers; /* of the point's files, by path */
-    json_t *listed;  /* the paths in `missing` */
+    json_t *shared;  /* the paths that several jobs use */
+    uint64_t data_seed;
+    json_t *listed; /* the paths in `missing` */
     struct layout_file *missing;
     size_t missing_count;
     struct common_files common;
@@ -30,12 +32,14 @@ static struct pattern new_pattern(struct preparation *preparation, const struct 
         return (struct pattern){.kind = PATTERN_GDSIO_BATCH};
     if (job->options.data_format == DATA_GDSIO)
         return (struct pattern){.kind = PATTERN_GDSIO}; /* each worker puts in its number */
-    if (!json_object_get(preparation->numbers, path))
+    if (json_object_get(preparation->numbers, path))
+        json_object_set_new_nocheck(preparation->shared, path, json_true());
+    else
         json_object_set_new_nocheck(preparation->numbers, path,
                                     json_count(json_object_size(preparation->numbers)));
     const json_int_t number = json_integer_value(json_object_get(preparation->numbers, path));
     const uint32_t owner = job_has_rank_files(job) ? team_place()->rank : 0;
-    return (struct pattern){job->options.seed, (uint32_t)number * job->ranks + owner,
+    return (struct pattern){preparation->data_seed, (uint32_t)number * job->ranks + owner,
                             PATTERN_VERIFIABLE};
 }
 
@@ -92,38 +96,6 @@ static bool lay_out_missing(struct preparation *preparation, bool quiet, struct 
     return named == count;
 }
 
-static bool rewrites_every_byte(const struct job *job, struct byte_range range, uint64_t size_bytes)
-{
-    const struct options *options = &job->options;
-    const bool exact = !rw_is_random(options->rw) ||
-                       (!options->bs_mix.count && options->align_bytes == options->block_bytes);
-    return options_read_percent(options) == 0 && exact && !options->runtime_ns && !options->ops &&
-           !job_writes_sparsely(job) && !options->offset_step_bytes && range.start == 0 &&
-           range.end >= size_bytes;
-}
-
-/* New data shows a lost write. But a file that is written in part must keep its pattern, or it
- * could not be checked as a whole. */
-static void choose_written_pattern(struct job *job, size_t index, uint64_t size_bytes,
-                                   struct arena *arena)
-{
-    const char *path = job->files.items[index];
-    const struct byte_range range = job_file_range(job, index), whole = {0, size_bytes};
-    struct pattern old = {0};
-    if (!(datafile_identify(path, range, &old) && old.kind == PATTERN_VERIFIABLE) &&
-        !(datafile_identify(path, whole, &old) && old.kind == PATTERN_VERIFIABLE))
-        return;
-    if (rewrites_every_byte(job, range, size_bytes)) {
-        job->patterns[index].seed += old.seed == job->patterns[index].seed;
-        return;
-    }
-    job->patterns[index] = old;
-    if (job->options.verify)
-        job_note(job, arena,
-                 "these writes repeat the pattern that the file has, so --verify finds "
-                 "damage but not a lost write; one pass over the whole file finds both");
-}
-
 static bool prepare_to_write(struct preparation *preparation, struct job *job, size_t index,
                              struct error *error)
 {
@@ -135,25 +107,9 @@ static bool prepare_to_write(struct preparation *preparation, struct job *job, s
         return false;
     if (file.kind != DATAFILE_MISSING && job->options.fill == FILL_UNIQUE &&
         job->options.data_format == DATA_GPUIO)
-        choose_written_pattern(job, index, file.size_bytes, preparation->plan_arena);
+        write_plan_choose_pattern(job, index, file.size_bytes,
+                                  json_object_get(preparation->shared, path) != NULL);
     return true;
-}
-
-static void note_repeated_data(struct job *job, struct arena *arena)
-{
-    const struct options *options = &job->options;
-    if (options->verify && (options->warmup_ns || options->runtime_ns || options->loops > 1))
-        job_note(job, arena,
-                 "every pass and the warm-up write the same bytes, so --verify finds a lost write "
-                 "only in the first; a single pass with no warm-up finds any");
-    if (options->fill == FILL_ONCE && job_registers_each_block(job))
-        job_note(job, arena,
-                 "%s repeats its data every %s; on storage that compresses or deduplicates, use "
-                 "--fill unique",
-                 options->engine,
-                 format_bytes((double)job_used_slots(job, IO_WRITE) *
-                              options_block_bytes(options, false))
-                     .text);
 }
 
 /* Dirty pages cannot be dropped, so they are written first. */
@@ -171,8 +127,6 @@ static bool prepare_job(struct preparation *preparation, struct job *job, struct
 {
     const uint32_t read_percent = options_read_percent(&job->options);
     job->holes = NULL;
-    if (read_percent < 100)
-        note_repeated_data(job, preparation->plan_arena);
     for (size_t i = 0; i < job->files.count; i++) {
         if ((job->rank != team_place()->rank &&
              !common_files_check_visible(
@@ -189,10 +143,13 @@ static bool prepare_job(struct preparation *preparation, struct job *job, struct
 bool targets_prepare(struct point *point, const struct ledger *ledger, struct created *created,
                      struct arena *arena, bool quiet, struct error *error)
 {
+    point->data_seed = write_plan_draw_seed();
     struct preparation preparation = {.ledger = ledger,
                                       .created = created,
                                       .plan_arena = arena,
                                       .numbers = json_object(),
+                                      .shared = json_object(),
+                                      .data_seed = point->data_seed,
                                       .listed = json_object(),
                                       .common.timeout_ns = point_options(point)->timeout_ns};
     bool ok = true;
@@ -207,6 +164,7 @@ bool targets_prepare(struct point *point, const struct ledger *ledger, struct cr
     for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
         ok = !job_does_io(job) || prepare_job(&preparation, job, error);
     json_decref(preparation.numbers);
+    json_decref(preparation.shared);
     json_decref(preparation.listed);
     arena_free(&preparation.arena);
     arena_free(&preparation.common.arena);

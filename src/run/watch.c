@@ -45,6 +45,7 @@ struct watch {
     json_t *cufile_config;
 
     enum stage stage; /* that the runner is in */
+    bool paused;      /* in that stage, for a check of the writes */
     uint64_t first_io_ns, cut_ns;
     uint64_t tick_ns, stopping_ns;
     struct watchdog watchdog;
@@ -55,6 +56,7 @@ struct watch {
     struct route_reading route_at_start, route_before, route_after;
     struct source_load *loads;
     struct source_meter *meter;
+    uint64_t *checked_bytes; /* that each job read back between the meter's readings */
 };
 
 static uint64_t cufile_bytes(const struct board *board, enum stage first, enum stage last)
@@ -116,8 +118,8 @@ static void show_progress(struct watch *watch)
     json_decref(path);
 }
 
-/* Returns how long until the next tick, or 0 to give up on the runner. */
-static uint64_t tick(struct watch *watch)
+/* Sets the time of the next tick, or returns false to give up on the runner. */
+static bool tick(struct watch *watch, uint64_t *due_ns)
 {
     /* Time is summed tick by tick, so that a suspended gpuio does not wake up to a hang. */
     const uint64_t now_ns = clock_ns(), step_ns = MIN(now_ns - watch->tick_ns, 4 * TICK_NS);
@@ -130,31 +132,55 @@ static uint64_t tick(struct watch *watch)
     else if (watch->options->require == REQUIRE_P2P &&
              (watch->stage == STAGE_WARMUP || watch->stage == STAGE_MEASURE))
         enforce_route(watch, now_ns);
-    watch->hung = watchdog_quiet_ns(&watch->watchdog, watch->stage, watch->meter, step_ns) >=
-                  patience_ns(watch);
+    watch->hung = watchdog_quiet_ns(&watch->watchdog, watch->paused ? STAGE_SYNC : watch->stage,
+                                    watch->meter, step_ns) >= patience_ns(watch);
     if (watch->hung || watch->stopping_ns >= STOP_GRACE_NS || interrupt_is_urgent())
-        return 0;
+        return false;
 
     const uint64_t start_ns = counter_get(&watch->board->start_ns[STAGE_MEASURE]);
-    const uint64_t sampled_ns = clock_ns();
+    const uint64_t sampled_ns = clock_ns(),
+                   measured_ns = board_stage_time_ns(watch->board, STAGE_MEASURE, sampled_ns);
     const uint64_t until_due_ns =
-        watch->stage == STAGE_MEASURE
-            ? series_advance(&watch->series, start_ns ? sampled_ns - start_ns : 0)
+        watch->stage == STAGE_MEASURE && !watch->paused
+            ? series_advance(&watch->series, start_ns ? measured_ns - start_ns : 0)
             : watch->options->interval_ns;
     if (progress_is_due(&watch->progress, watch->stage))
         show_progress(watch);
-    return MAX(ns_until(sampled_ns + MIN(until_due_ns, TICK_NS)), 1);
+    *due_ns = sampled_ns + MIN(until_due_ns, TICK_NS);
+    return true;
+}
+
+/* Called at both ends of the window, which leaves the difference. */
+static void count_checked_bytes(struct watch *watch)
+{
+    struct worker_set set = {0};
+    for (size_t i = 0; i < watch->point->job_count; i++) {
+        set.first += set.count;
+        set.count = (uint32_t)watch->point->jobs[i].options.threads;
+        watch->checked_bytes[i] =
+            totals_amount(watch->board, set, STAGE_READBACK).bytes - watch->checked_bytes[i];
+    }
+}
+
+static void start_meter(struct watch *watch)
+{
+    if (watch->meter)
+        source_meter_free(watch->meter);
+    watch->meter = source_meter_start(watch->loads, watch->point->job_count);
+    source_meter_follow(watch->meter, watch->child.pid);
 }
 
 static void close_window(struct watch *watch)
 {
+    count_checked_bytes(watch);
     source_meter_stop(watch->meter);
     watch->route_after = route_read(watch->board);
     series_close_window(&watch->series, summary_window_ns(watch->board, all_workers(watch->board),
                                                           STAGE_MEASURE, clock_ns()));
 }
 
-/* The runner waits meanwhile, with nothing in flight, so these readings are exact. */
+/* The runner waits meanwhile. Only at the end of a warm-up may requests be in flight, and else
+ * these readings are exact. */
 static void end_stage(struct watch *watch)
 {
     const struct watch_peers *peers = watch->setting->peers;
@@ -167,11 +193,22 @@ static void end_stage(struct watch *watch)
         watch->first_io_ns = clock_ns();
     } else if (watch->stage == STAGE_WARMUP) {
         watch->route_before = route_read(watch->board);
-        watch->meter = source_meter_start(watch->loads, watch->point->job_count);
-        source_meter_follow(watch->meter, watch->child.pid);
+        count_checked_bytes(watch);
+        start_meter(watch);
         series_open_window(&watch->series, watch->meter, watch->child.pid);
     }
     progress_begin_stage(&watch->progress, ++watch->stage);
+    child_continue(&watch->child);
+}
+
+static void pass_pause(struct watch *watch, bool begins)
+{
+    const struct watch_peers *peers = watch->setting->peers;
+    if (peers && !peers->paused(peers->context, watch->board))
+        watch->board->stop = true;
+    if (!watch->meter) /* by it the watchdog tells a long fsync of the warm-up from a hang */
+        start_meter(watch);
+    watch->paused = begins;
     child_continue(&watch->child);
 }
 
@@ -179,18 +216,21 @@ static void supervise(struct watch *watch)
 {
     enum child_event event = CHILD_SILENT;
     watch->tick_ns = clock_ns();
-    for (uint64_t wait_ns = TICK_NS; wait_ns && event != CHILD_GONE && watch->stage < STAGE_OVER;) {
+    uint64_t due_ns = watch->tick_ns + TICK_NS;
+    for (bool goes_on = true; goes_on && event != CHILD_GONE && watch->stage < STAGE_OVER;) {
         const uint64_t before_ns = clock_ns();
-        event = child_wait(&watch->child, wait_ns);
+        event = child_wait(&watch->child, ns_until(due_ns));
         if (watch->stage == STAGE_MEASURE)
             watch->series.trail.longest_wait_seconds =
                 fmax(watch->series.trail.longest_wait_seconds, to_seconds(clock_ns() - before_ns));
-        if (event == CHILD_STAGE_ENDED)
+        if (event == CHILD_PAUSED || event == CHILD_RESUMES)
+            pass_pause(watch, event == CHILD_PAUSED);
+        if (event == CHILD_STAGE_ENDED) {
             end_stage(watch);
-        else if (event == CHILD_SILENT)
-            wait_ns = tick(watch);
-        if (event == CHILD_STAGE_ENDED)
-            wait_ns = MIN(TICK_NS, watch->options->interval_ns);
+            due_ns = clock_ns() + MIN(TICK_NS, watch->options->interval_ns);
+        } else if (event == CHILD_SILENT || (event != CHILD_GONE && !ns_until(due_ns))) {
+            goes_on = tick(watch, &due_ns);
+        }
     }
     watch->cut_ns = clock_ns();
     if (watch->stage == STAGE_MEASURE)
@@ -262,7 +302,9 @@ static void add_source(json_t *run, const struct watch *watch)
         const json_t *job = json_array_get(json_at(run, "jobs"), i);
         const bool read_later = json_is_true(json_at(job, "read/readback"));
         watch->loads[i].read_bytes =
-            read_later ? 0 : (uint64_t)json_integer_value(json_at(job, "read/bytes"));
+            read_later ? 0
+                       : (uint64_t)json_integer_value(json_at(job, "read/bytes")) +
+                             watch->checked_bytes[i];
         watch->loads[i].write_bytes = (uint64_t)json_integer_value(json_at(job, "write/bytes"));
     }
     source_meter_report(watch->meter, watch->loads, run);
@@ -342,6 +384,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
     progress_init(&watch.progress, point, watch.board, setting);
     watchdog_init(&watch.watchdog, watch.board);
     watch.loads = xcalloc(point->job_count, sizeof *watch.loads);
+    watch.checked_bytes = xcalloc(point->job_count, sizeof *watch.checked_bytes);
     for (size_t i = 0; i < point->job_count; i++)
         watch.loads[i] = load_of(&point->jobs[i]);
     json_t *run = NULL;
@@ -360,6 +403,7 @@ json_t *watch_run(const struct point *point, const struct watch_setting *setting
         source_meter_free(watch.meter);
     json_decref(watch.cufile_config);
     free(watch.loads);
+    free(watch.checked_bytes);
     watchdog_free(&watch.watchdog);
     progress_free(&watch.progress);
     series_free(&watch.series);

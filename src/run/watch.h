@@ -10,7 +10,9 @@
 /* Other ranks that make the same run. Each call returns false to stop the run. */
 struct watch_peers {
     /* The runner waits meanwhile. A run that ends early leaves out the later stages. */
-    bool (*stage_ended)(void *context, enum stage stage, const struct board *board);
+    bool (*stage_ended)(void *context, enum stage stage, struct board *board);
+    /* Before and after a check of the writes inside a stage. The runner waits here too. */
+    bool (*paused)(void *context, struct board *board);
     /* Some twenty times a second. */
     bool (*tick)(void *context, enum stage stage, const struct board *board);
     void *context;

@@ -1,13 +1,17 @@
 /* One thread of a runner. Each call is made on that thread. */
 #pragma once
 
-#include "run/payload.h"
 #include "run/probes.h"
+#include "run/verify.h"
+#include "run/write_data.h"
 #include "trace/writer.h"
+
+#define NO_SERIAL UINT64_MAX
 
 struct request {
     struct io_request io; /* first, so that the engine's pointer is the request's */
     uint64_t start_ns, due_ns;
+    uint64_t serial; /* of a write, or of the write that it reads back; else NO_SERIAL */
     uint32_t slot;
     uint32_t moved_bytes; /* by earlier, short transfers */
 };
@@ -26,6 +30,14 @@ static inline void request_make_whole(struct request *request)
     request->moved_bytes = 0;
 }
 
+/* What a worker has written since its last read-back. */
+struct leg {
+    struct load load; /* as it stood at the start */
+    uint64_t first_serial, floor;
+    uint64_t lag;         /* the most writes that were issued while one was in flight */
+    uint64_t next_serial; /* while reading back */
+};
+
 struct worker {
     struct board *board;
     uint32_t index;
@@ -40,14 +52,24 @@ struct worker {
     uint32_t unaligned_mask; /* bits of an offset or a size that send a request to those */
     uint32_t unaligned_buffer_mask;
     struct payload payload;
+    struct write_data data;
+    struct verifier verifier;
     struct engine_config config;
     const struct engine_ops *ops;
     engine_t *engine;
     struct load load;
+    struct request *requests;
     struct io_request **idle, **batch; /* `depth` each */
     uint32_t idle_count;
     struct trace_writer writer; /* it has no sink without --trace */
     uint32_t *trace_files;      /* the trace's number for each file */
+
+    enum stage stage; /* that it is prepared for: the warm-up or the measurement */
+    enum { STAGE_AHEAD, STAGE_BEGUN, STAGE_DONE } progress;
+    struct loop *loop; /* of that stage */
+    struct leg leg;
+    uint64_t pass_requests; /* 0 until it has made a whole pass */
+    uint64_t last_done_ns;  /* the last completion of its last task, on that stage's clock */
 };
 
 /* Opens the files, the buffer and the engine. */
@@ -55,8 +77,16 @@ bool worker_open(struct worker *worker, struct error *error);
 /* Only after every stage went well: an engine that has failed may have requests in flight. */
 void worker_close(struct worker *worker);
 
-/* Does the worker's part of a stage after the set-up. */
-bool worker_do_stage(struct worker *worker, enum stage stage, struct error *error);
+/* In worker_stages.c. All workers do one task at a time, for the stage that the run is in. */
+
+typedef bool worker_task_t(struct worker *worker, enum stage stage, struct error *error);
+/* Gets the load and its data ready for the stage's next leg. */
+worker_task_t worker_prepare;
+/* Runs that leg. If the stage has more, sets the board's `check_due`. A worker that keeps its queue
+ * goes from the warm-up through the measurement in one call. */
+worker_task_t worker_run;
+/* The fsync and the read-back: the last ones in their own stages, and else those after a leg. */
+worker_task_t worker_sync, worker_check;
 
 /* In worker_files.c. */
 
@@ -90,16 +120,8 @@ static inline bool worker_is_observed(const struct worker *worker)
 /* `sink` may be NULL. */
 void observe_open(struct worker *worker, struct trace_sink *sink);
 void observe_submits(struct worker *worker, uint32_t count);
-void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns);
+/* `now_ns` is on the stage's clock, which lags the machine's by `paused_ns`. */
+void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
+                         uint64_t paused_ns);
 void observe_call(struct worker *worker, enum event event, uint32_t file, uint64_t start_ns,
                   uint64_t end_ns);
-
-/* In loop.c. Makes requests until the load, the time or the run ends, and waits for them all. */
-struct window {
-    struct stage_counters *counters;
-    struct dir_counters *events; /* NULL outside the measurement */
-    struct trainer *trainer;
-    uint64_t start_ns, end_ns;
-    bool paced, reads_only;
-};
-bool worker_loop(struct worker *worker, const struct window *window, struct error *error);

@@ -128,6 +128,10 @@ bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error)
 {
     (void)error;
+    /* Dirty pages cannot be dropped, so they are written first. */
+    sync_file_range(worker->fds[file], 0, 0,
+                    SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                        SYNC_FILE_RANGE_WAIT_AFTER);
     posix_fadvise(worker->fds[file], 0, 0, POSIX_FADV_DONTNEED);
     return true;
 }

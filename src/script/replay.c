@@ -202,9 +202,6 @@ static void add_notes(const struct builder *builder, size_t active, size_t worke
              builder->folded);
     if (!builder->script->span_ns)
         NOTE(builder, "the trace has no times, so it runs flat out");
-    if (builder->script->tears_magic)
-        NOTE(builder, "the trace has writes of a few bytes, so --fill is unique: that keeps "
-                      "gpuio's mark on the files");
     if (active > workers)
         NOTE(builder, "the trace's %zu threads share %zu workers", active, workers);
 }

@@ -38,8 +38,6 @@ static void take_trace_options(struct options *options, const struct script *scr
     if (reads && writes)
         options->read_percent =
             (uint64_t)fmin(fmax(round(100 * (double)reads / (double)(reads + writes)), 1), 99);
-    if (script->tears_magic)
-        options->fill = FILL_UNIQUE;
     options->threads = script->part_count;
     options->block_bytes = round_up(script->largest_bytes, 4 * KIB);
     options->size_bytes = 0;
@@ -63,6 +61,12 @@ bool script_prepare(struct job *job, struct script_shelf *shelf, struct arena *a
         take_trace_options(options, job->script);
     else
         options->size_bytes = job->script->bytes;
+    if (job->script->tears_magic && options->fill == FILL_ONCE) {
+        options->fill = FILL_UNIQUE;
+        job_note(job, arena,
+                 "the trace has writes of a few bytes, so --fill is unique: that keeps gpuio's "
+                 "mark on the files");
+    }
     for (size_t i = 0; i < job->script->notes.count; i++)
         job_note(job, arena, "%s", job->script->notes.items[i]);
     return true;

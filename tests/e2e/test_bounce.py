@@ -20,7 +20,8 @@ class InMemory(Case):
         size = 24 * MIB + 777
         run = self.one_run(f"--engine bounce --file data --size {size} --bs 5001k --group 1m --rw write --verify")
         self.assertEqual(run["write"]["ops"], 5)
-        self.assertIsNone(pattern.first_difference((self.dir / "data").read_bytes(), pattern.data(size)))
+        written = (self.dir / "data").read_bytes()
+        self.assertEqual((len(written), pattern.first_wrong(written)), (size, None))
         for words in "--threads 2", "--threads 8 --scatter", "--kernel on --group 2m --offset 13 --depth 1":
             with self.subTest(words):
                 run = self.one_run("--engine bounce --file data --bs-mix 3001k:3+4k:1 --verify", words)

@@ -46,8 +46,18 @@ class ReadConformance:
             change(data)
         self.file.write_bytes(data)
 
-    def assert_holds(self, expected, path=None):
-        self.assertIsNone(pattern.first_difference((path or self.file).read_bytes(), expected))
+    def assert_written(self, run, size, block_size, offset=0, path=None, file=0):
+        """The range holds the blocks of that run, each with a stamp of its own."""
+        contents = (path or self.file).read_bytes()
+        starts = range(offset, offset + size, block_size)
+        stamps = [pattern.stamp_at(contents, start) for start in starts]
+        self.assertEqual({stamp.data_seed for stamp in stamps}, {run["data_seed"]})
+        self.assertEqual(len(set(stamps)), len(stamps))
+        expected = b"".join(
+            pattern.written(start, min(block_size, offset + size - start), run["data_seed"], file, stamp)
+            for start, stamp in zip(starts, stamps))
+        self.assertIsNone(pattern.first_difference(contents[offset:offset + size], expected))
+        return contents
 
     def assert_moved(self, figures, size, ops):
         self.assertEqual((figures["bytes"], figures["ops"]), (size, ops))
@@ -107,6 +117,15 @@ class ReadConformance:
         self.plant(flip)
         self.assertRegex(self.mismatch("--bs 12345"), rf"\b{ODD_SIZE - 1}\b")
 
+    def test_a_flipped_bit_in_stamped_data_is_found_at_its_offset(self):
+        offset = 100_005
+        contents = bytearray(b"".join(
+            pattern.written(start, 64 * KIB, 77, 3, pattern.Stamp(9, 0, 1, start))
+            for start in range(0, 256 * KIB, 64 * KIB)))
+        contents[offset] ^= 0x20
+        self.file.write_bytes(contents)
+        self.assertRegex(self.mismatch(), rf"\b{offset}: corrupt")
+
     def test_zeros_are_named(self):
         self.skip_on_real_gpu()
 
@@ -139,12 +158,21 @@ class Conformance(ReadConformance):
         self.assert_moved(run["write"], ODD_SIZE, blocks(ODD_SIZE, 64 * KIB))
         self.assertEqual(run["verified_bytes"], ODD_SIZE)
         self.assertGreater(run["sync_seconds"], 0)
-        self.assert_holds(pattern.data(ODD_SIZE, seed=5))
+        self.assertEqual(len(self.assert_written(run, ODD_SIZE, 64 * KIB)), ODD_SIZE)
 
     def test_random_write_is_verified_by_another_engine_at_another_size(self):
-        self.run_job(f"--rw randwrite --size {MIB} --bs 16k --threads 2 --fill unique --seed 5")
-        self.assert_holds(pattern.data(MIB, seed=5))
+        run = self.run_job(f"--rw randwrite --size {MIB} --bs 16k --threads 2")
+        self.assert_written(run, MIB, 16 * KIB)
         run = self.one_run("--file data --bs 200k --verify --engine", self.checker)
+        self.assertEqual(run["verified_bytes"], MIB)
+
+    def test_every_pass_is_read_back_and_a_file_of_several_passes_verifies_later(self):
+        run = self.run_job(f"--rw randwrite --size {MIB} --bs 8k --threads 2 --ops 150 --verify")
+        self.assertEqual((run["write"]["ops"], run["verified_bytes"]), (300, 300 * 8 * KIB))
+        contents = self.assert_written(run, MIB, 8 * KIB)
+        serials = [pattern.stamp_at(contents, start).serial for start in range(0, MIB, 8 * KIB)]
+        self.assertGreaterEqual(min(serials), 64)
+        run = self.one_run("--file data --bs 5003 --verify --engine", self.checker)
         self.assertEqual(run["verified_bytes"], MIB)
 
     def test_mixed_io_keeps_the_file_verifiable(self):
@@ -170,8 +198,8 @@ class Conformance(ReadConformance):
                            "--verify --overwrite")
         self.assert_moved(run["write"], size, blocks(size, 5003))
         self.assertEqual(run["verified_bytes"], size)
-        written = pattern.data(offset + size)[offset:]
-        self.assert_holds(b"u" * offset + written + b"u" * (MIB - offset - size))
+        contents = self.assert_written(run, size, 5003, offset)
+        self.assertTrue(contents[:offset] + contents[offset + size:] == b"u" * (MIB - size))
 
     def test_offsets_beyond_32_bits(self):
         self.skip_on_real_gpu()
@@ -182,7 +210,10 @@ class Conformance(ReadConformance):
         self.assertEqual(run["verified_bytes"], 8 * KIB)
         with open(self.file, "rb") as file:
             file.seek(offset)
-            self.assertTrue(file.read(4 * KIB) == pattern.block(1, 0, offset))
+            first = file.read(4 * KIB)
+        seed = run["data_seed"]
+        self.assertTrue(any(first == pattern.written(offset, 4 * KIB, seed, 0, pattern.Stamp(seed, 0, 0, serial))
+                            for serial in (0, 1)))
 
     def test_each_kind_of_memory(self):
         for kind in self.memory_kinds:
@@ -190,7 +221,7 @@ class Conformance(ReadConformance):
                 run = self.run_job(f"--rw write --size {ODD_SIZE} --bs 128k --verify "
                                    f"--memory {kind}")
                 self.assertEqual(run["verified_bytes"], ODD_SIZE)
-                self.assert_holds(pattern.data(ODD_SIZE))
+                self.assert_written(run, ODD_SIZE, 128 * KIB)
                 self.file.unlink()
 
     def test_unregistered_buffers_and_a_file_a_worker(self):
@@ -198,7 +229,7 @@ class Conformance(ReadConformance):
                            "--verify --register off")
         self.assertEqual(run["verified_bytes"], MIB)
         for number, path in enumerate(sorted(self.dir.glob("gpuio.*"))):
-            self.assert_holds(pattern.data(512 * KIB, file=number), path)
+            self.assert_written(run, 512 * KIB, 32 * KIB, path=path, file=number)
         self.assertEqual(len(list(self.dir.iterdir())), 2)
 
 

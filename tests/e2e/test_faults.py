@@ -50,10 +50,8 @@ class FaultCase(Case):
         return busy[0]
 
     def assert_intact(self, path):
-        """Whatever its seed: a rewrite takes a new one."""
         data = path.read_bytes()
-        seed = int.from_bytes(data[8:16], "little")
-        self.assertIsNone(pattern.first_difference(data, pattern.data(MIB, seed)))
+        self.assertEqual((len(data), pattern.first_wrong(data)), (MIB, None))
 
     def ended_run(self, status):
         (point,) = self.saved()["points"]

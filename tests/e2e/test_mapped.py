@@ -90,8 +90,10 @@ class Scatter(Case):
 
     def test_the_gaps_are_not_counted_as_data(self):
         self.use_gpu()
-        done = self.gpuio("run --engine gds-batch --file data --size 1m --bs 4k --depth 4 --rw write --scatter")
-        self.assertIn("repeats its data every 256 KiB", done.stderr)
+        self.gpuio("run --engine gds-batch --file data --size 1m --bs 4k --depth 4 --rw write --scatter",
+                   "--fill once")
+        data = (self.dir / "data").read_bytes()
+        self.assertIn(len({data[at:at + 4 * KIB] for at in range(0, MIB, 4 * KIB)}), range(33, 65))
 
     def test_a_model_has_its_own_places(self):
         self.refused("run model-load --dir d --scatter", says="own places")

@@ -45,8 +45,8 @@ class Totals(RanksCase):
         self.assertEqual([rank["file"] for rank in read["ranks"]],
                          [f"d/gpuio.r{rank}.0" for rank in (1, 2, 3, 0)])
         for rank in range(4):
-            self.assertEqual((self.dir / f"d/gpuio.r{rank}.1").read_bytes(),
-                             pattern.data(256 * KIB, file=4 + rank))
+            written = (self.dir / f"d/gpuio.r{rank}.1").read_bytes()
+            self.assertEqual((len(written), pattern.first_wrong(written, file=4 + rank)), (256 * KIB, None))
 
         with open(self.dir / "d/gpuio.r2.1", "r+b") as damaged:
             damaged.seek(5000)
@@ -75,7 +75,7 @@ class Totals(RanksCase):
         for point in self.result("run job.ini --size 200k --bs 4k --threads 3 --verify", HOST)["points"]:
             self.assertEqual(point["runs"][0]["write"]["ops"], 50)
             written = (self.dir / point["jobs"][0]["name"]).read_bytes()
-            self.assertIsNone(pattern.first_difference(written, pattern.data(200 * KIB)))
+            self.assertEqual((len(written), pattern.first_wrong(written)), (200 * KIB, None))
 
     def test_transactions_rates_and_a_model_add_up(self):
         (self.dir / "job.ini").write_text(

@@ -63,7 +63,7 @@ class Replay(Case):
         self.assertAlmostEqual(run["rate"]["offered_iops"], 8)
 
     def test_the_files_of_another_trace_are_explained(self):
-        self.replay([*stream(1, 4 * KIB), *stream(1, 4 * KIB, op="write", start=MS)])
+        self.replay([*stream(1, 4 * KIB), *stream(1, 4 * KIB, op="write", start=MS)], "--fill once")
         self.refused("replay app --dir d --verify", says="gpuio clean")
         write_trace(self.dir / "app", stream(9, 4 * KIB))
         self.refused("replay app --dir d", says="this trace needs 36864.*gpuio clean")

@@ -88,14 +88,6 @@ class Writing(Case):
         self.gpuio("run --file new --size 1m --rw write --data-format gdsio")
         self.gpuio("run --file new --verify --data-format gdsio")
 
-    def test_data_that_repeats_is_told_of(self):
-        self.use_gpu()
-        for words, note in (("--verify --loops 2", "lost write"), ("--verify --warmup 10ms", "lost write"),
-                            ("--engine gds-batch --bs 4k", "repeats its data every 256 KiB")):
-            self.assertIn(note, self.gpuio("run --file new --size 1m --rw write --cleanup", words).stderr)
-        self.assertNotRegex(self.gpuio("run --file new --size 1m --rw write --verify").stderr,
-                            "lost write|repeats")
-
     def test_its_own_and_empty_files_need_no_consent(self):
         (self.dir / "empty").touch()
         for words in ("--rw write", "--rw randwrite --verify", "--rw randrw"):
@@ -122,7 +114,7 @@ class Writing(Case):
                 (self.dir / "new").unlink()
 
     def test_filler_is_not_called_corrupt(self):
-        self.gpuio("run --file new --size 1m --rw write")
+        self.gpuio("run --file new --size 1m --rw write --fill once")
         self.refused("run --file new --verify", says=["new", "--verify"])
 
     def test_a_copy_under_another_name_verifies(self):
@@ -163,7 +155,7 @@ class BlockDevices(Case):
         device, _ = machine.loop_device(self, MIB)
         run = self.one_run("--rw randwrite --bs 16k --verify --overwrite --cleanup --file", device)
         self.assertEqual(run["verified_bytes"], MIB)
-        self.assertIsNone(pattern.first_difference(device.read_bytes(), pattern.data(MIB)))
+        self.assertIsNone(pattern.first_wrong(device.read_bytes()))
         self.refused("run --rw write --file", device, says="--overwrite")
 
     def test_a_range_beyond_the_device(self):

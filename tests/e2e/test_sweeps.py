@@ -77,7 +77,7 @@ class Values(Case):
             "--align 4k": "--rw randread",
             "--fsync 1": "--rw write",
             "--end-fsync off": "--rw write",
-            "--fill unique": "--rw rw",
+            "--fill once": "--rw rw",
             "--data-format gdsio": "--verify",
             "--arrival poisson": "--rate-iops 10",
             "--host-engine psync": "--engine bounce",

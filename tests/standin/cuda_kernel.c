@@ -11,10 +11,8 @@ enum { GRID_Y_LIMIT = 65535, RELAY_SHIFT_PIECES = 13 };
 /* The bytes that one block of the grid works on. */
 struct chunk {
     uint8_t *bytes;
-    uint32_t size_bytes;
-    uint64_t file_offset;
-    struct pattern pattern;
-    uint64_t position; /* as *first_bad counts */
+    struct pattern_span whole, part;
+    uint64_t number; /* in the grid */
 };
 
 typedef CUresult kernel(const struct kernel_task *task, const struct chunk *chunk);
@@ -42,42 +40,36 @@ struct launch {
     unsigned grid_x, grid_y;
 };
 
-static void expected_bytes(const struct chunk *chunk, uint8_t *bytes)
-{
-    uint64_t words[KERNEL_CHUNK_BYTES / 8 + 1];
-    const uint64_t skip_bytes = chunk->file_offset % 8;
-    for (uint64_t i = 0; i * 8 < skip_bytes + chunk->size_bytes; i++)
-        words[i] = pattern_word(chunk->pattern, chunk->file_offset / 8 + i);
-    memcpy(bytes, (const uint8_t *)words + skip_bytes, chunk->size_bytes);
-}
-
 static CUresult fill(const struct kernel_task *task, const struct chunk *chunk)
 {
     (void)task;
-    expected_bytes(chunk, chunk->bytes);
+    const struct pattern_keys keys = pattern_write_keys(&chunk->whole);
+    uint64_t words[KERNEL_CHUNK_BYTES / 8 + 1];
+    const uint64_t skip_bytes = chunk->part.file_offset % 8;
+    for (uint64_t i = 0; i * 8 < skip_bytes + chunk->part.size_bytes; i++)
+        words[i] = pattern_written_word(&chunk->whole, keys, chunk->part.file_offset / 8 + i);
+    memcpy(chunk->bytes, (const uint8_t *)words + skip_bytes, chunk->part.size_bytes);
     return CUDA_SUCCESS;
 }
 
 static CUresult check(const struct kernel_task *task, const struct chunk *chunk)
 {
-    unsigned long long *first_bad =
-        (void *)gpu_reach(task->first_bad, sizeof *first_bad, "gpuio_check's first_bad");
+    uint8_t *suspect =
+        gpu_reach((const uint8_t *)task->suspects + chunk->number, 1, "gpuio_check's suspects");
     _Atomic uint32_t *alarm =
         (void *)gpu_reach((const void *)task->alarm, sizeof *alarm, "gpuio_check's alarm");
-    if (!first_bad || !alarm)
+    if (!suspect || !alarm)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
-    uint8_t expected[KERNEL_CHUNK_BYTES];
-    expected_bytes(chunk, expected);
-    if (memcmp(expected, chunk->bytes, chunk->size_bytes) == 0) {
-        memset(chunk->bytes, PATTERN_POISON_BYTE, chunk->size_bytes);
-        return CUDA_SUCCESS;
+    const struct pattern_span part = chunk->part;
+    for (uint64_t cell = part.file_offset / PATTERN_CELL_BYTES * PATTERN_CELL_BYTES;
+         cell < part.file_offset + part.size_bytes; cell += PATTERN_CELL_BYTES) {
+        if (!pattern_cell_passes(&part, chunk->bytes, cell)) {
+            *suspect = 1;
+            *alarm = 1;
+            return CUDA_SUCCESS;
+        }
     }
-    uint32_t bad = 0;
-    while (expected[bad] == chunk->bytes[bad])
-        bad++;
-    if (chunk->position + bad < *first_bad)
-        *first_bad = chunk->position + bad;
-    *alarm = 1;
+    memset(chunk->bytes, PATTERN_POISON_BYTE, part.size_bytes);
     return CUDA_SUCCESS;
 }
 
@@ -90,15 +82,9 @@ static CUresult run_span(const struct launch *launch, struct pattern_span span, 
     uint8_t *bytes =
         gpu_reach(launch->task.buffer + span.buffer_offset, span.size_bytes, "a kernel's span");
     CUresult result = bytes ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (uint64_t start = 0; start < span.size_bytes && !result; start += KERNEL_CHUNK_BYTES) {
-        const uint32_t left_bytes = (uint32_t)(span.size_bytes - start);
-        const struct chunk chunk = {
-            .bytes = bytes + start,
-            .size_bytes = left_bytes < KERNEL_CHUNK_BYTES ? left_bytes : KERNEL_CHUNK_BYTES,
-            .file_offset = span.file_offset + start,
-            .pattern = span.pattern,
-            .position = y << 32 | start,
-        };
+    for (uint32_t x = 0; x * KERNEL_CHUNK_BYTES < span.size_bytes && !result; x++) {
+        const struct chunk chunk = {bytes + (size_t)x * KERNEL_CHUNK_BYTES, span,
+                                    kernel_chunk(span, x), y * launch->grid_x + x};
         result = launch->run(&launch->task, &chunk);
     }
     return result;

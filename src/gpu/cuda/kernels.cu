@@ -1,67 +1,56 @@
 #include "gpu/cuda/kernels.h"
 
-/* The part of a span that one block works on. */
-struct chunk {
-    uint8_t *memory;
-    uint64_t file_offset;
-    uint32_t start, size_bytes;
-    uint32_t words; /* leading bytes that can go a word at a time, in words */
-    struct pattern pattern;
-};
-
-static __device__ struct chunk this_chunk(const struct kernel_task &task)
+/* The span crosses PCIe once per block of threads, not once per thread. */
+static __device__ struct pattern_span this_span(const struct kernel_task &task)
 {
-    /* The span crosses PCIe once a block, not once a thread. */
     __shared__ struct pattern_span span;
     if (threadIdx.x < sizeof span / 8)
         ((uint64_t *)&span)[threadIdx.x] = ((const uint64_t *)&task.spans[blockIdx.y])[threadIdx.x];
     __syncthreads();
+    return span;
+}
 
-    struct chunk chunk;
-    chunk.start = blockIdx.x * KERNEL_CHUNK_BYTES;
-    chunk.size_bytes = chunk.start < span.size_bytes
-                           ? min(span.size_bytes - chunk.start, (uint32_t)KERNEL_CHUNK_BYTES)
-                           : 0;
-    chunk.memory = task.buffer + span.buffer_offset + chunk.start;
-    chunk.file_offset = span.file_offset + chunk.start;
-    chunk.words = ((uint64_t)chunk.memory | chunk.file_offset) % 8 ? 0 : chunk.size_bytes / 8;
-    chunk.pattern = span.pattern;
-    return chunk;
+/* How many of the chunk's leading bytes can go a word at a time, in words. */
+static __device__ uint32_t whole_words(const struct pattern_span &chunk)
+{
+    return (chunk.buffer_offset | chunk.file_offset) % 8 ? 0 : chunk.size_bytes / 8;
 }
 
 extern "C" __global__ void gpuio_fill(const struct kernel_task task)
 {
-    const struct chunk chunk = this_chunk(task);
-    for (uint32_t i = threadIdx.x; i < chunk.words; i += KERNEL_THREADS)
-        ((uint64_t *)chunk.memory)[i] = pattern_word(chunk.pattern, chunk.file_offset / 8 + i);
-    for (uint32_t i = chunk.words * 8 + threadIdx.x; i < chunk.size_bytes; i += KERNEL_THREADS)
-        chunk.memory[i] = pattern_byte(chunk.pattern, chunk.file_offset + i);
+    const struct pattern_span span = this_span(task), chunk = kernel_chunk(span, blockIdx.x);
+    const struct pattern_keys keys = pattern_write_keys(&span);
+    uint8_t *memory = task.buffer + chunk.buffer_offset;
+    const uint32_t words = whole_words(chunk);
+    for (uint32_t i = threadIdx.x; i < words; i += KERNEL_THREADS)
+        ((uint64_t *)memory)[i] = pattern_written_word(&span, keys, chunk.file_offset / 8 + i);
+    for (uint32_t i = words * 8 + threadIdx.x; i < chunk.size_bytes; i += KERNEL_THREADS)
+        memory[i] = pattern_written_byte(&span, keys, chunk.file_offset + i);
 }
 
 extern "C" __global__ void gpuio_check(const struct kernel_task task)
 {
-    const struct chunk chunk = this_chunk(task);
-    uint32_t bad = UINT32_MAX;
-    for (uint32_t i = threadIdx.x; i < chunk.words; i += KERNEL_THREADS) {
-        const uint64_t wrong_bits = ((const uint64_t *)chunk.memory)[i] ^
-                                    pattern_word(chunk.pattern, chunk.file_offset / 8 + i);
-        if (wrong_bits)
-            bad = min(bad, i * 8 + (__ffsll((long long)wrong_bits) - 1) / 8);
-    }
-    for (uint32_t i = chunk.words * 8 + threadIdx.x; i < chunk.size_bytes; i += KERNEL_THREADS)
-        if (chunk.memory[i] != pattern_byte(chunk.pattern, chunk.file_offset + i))
-            bad = min(bad, i);
-
-    if (bad != UINT32_MAX) {
-        atomicMin(task.first_bad, (unsigned long long)blockIdx.y << 32 | (chunk.start + bad));
-        *task.alarm = 1;
-    }
-    if (__syncthreads_or(bad != UINT32_MAX))
+    const struct pattern_span chunk = kernel_chunk(this_span(task), blockIdx.x);
+    if (chunk.size_bytes == 0)
         return;
-    for (uint32_t i = threadIdx.x; i < chunk.words; i += KERNEL_THREADS)
-        ((uint64_t *)chunk.memory)[i] = PATTERN_POISON_BYTE * UINT64_C(0x0101010101010101);
-    for (uint32_t i = chunk.words * 8 + threadIdx.x; i < chunk.size_bytes; i += KERNEL_THREADS)
-        chunk.memory[i] = PATTERN_POISON_BYTE;
+    uint8_t *memory = task.buffer + chunk.buffer_offset;
+    bool fails = false;
+    for (uint64_t cell =
+             (chunk.file_offset / PATTERN_CELL_BYTES + threadIdx.x) * PATTERN_CELL_BYTES;
+         cell < chunk.file_offset + chunk.size_bytes; cell += KERNEL_THREADS * PATTERN_CELL_BYTES)
+        fails |= !pattern_cell_passes(&chunk, memory, cell);
+    if (__syncthreads_or(fails)) {
+        if (threadIdx.x == 0) {
+            task.suspects[(uint64_t)blockIdx.y * gridDim.x + blockIdx.x] = 1;
+            *task.alarm = 1;
+        }
+        return;
+    }
+    const uint32_t words = whole_words(chunk);
+    for (uint32_t i = threadIdx.x; i < words; i += KERNEL_THREADS)
+        ((uint64_t *)memory)[i] = PATTERN_POISON_BYTE * UINT64_C(0x0101010101010101);
+    for (uint32_t i = words * 8 + threadIdx.x; i < chunk.size_bytes; i += KERNEL_THREADS)
+        memory[i] = PATTERN_POISON_BYTE;
 }
 
 enum { VECTOR_BYTES = sizeof(uint4), TILE_BYTES = KERNEL_THREADS * VECTOR_BYTES };

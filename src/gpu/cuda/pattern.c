@@ -1,5 +1,4 @@
 /* Writes and checks the pattern in GPU memory. */
-#include "base/pattern.h"
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "gpu/cuda/kernels.h"
@@ -9,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Pinned, so that the kernels reach it. */
+/* Pinned, so that the kernels reach it. The suspects follow the spans. */
 struct exchange {
-    unsigned long long first_bad;
-    uint32_t alarm;
     uint8_t evidence[KERNEL_CHUNK_BYTES];
-    struct pattern_span spans[]; /* `span_limit` to check, then as many to fill */
+    _Alignas(sizeof(struct pattern_span)) uint32_t alarm;
+    /* `span_limit` to check, then as many to fill. Aligned, so that one PCIe read fetches each. */
+    _Alignas(sizeof(struct pattern_span)) struct pattern_span spans[];
 };
 
 struct gpu_pattern {
@@ -22,8 +21,9 @@ struct gpu_pattern {
     uint32_t span_limit;
     CUfunction fill, check;
     CUstream stream;
-    CUdeviceptr first_bad;
     struct exchange *exchange;
+    uint8_t *suspects;
+    uint32_t checked_spans, checked_chunks; /* the last check's grid */
 };
 
 static bool finish(const struct gpu_pattern *kernels, struct error *error)
@@ -31,103 +31,113 @@ static bool finish(const struct gpu_pattern *kernels, struct error *error)
     return cuda_check(cuda.cuStreamSynchronize(kernels->stream), "running a kernel", error);
 }
 
-static bool set_bytes(const struct gpu_pattern *kernels, CUdeviceptr address, uint8_t value,
-                      size_t size_bytes, struct error *error)
+static bool poison(const struct gpu_pattern *kernels, uint64_t offset, size_t size_bytes,
+                   struct error *error)
 {
-    return cuda_check(cuda.cuMemsetD8Async(address, value, size_bytes, kernels->stream),
-                      "cuMemsetD8Async", error);
+    return cuda_check(cuda.cuMemsetD8Async(cuda_address(kernels->buffer->base) + offset,
+                                           PATTERN_POISON_BYTE, size_bytes, kernels->stream),
+                      "cuMemsetD8Async", error) &&
+           finish(kernels, error);
 }
 
 struct gpu_pattern *gpu_pattern_open(const struct buffer *buffer, uint32_t span_limit,
-                                     struct error *error)
+                                     uint32_t block_bytes, struct error *error)
 {
     struct gpu_pattern *kernels = xcalloc(1, sizeof *kernels);
     *kernels = (struct gpu_pattern){.buffer = buffer, .span_limit = span_limit};
-    const size_t exchange_bytes =
-        sizeof(struct exchange) + sizeof(struct pattern_span) * 2 * span_limit;
+    const size_t suspects_at =
+                     sizeof(struct exchange) + sizeof(struct pattern_span) * 2 * span_limit,
+                 suspect_count = span_limit * div_round_up(block_bytes, KERNEL_CHUNK_BYTES);
     if (module_find_kernel(&kernels->fill, "gpuio_fill", error) &&
         module_find_kernel(&kernels->check, "gpuio_check", error) &&
         cuda_check(cuda.cuStreamCreate(&kernels->stream, CU_STREAM_NON_BLOCKING), "cuStreamCreate",
                    error) &&
-        cuda_check(cuda.cuMemHostAlloc((void **)&kernels->exchange, exchange_bytes,
+        cuda_check(cuda.cuMemHostAlloc((void **)&kernels->exchange, suspects_at + suspect_count,
                                        CU_MEMHOSTALLOC_DEVICEMAP),
                    "cuMemHostAlloc", error) &&
-        /* A whole GPU page, so that it does not push later buffers off their alignment. */
-        cuda_check(cuda.cuMemAlloc(&kernels->first_bad, 64 * KIB), "cuMemAlloc", error) &&
-        set_bytes(kernels, kernels->first_bad, 0xff, sizeof kernels->exchange->first_bad, error) &&
-        set_bytes(kernels, cuda_address(buffer->base), PATTERN_POISON_BYTE, buffer->size_bytes,
-                  error) &&
-        finish(kernels, error)) {
+        poison(kernels, 0, buffer->size_bytes, error)) {
         kernels->exchange->alarm = 0;
+        kernels->suspects = memset((uint8_t *)kernels->exchange + suspects_at, 0, suspect_count);
         return kernels;
     }
     gpu_pattern_close(kernels);
     return NULL;
 }
 
-static bool launch(struct gpu_pattern *kernels, CUfunction kernel, struct pattern_span *pinned,
-                   const struct pattern_span *spans, uint32_t count, struct error *error)
+/* Returns the size of the longest. */
+static uint32_t pin_spans(struct pattern_span *pinned, const struct pattern_span *spans,
+                          uint32_t count)
 {
     uint32_t longest_bytes = 0;
     for (uint32_t i = 0; i < count; i++) {
         pinned[i] = spans[i];
         longest_bytes = MAX(longest_bytes, spans[i].size_bytes);
     }
-    struct kernel_task task = {kernels->buffer->base, pinned, cuda_pointer(kernels->first_bad),
-                               &kernels->exchange->alarm};
-    return module_launch(kernel, &task, count, longest_bytes, kernels->stream, error);
+    return longest_bytes;
 }
 
 bool gpu_pattern_fill(struct gpu_pattern *kernels, const struct pattern_span *spans, uint32_t count,
                       struct error *error)
 {
-    return launch(kernels, kernels->fill, kernels->exchange->spans + kernels->span_limit, spans,
-                  count, error) &&
-           finish(kernels, error);
+    struct pattern_span *pinned = kernels->exchange->spans + kernels->span_limit;
+    struct kernel_task task = {.buffer = kernels->buffer->base, .spans = pinned};
+    return module_launch(kernels->fill, &task, count, pin_spans(pinned, spans, count),
+                         kernels->stream, error);
+}
+
+bool gpu_pattern_await_fill(struct gpu_pattern *kernels, struct error *error)
+{
+    return finish(kernels, error);
 }
 
 bool gpu_pattern_check(struct gpu_pattern *kernels, const struct pattern_span *spans,
                        uint32_t count, struct error *error)
 {
-    return launch(kernels, kernels->check, kernels->exchange->spans, spans, count, error);
+    struct exchange *exchange = kernels->exchange;
+    const uint32_t longest_bytes = pin_spans(exchange->spans, spans, count);
+    kernels->checked_spans = count;
+    kernels->checked_chunks = (uint32_t)div_round_up(longest_bytes, KERNEL_CHUNK_BYTES);
+    struct kernel_task task = {kernels->buffer->base, exchange->spans, kernels->suspects,
+                               &exchange->alarm};
+    return module_launch(kernels->check, &task, count, longest_bytes, kernels->stream, error);
 }
 
-static bool fetch(const struct gpu_pattern *kernels, void *host, CUdeviceptr address,
-                  size_t size_bytes, struct error *error)
+static bool fetch(const struct gpu_pattern *kernels, const struct pattern_span *piece,
+                  struct error *error)
 {
-    return cuda_check(cuda.cuMemcpyDtoHAsync(host, address, size_bytes, kernels->stream),
-                      "cuMemcpyDtoHAsync", error) &&
+    return cuda_check(
+               cuda.cuMemcpyDtoHAsync(kernels->exchange->evidence,
+                                      cuda_address(kernels->buffer->base) + piece->buffer_offset,
+                                      piece->size_bytes, kernels->stream),
+               "cuMemcpyDtoHAsync", error) &&
            finish(kernels, error);
 }
 
-bool gpu_pattern_wait(struct gpu_pattern *kernels, uint32_t *bad_span, struct error *error)
+bool gpu_pattern_await_check(struct gpu_pattern *kernels, gpu_pattern_judge_t *judge, void *context,
+                             struct error *error)
 {
     struct exchange *exchange = kernels->exchange;
     if (!finish(kernels, error))
         return false;
-    if (!exchange->alarm)
-        return true;
-    if (!fetch(kernels, &exchange->first_bad, kernels->first_bad, sizeof exchange->first_bad,
-               error))
-        return false;
-    /* Only the chunk with the wrong byte is sure not to have been poisoned again. */
-    const struct pattern_span *span = &exchange->spans[exchange->first_bad >> 32];
-    const uint32_t bad = (uint32_t)exchange->first_bad, start = bad - bad % KERNEL_CHUNK_BYTES;
-    const size_t size_bytes = MIN(span->size_bytes - start, KERNEL_CHUNK_BYTES);
-    if (!fetch(kernels, exchange->evidence,
-               cuda_address(kernels->buffer->base) + span->buffer_offset + start, size_bytes,
-               error))
-        return false;
-    pattern_explain(exchange->evidence, size_bytes, bad - start, span->pattern,
-                    span->file_offset + start, error);
-    *bad_span = (uint32_t)(exchange->first_bad >> 32);
-    return false;
+    const size_t chunks = (size_t)kernels->checked_spans * kernels->checked_chunks;
+    for (size_t i = 0; exchange->alarm && i < chunks; i++) {
+        if (!kernels->suspects[i])
+            continue;
+        kernels->suspects[i] = 0;
+        const uint32_t span = (uint32_t)(i / kernels->checked_chunks);
+        const struct pattern_span piece =
+            kernel_chunk(exchange->spans[span], (uint32_t)(i % kernels->checked_chunks));
+        if (!fetch(kernels, &piece, error) ||
+            !judge(context, span, &piece, exchange->evidence, error) ||
+            !poison(kernels, piece.buffer_offset, piece.size_bytes, error))
+            return false;
+    }
+    exchange->alarm = 0;
+    return true;
 }
 
 void gpu_pattern_close(struct gpu_pattern *kernels)
 {
-    if (kernels->first_bad)
-        cuda.cuMemFree(kernels->first_bad);
     if (kernels->exchange)
         cuda.cuMemFreeHost(kernels->exchange);
     if (kernels->stream)
