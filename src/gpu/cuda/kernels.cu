@@ -157,6 +157,9 @@ extern "C" __global__ void gpuio_relay(const struct kernel_relay task)
             waiting = fresh ? gate->offered - moved : 0;
             while (!waiting && clock64() < end_cycle)
                 waiting = gate->offered - moved;
+            /* Acquires: the ring and the data are read after `offered`, also where the GPU may
+             * reorder reads of host memory. */
+            __threadfence_system();
         }
         __syncthreads();
         const uint32_t count = min(waiting, (uint32_t)LOT);
