@@ -93,7 +93,9 @@ class Posix(TraceCase):
         if not shutil.which("strace"):
             self.skipTest("needs strace")
         with open(self.dir / "data", "rb") as data:
-            subprocess.run(["strace", "-e", "trace=lseek", "-o", "calls", GPUIO, *"trace -o t -- dd".split(),
+            # A stop at each read would be a pause on a busy machine, and the tracer asks after a pause.
+            subprocess.run([*"strace -f --seccomp-bpf -e trace=lseek -o calls".split(), GPUIO,
+                            *"trace -o t -- dd".split(),
                             *"of=/dev/null bs=256 status=none".split()],
                            stdin=data, cwd=self.dir, env=self.env, check=True, timeout=PATIENCE_SECONDS)
         self.assertEqual([e.offset for e in Trace(self.dir / "t").of("data", "read")], list(range(0, MIB + 1, 256)))
