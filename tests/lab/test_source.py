@@ -68,6 +68,11 @@ class Source(LabCase):
         self.assertFromDevice([upper], "write", "--file", merged / "gpuio.0")
         self.assertFromDevice([upper], "read", "--file", merged / "gpuio.0")
 
+    def test_a_folder_of_an_overlay_is_read_from_the_layers_of_its_files(self):
+        merged, lower, upper = self.overlay_with_a_lower_file()
+        self.assertFromDevice([lower], "read", "--dir", merged)
+        self.assertFromDevice([lower, upper], "read", "--dir", merged, "--files 2")
+
     def test_a_sweep_reads_the_file_that_it_has_copied_up(self):
         merged, _, _ = self.overlay_with_a_lower_file()
         points = self.result("run --rw write,read --size", SIZE, "--file", merged / "gpuio.0")["points"]
