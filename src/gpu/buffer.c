@@ -15,7 +15,7 @@
 #define HUGE_PAGE_BYTES (2 * MIB)
 
 /* A small buffer stays on small pages, since locking it would charge a whole huge one. */
-static size_t mapped_bytes(size_t size_bytes)
+size_t buffer_mapped_bytes(size_t size_bytes)
 {
     return round_up(size_bytes, size_bytes >= HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : PAGE_BYTES);
 }
@@ -42,8 +42,9 @@ bool buffer_alloc(struct buffer *buffer, enum memory_kind kind, size_t size_byte
         if (!gpu_buffer_alloc(buffer, error))
             return false;
     } else {
-        buffer->base = kind == MEMORY_MALLOC ? aligned_alloc(PAGE_BYTES, buffer->size_bytes)
-                                             : map_anonymous(mapped_bytes(buffer->size_bytes));
+        buffer->base = kind == MEMORY_MALLOC
+                           ? aligned_alloc(PAGE_BYTES, buffer->size_bytes)
+                           : map_anonymous(buffer_mapped_bytes(buffer->size_bytes));
     }
     if (!buffer->base)
         return fail(error, STATUS_FAILED,
@@ -63,7 +64,7 @@ void buffer_free(struct buffer *buffer)
     else if (buffer->kind == MEMORY_MALLOC)
         free(buffer->base);
     else
-        munmap(buffer->base, mapped_bytes(buffer->size_bytes));
+        munmap(buffer->base, buffer_mapped_bytes(buffer->size_bytes));
     buffer->base = NULL;
 }
 

@@ -17,6 +17,8 @@ struct buffer {
  * that need a GPU use the one that the thread has bound. */
 bool buffer_alloc(struct buffer *buffer, enum memory_kind kind, size_t size_bytes,
                   struct error *error);
+/* The host memory that a buffer of MEMORY_MMAP takes: whole pages, which may be huge ones. */
+size_t buffer_mapped_bytes(size_t size_bytes);
 /* A zeroed buffer may be freed. */
 void buffer_free(struct buffer *buffer);
 /* Copies a piece of it into host memory. */

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "engines/sliced.h"
+#include "gpu/buffer.h"
 #include "plan/files.h"
 #include "run/bounce_defaults.h"
 #include "run/payload.h"
@@ -16,6 +17,8 @@ enum { WRITE_POOL_SLOT_LIMIT = 65536 };
 /* Where each slot is registered with cuFile, at several milliseconds each. */
 #define REGISTERED_POOL_BYTES (256 * KIB)
 enum { REGISTERED_POOL_SLOT_LIMIT = 64 };
+/* A worker's stacks, counters and ring: about 140 KiB with io_uring at a low depth. */
+#define WORKER_OVERHEAD_BYTES (256 * KIB)
 /* What is pinned cannot be reclaimed, so more would invite the OOM killer. */
 enum { PINNABLE_PERCENT = 80 };
 
@@ -102,19 +105,23 @@ static double worker_buffer_bytes(const struct job *job)
     return block_bytes * (job_buffer_slots(job, IO_READ) + job_buffer_slots(job, IO_WRITE));
 }
 
+static double worker_host_bytes(const struct job *job)
+{
+    const struct options *options = &job->options;
+    size_t staging_bytes = SLICES_IN_FLIGHT * bounce_slice_bytes(job);
+    if (!staging_bytes && job_does_io(job) && job_engine(job)->route == ROUTE_BOUNCE)
+        staging_bytes = options_block_bytes(options, false) * options->depth;
+    const size_t own_bytes =
+        memory_is_on_gpu(options->memory) ? 0 : (size_t)worker_buffer_bytes(job);
+    return (double)(buffer_mapped_bytes(staging_bytes) + buffer_mapped_bytes(own_bytes) +
+                    WORKER_OVERHEAD_BYTES);
+}
+
 static double host_buffer_bytes(const struct point *point)
 {
     double bytes = 0;
-    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
-        const struct options *options = &job->options;
-        const double block_bytes = job_does_io(job) ? options_block_bytes(options, false) : 0;
-        if (bounce_slice_bytes(job))
-            bytes += (double)(options->threads * SLICES_IN_FLIGHT * bounce_slice_bytes(job));
-        else if (job_engine(job)->route == ROUTE_BOUNCE)
-            bytes += block_bytes * (double)(options->depth * options->threads);
-        if (!memory_is_on_gpu(options->memory))
-            bytes += worker_buffer_bytes(job) * (double)options->threads;
-    }
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
+        bytes += worker_host_bytes(job) * (double)job->options.threads;
     return bytes;
 }
 

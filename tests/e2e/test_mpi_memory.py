@@ -15,5 +15,5 @@ class SharedLimit(RanksCase):
             (root / path).write_text(f"{text}\n")
         self.env["GPUIO_SYSROOT"] = str(root)
         read = "run --engine io_uring --dir d --size 1m --bs 1m --depth"
-        self.refused(read, 64, says="128 MiB of host memory for this host's 2 ranks.*/cgroup/job has")
+        self.refused(read, 64, says="12[89] MiB of host memory for this host's 2 ranks.*/cgroup/job has")
         self.gpuio(read, 32)

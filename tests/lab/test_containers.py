@@ -60,6 +60,9 @@ class Memory(Contained):
         self.read_into(255, 2)
         self.read_into(205, 0)
 
+    def test_each_workers_buffer_counts_in_whole_huge_pages(self):
+        self.gpuio("run --bs 1m --depth 1 --threads 150 --file", self.disk, code=2)
+
     def test_files_larger_than_the_limit_are_laid_out_and_verified(self):
         folder = stacks.file_system(self, "xfs", self.disk)
         self.gpuio("run --verify --threads 8 --size 36m --dir", folder)
