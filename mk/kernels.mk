@@ -3,7 +3,11 @@
 $(BUILD)/kernels.ptx: src/gpu/cuda/kernels.cu src/gpu/cuda/kernels.h src/base/pattern_word.h
 	@mkdir -p $(@D)
 	$(NVCC) -ptx -arch=compute_75 -Isrc -o $@ $<
-	sed -i 's/^\.version .*/.version 6.3/; s/^\.target .*/.target sm_60/' $@
+	sed -i 's/^\.version .*/.version 6.3/; s/^\.target .*/.target sm_70/' $@
 
-$(BUILD)/src/gpu/cuda/module.o: $(BUILD)/kernels.ptx
-INCLUDES += -DKERNELS_PTX='"$(BUILD)/kernels.ptx"'
+# Pascal has no load that acquires, so there a fence follows the load.
+$(BUILD)/kernels-pascal.ptx: $(BUILD)/kernels.ptx
+	sed 's/^\.target .*/.target sm_60/; s/ld\.acquire\.sys\(.*\)/ld.volatile\1 membar.sys;/' $< >$@
+
+$(BUILD)/src/gpu/cuda/module.o: $(BUILD)/kernels.ptx $(BUILD)/kernels-pascal.ptx
+INCLUDES += -DKERNELS_PTX='"$(BUILD)/kernels.ptx"' -DPASCAL_PTX='"$(BUILD)/kernels-pascal.ptx"'

@@ -6,10 +6,13 @@ from harness import BUILD, Case
 
 
 class Kernels(Case):
-    def test_the_persistent_kernel_fences_between_its_poll_and_its_reads(self):
-        ptx = BUILD / "kernels.ptx"
-        if not ptx.exists():
+    def test_the_persistent_kernel_acquires_what_it_polls_for(self):
+        if not (BUILD / "kernels.ptx").exists():
             self.skipTest("needs the CUDA Toolkit")
-        relay = ptx.read_text().partition(".entry gpuio_relay(")[2]
-        before_barrier = re.split(r"\bbar\.sync", relay)[0]
-        self.assertRegex(before_barrier.rpartition("ld.volatile")[2], r"membar\.sys|fence\.\w+\.sys")
+        for name, acquire in (("kernels.ptx", r"ld\.acquire\.sys"),
+                              ("kernels-pascal.ptx", r"ld\.volatile[^;]*; membar\.sys")):
+            with self.subTest(name):
+                relay = (BUILD / name).read_text().partition(".entry gpuio_relay(")[2]
+                poll = re.split(r"\bbar\.sync", relay)[0].rpartition("%clock64")[2]
+                self.assertRegex(poll, acquire)
+        self.assertNotIn("acquire", (BUILD / "kernels-pascal.ptx").read_text())

@@ -143,6 +143,15 @@ static __device__ void move_pieces(const struct kernel_piece *pieces, uint32_t c
     }
 }
 
+/* What the host wrote before it stored this word is seen after this load. A full fence would cost
+ * each request about 4 us. mk/kernels.mk puts one in its place for GPUs before Volta. */
+static __device__ uint32_t load_acquire(const volatile uint32_t *word)
+{
+    uint32_t value;
+    asm volatile("ld.acquire.sys.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+}
+
 extern "C" __global__ void gpuio_relay(const struct kernel_relay task)
 {
     enum { PIECE_WORDS = sizeof(struct kernel_piece) / 8, LOT = KERNEL_THREADS / PIECE_WORDS };
@@ -154,12 +163,9 @@ extern "C" __global__ void gpuio_relay(const struct kernel_relay task)
     for (bool fresh = true;; fresh = false) {
         if (threadIdx.x == 0) {
             first = moved;
-            waiting = fresh ? gate->offered - moved : 0;
+            waiting = fresh ? load_acquire(&gate->offered) - moved : 0;
             while (!waiting && clock64() < end_cycle)
-                waiting = gate->offered - moved;
-            /* Acquires: the ring and the data are read after `offered`, also where the GPU may
-             * reorder reads of host memory. */
-            __threadfence_system();
+                waiting = load_acquire(&gate->offered) - moved;
         }
         __syncthreads();
         const uint32_t count = min(waiting, (uint32_t)LOT);

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 EMBED_FILE(kernels_ptx, KERNELS_PTX);
+EMBED_FILE(pascal_ptx, PASCAL_PTX);
 
 bool module_find_kernel(CUfunction *kernel, const char *name, struct error *error)
 {
@@ -15,9 +16,10 @@ bool module_find_kernel(CUfunction *kernel, const char *name, struct error *erro
     static CUmodule modules[GPU_LIMIT];
     CUmodule *module = &modules[cuda_bound_device()];
     pthread_mutex_lock(&lock);
-    const bool ok = (*module || cuda_check(cuda.cuModuleLoadData(module, kernels_ptx),
-                                           "loading the kernels", error)) &&
-                    cuda_check(cuda.cuModuleGetFunction(kernel, *module, name), name, error);
+    const bool ok =
+        (*module || cuda.cuModuleLoadData(module, kernels_ptx) == CUDA_SUCCESS ||
+         cuda_check(cuda.cuModuleLoadData(module, pascal_ptx), "loading the kernels", error)) &&
+        cuda_check(cuda.cuModuleGetFunction(kernel, *module, name), name, error);
     pthread_mutex_unlock(&lock);
     return ok;
 }
