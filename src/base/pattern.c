@@ -30,11 +30,13 @@ static size_t match_cells(const uint8_t *memory, size_t size_bytes, struct patte
 }
 
 #ifdef __x86_64__
-/* Arm's NEON cannot multiply 64-bit lanes, so only x86 has a vector version. */
+/* Arm's NEON cannot multiply 64-bit lanes, so only x86 has a vector version. The same code is also
+ * compiled for AVX-512, which does such a multiplication in one instruction instead of seven. */
 #define AVX2 __attribute__((target("avx2")))
+#define AVX512 __attribute__((target("avx2,avx512dq,avx512vl"), flatten))
 typedef uint64_t vector_t __attribute__((vector_size(VECTOR_BYTES)));
 
-AVX2 static vector_t first_states(struct pattern_keys keys, uint64_t index)
+AVX2 static inline vector_t first_states(struct pattern_keys keys, uint64_t index)
 {
     return (vector_t){keys.even, keys.odd, keys.even, keys.odd} +
            ((vector_t){0, 1, 2, 3} + index) * GOLDEN_RATIO_64;
@@ -47,8 +49,8 @@ AVX2 static inline vector_t mix_vector(vector_t value)
     return value ^ value >> 31;
 }
 
-AVX2 static size_t fill_vectors(uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
-                                uint64_t index)
+AVX2 static inline size_t fill_vectors(uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
+                                       uint64_t index)
 {
     size_t at = 0;
     for (vector_t states = first_states(keys, index); at + VECTOR_BYTES <= size_bytes;
@@ -60,8 +62,8 @@ AVX2 static size_t fill_vectors(uint8_t *memory, size_t size_bytes, struct patte
 }
 
 /* All or nothing, which keeps the loop free of branches. */
-AVX2 static size_t match_vectors(const uint8_t *memory, size_t size_bytes, struct pattern_keys keys,
-                                 uint64_t index)
+AVX2 static inline size_t match_vectors(const uint8_t *memory, size_t size_bytes,
+                                        struct pattern_keys keys, uint64_t index)
 {
     size_t at = 0;
     vector_t wrong = {0};
@@ -73,13 +75,32 @@ AVX2 static size_t match_vectors(const uint8_t *memory, size_t size_bytes, struc
     }
     return wrong[0] | wrong[1] | wrong[2] | wrong[3] ? 0 : at;
 }
+
+AVX512 static size_t fill_vectors_avx512(uint8_t *memory, size_t size_bytes,
+                                         struct pattern_keys keys, uint64_t index)
+{
+    return fill_vectors(memory, size_bytes, keys, index);
+}
+
+AVX512 static size_t match_vectors_avx512(const uint8_t *memory, size_t size_bytes,
+                                          struct pattern_keys keys, uint64_t index)
+{
+    return match_vectors(memory, size_bytes, keys, index);
+}
+
+static bool has_avx512(void)
+{
+    return __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+}
 #endif
 
 static void fill_body(uint8_t *memory, size_t size_bytes, struct pattern_keys keys, uint64_t index)
 {
     size_t at = 0;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
+    if (has_avx512())
+        at = fill_vectors_avx512(memory, size_bytes, keys, index);
+    else if (__builtin_cpu_supports("avx2"))
         at = fill_vectors(memory, size_bytes, keys, index);
 #endif
     fill_cells(memory + at, size_bytes - at, keys, index + at / 8);
@@ -90,7 +111,9 @@ static size_t match_body(const uint8_t *memory, size_t size_bytes, struct patter
 {
     size_t at = 0;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2"))
+    if (has_avx512())
+        at = match_vectors_avx512(memory, size_bytes, keys, index);
+    else if (__builtin_cpu_supports("avx2"))
         at = match_vectors(memory, size_bytes, keys, index);
 #endif
     return at + match_cells(memory + at, size_bytes - at, keys, index + at / 8);
