@@ -25,7 +25,6 @@ struct step_list {
 struct script {
     struct step_list *parts; /* one for each worker of this rank */
     uint32_t part_count;
-    const char *source;     /* the trace, or the index of a model; or NULL */
     struct text_list files; /* paths, or names under --dir */
     uint64_t *file_sizes;
     struct text_list notes;

@@ -95,7 +95,6 @@ bool model_script(struct script *script, const struct job *job, struct arena *ar
         invent(&model, options->size_bytes == AUTO ? SYNTHETIC_BYTES : options->size_bytes, arena);
     else if (!safetensors_read(&model, options->model, arena, error))
         return false;
-    script->source = model.index;
     script->files = model.files;
     script->file_sizes = arena_alloc(arena, model.files.count, sizeof(uint64_t));
     struct dealer dealer = {script, job, arena, 0, 0, 0};

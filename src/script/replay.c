@@ -219,7 +219,6 @@ static bool build(struct builder *builder, const struct job *job, size_t *step_c
         return fail(error, STATUS_USAGE, "%s has %zu files, over the limit of %d",
                     job->options.replay, script->files.count, FILE_LIMIT);
     script->file_sizes = arena_alloc(builder->arena, script->files.count, sizeof(uint64_t));
-    script->source = job->options.replay;
     script->span_ns = builder->last_ns - builder->first_ns;
     script->part_count =
         (uint32_t)(job->threads_given ? job->options.threads

@@ -194,7 +194,6 @@ static bool read_index(struct model *model, const char *path, struct arena *aren
     json_t *shards = parse_index(path, error), *wanted = NULL;
     const char *folder = dirname(arena_printf(arena, "%s", path)), *name = NULL;
     bool ok = shards != NULL;
-    model->index = path;
     json_object_foreach(shards, name, wanted)
         ok = ok &&
              read_shard(model, arena_printf(arena, "%s/%s", folder, name), wanted, arena, error);

@@ -10,7 +10,6 @@ struct tensor {
 
 /* A zeroed model is empty. The tensors are in the order of their files and offsets. */
 struct model {
-    const char *index; /* NULL without one */
     struct text_list files;
     struct tensor *tensors;
     size_t tensor_count;
