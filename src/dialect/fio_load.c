@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "plan/placement.h"
 #include "plan/plan.h"
 
 #include <inttypes.h>
@@ -154,10 +155,14 @@ static void find_gpus(struct fio_job *job, struct fio_load *load)
 {
     const char *list = fio_text(job, "gpu_dev_ids", "0");
     load->gpus = fio_split(job, list, ':');
-    for (size_t i = 0; i < load->gpus.count; i++)
+    for (size_t i = 0; i < load->gpus.count; i++) {
         if (!is_number(load->gpus.items[i]))
             fio_refuse(job, fio_find(job, "gpu_dev_ids"), "'%s' is not a list of GPUs such as 0:1",
                        list);
+        /* fio passes the number to cudaSetDevice. */
+        load->gpus.items[i] =
+            arena_printf(&job->recipe->arena, CUDA_ORDINAL_PREFIX "%s", load->gpus.items[i]);
+    }
 }
 
 static void translate_cufile(struct fio_job *job, const struct translation *out,

@@ -177,7 +177,7 @@ const struct option_row option_rows[] = {
 
     {"gpu", FIELD(TEXT, gpu), .initial = "auto", .check = placement_check_gpu, LOAD, .counts_by_one = true,
      .heading = "Placement",
-     HELP("G", "nvidia-smi's index, a PCI address, a UUID, a set such as 0+1, all, or auto: the nearest")},
+     HELP("G", "nvidia-smi's index, cuda:N, a PCI address, a UUID, a set such as 0+1, all, or auto: the nearest")},
     {"numa", FIELD(COUNT, numa), .initial = "auto", .max = 1023, LOAD, .counts_by_one = true,
      HELP("N", "The NUMA node of the workers and their host buffers")},
     {"cpus", FIELD(TEXT, cpus), .initial = "auto", .check = placement_check_cpus, .shapes_load = true,

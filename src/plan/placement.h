@@ -3,6 +3,9 @@
 
 #include "plan/plan.h"
 
+/* --gpu cuda:1 is the device that cudaSetDevice(1) would choose. */
+#define CUDA_ORDINAL_PREFIX "cuda:"
+
 /* Check the spelling of --gpu, --cpus and --near, whatever this machine has. */
 bool placement_check_gpu(struct arena *arena, const char **text, struct error *error);
 bool placement_check_cpus(struct arena *arena, const char **text, struct error *error);

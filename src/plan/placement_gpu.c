@@ -240,6 +240,15 @@ static const char *explain(const struct balance *balance, const struct demand *d
     return arena_printf(arena, "GPU %u %s", index, why);
 }
 
+/* A result has nvidia-smi's numbers, which do not depend on CUDA_VISIBLE_DEVICES. */
+static const char *name_by_index(struct arena *arena, const struct gpu_set *set)
+{
+    const char *names = "";
+    for (size_t i = 0; i < set->count; i++)
+        names = arena_printf(arena, "%s%s%u", names, i ? "+" : "", set->gpus[i]->info.index);
+    return names;
+}
+
 static void record(const struct balance *balance, const struct demand *demand)
 {
     struct placing *placing = balance->placing;
@@ -248,6 +257,8 @@ static void record(const struct balance *balance, const struct demand *demand)
     if (is_auto(demand))
         job->options.gpu =
             job->uses_gpu ? arena_printf(placing->arena, "%u", seat->gpus[0]->info.index) : NULL;
+    else if (job->uses_gpu && strstr(job->options.gpu, CUDA_ORDINAL_PREFIX))
+        job->options.gpu = name_by_index(placing->arena, &demand->set);
     if (!job->uses_gpu)
         return;
     for (size_t i = 0; i < job->options.threads; i++) {
