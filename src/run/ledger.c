@@ -88,8 +88,7 @@ static uint32_t copies(const struct ledger *ledger, const struct job *job)
 {
     if (!job_has_rank_files(job))
         return 1;
-    const enum storage_kind kind = job->storage->kind;
-    return kind == STORAGE_NFS || kind == STORAGE_LUSTRE ? job->ranks : ledger->host_ranks;
+    return filesystem_is_networked(job->storage) ? job->ranks : ledger->host_ranks;
 }
 
 static bool add_growth(struct ledger *ledger, const char *path, double bytes, uint64_t end,

@@ -146,7 +146,9 @@ struct finding examine_drives(struct exam *exam)
     const char *names = NULL;
     if (storage->kind == STORAGE_MEMORY)
         return found_ok("none: the files are in memory");
-    if (storage->kind == STORAGE_NFS || storage->kind == STORAGE_LUSTRE) {
+    if (storage->kind == STORAGE_UNKNOWN && filesystem_is_networked(storage))
+        return found_ok("on the servers");
+    if (filesystem_is_networked(storage)) {
         for (size_t i = 0; i < storage->hca_count; i++)
             names = list_add(exam, names, ", ", storage->hcas[i]);
         return names ? found_ok(SAY(exam, "on the servers, through %s", names))
@@ -175,7 +177,8 @@ struct finding examine_udev(struct exam *exam)
 {
     const struct storage *storage = exam->storage;
     if (!storage->block)
-        return storage->kind == STORAGE_UNKNOWN && !sysfs_exists("/run/udev/data")
+        return storage->kind == STORAGE_UNKNOWN && !filesystem_is_networked(storage) &&
+                       !sysfs_exists("/run/udev/data")
                    ? found_unknown("/run/udev/data is missing; cuFile needs it for a local drive",
                                    "in a container, add `-v /run/udev:/run/udev:ro`")
                    : found_ok("not needed without a block device");

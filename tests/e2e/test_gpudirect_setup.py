@@ -135,6 +135,10 @@ class UserSpaceRdma(RecordedMachine):
         self.put("sys/module/nvidia_peermem/version")
         self.check("rdma", "ok", "writes until fs.gpfs.gds_write_support")
 
+    def test_its_drives_are_the_servers(self):
+        self.check("drives", "ok", "on the servers")
+        self.check("udev", "ok")
+
     def test_dma_buf_and_a_list_for_one_weka_mount(self):
         self.mount("0:50", "wekafs store rw")
         self.install_library()
