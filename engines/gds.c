@@ -17,7 +17,7 @@ static void gds_close(engine_t *engine)
 static engine_t *gds_open(const struct engine_config *config, struct error *error)
 {
     struct gds *gds = finished_new(config, sizeof *gds);
-    if (gds_files_open(&gds->files, config, error))
+    if (gds_files_open(&gds->files, config, false, error))
         return gds;
     gds_close(gds);
     return NULL;

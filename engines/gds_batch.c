@@ -52,7 +52,7 @@ static engine_t *batch_open(const struct engine_config *config, struct error *er
     batch->events = arena_alloc(&batch->arena, config->depth, sizeof *batch->events);
     batch->free_entries = slots_new(&batch->arena, entry_count);
     batch->waiting = arena_alloc(&batch->arena, config->depth, sizeof(struct io_request *));
-    if (gds_files_open(&batch->files, config, error) &&
+    if (gds_files_open(&batch->files, config, true, error) &&
         cufile_check(cufile.cuFileBatchIOSetUp(&batch->handle, config->depth), "cuFileBatchIOSetUp",
                      error))
         return batch;

@@ -60,11 +60,13 @@ void gds_files_detach(engine_t *engine, uint32_t file)
 }
 
 /* cuFile keeps one host buffer for each registration, and requests in flight that share it get each
- * other's data. So where several can be in flight, each block has a registration of its own. */
-bool gds_files_open(struct gds_files *files, const struct engine_config *config,
+ * other's data. So where several can be in flight, each block has a registration of its own. So
+ * too in batches, since 1.15 sends an entry that lies far into a registration through POSIX. */
+bool gds_files_open(struct gds_files *files, const struct engine_config *config, bool batched,
                     struct error *error)
 {
-    const size_t piece_bytes = config->depth > 1 ? config->block_bytes : config->buffer->size_bytes;
+    const size_t piece_bytes =
+        config->depth > 1 || batched ? config->block_bytes : config->buffer->size_bytes;
     *files = (struct gds_files){.config = config,
                                 .handles = xcalloc(config->fd_count, sizeof(CUfileHandle_t)),
                                 .piece_bytes = piece_bytes};

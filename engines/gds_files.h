@@ -11,7 +11,7 @@ struct gds_files {
 };
 
 /* Call gds_files_close after a failure too. */
-bool gds_files_open(struct gds_files *files, const struct engine_config *config,
+bool gds_files_open(struct gds_files *files, const struct engine_config *config, bool batched,
                     struct error *error);
 void gds_files_close(struct gds_files *files);
 /* The operations of an engine whose state begins with its gds_files. */

@@ -55,7 +55,7 @@ static engine_t *streams_open(const struct engine_config *config, struct error *
     const unsigned flags = CU_FILE_STREAM_FIXED_BUF_OFFSET | CU_FILE_STREAM_FIXED_FILE_OFFSET |
                            CU_FILE_STREAM_FIXED_FILE_SIZE |
                            (config->page_aligned ? CU_FILE_STREAM_PAGE_ALIGNED_INPUTS : 0);
-    bool ok = gds_files_open(&all->files, config, error) &&
+    bool ok = gds_files_open(&all->files, config, false, error) &&
               cuda_check(cuda.cuMemHostAlloc((void **)&all->arguments,
                                              config->depth * sizeof *all->arguments, 0),
                          "cuMemHostAlloc", error);

@@ -5,6 +5,8 @@ ifeq ($(shell grep -ls cuFileGetParameterPosixPoolSlabArray /dev/null $(CUFILE_H
 STANDINS :=
 endif
 
+STANDINS += $(if $(STANDINS),$(BUILD)/standin/nvidia-fs.so)
+
 .PHONY: standins
 standins: $(STANDINS)
 
@@ -21,6 +23,9 @@ $(BUILD)/standin/libcufile.so.0: $(call standin_objects,cufile_) $(BUILD)/standi
 
 $(BUILD)/standin/libnvidia-ml.so.1: $(call standin_objects,nvml)
 	@$(LINK_STANDIN)
+
+$(BUILD)/standin/nvidia-fs.so: $(BUILD)/standin/tests/standin/nvidia_fs.o
+	@$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl
 
 $(BUILD)/standin/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)

@@ -88,7 +88,7 @@ static struct finding judge_read(struct arena *arena, const json_t *read)
     detail = arena_printf(arena, "%s\n%s", detail, json_text_at(read, "path/reason"));
     if (strcmp(route, "unknown") == 0)
         return (struct finding){FINDING_UNKNOWN, detail,
-                                "libcufile 1.15 or later, which counts each route"};
+                                "unset CUFILE_LOGGING_LEVEL, or use libcufile 1.15 or later"};
     return (struct finding){FINDING_PROBLEM, detail,
                             "see the problems above; if there are none, NVIDIA's "
                             "`gdscheck -p` lists what cuFile supports here"};

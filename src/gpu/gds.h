@@ -9,7 +9,8 @@ enum path_count {
     PATH_NVFS,   /* peer to peer, through nvidia-fs */
     PATH_P2PDMA, /* peer to peer, through the kernel's PCI P2PDMA */
     PATH_COMPAT,
-    PATH_BATCHED, /* batch entries, whether or not their path was counted */
+    PATH_BATCHED,      /* batch entries, whether or not their path was counted */
+    PATH_BATCHED_TOLD, /* those of them whose path was */
     PATH_UNALIGNED,
     PATH_REROUTED,
     PATH_COUNTS,

@@ -10,6 +10,7 @@
 #include "base/histogram.h"
 #include "gpu/gds.h"
 #include "gpu/inventory.h"
+#include "gpu/nvidia_fs.h"
 #include "plan/plan.h"
 #include "run/load.h"
 #include "trace/writer.h"
@@ -153,6 +154,8 @@ struct board {
     counter_t paths[PATH_COUNTS];
     atomic_bool paths_known;
     struct error paths_problem;
+    /* Every thread of libcufile adds to it, so it lies between texts that a run leaves alone. */
+    struct nvidia_fs_bytes nvfs;
     char cufile_settings[4096];
     int64_t cufile_log_start; /* what a driver that opened has logged explains no later failure */
     atomic_uint failures;     /* the first to count here writes the next two */

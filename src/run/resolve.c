@@ -101,12 +101,13 @@ void resolve_set_engine(struct job *job, const struct engine_type *engine)
         options->depth = engine->route == ROUTE_CUFILE
                              ? MIN(traced_depth(job), TRACED_CUFILE_DEPTH_LIMIT)
                              : traced_depth(job);
-    /* With several requests in flight cuFile needs a registration for each block, and a model's
-     * pieces do not lie in blocks. */
+    /* In batches, or with several requests in flight, cuFile needs a registration for each block,
+     * and a model's pieces do not lie in blocks. */
     if (options->model)
-        options->register_buffers = engine->route == ROUTE_CUFILE && options->depth > 1
-                                        ? TOGGLE_OFF
-                                        : job->asked.register_buffers;
+        options->register_buffers =
+            engine->batched || (engine->route == ROUTE_CUFILE && options->depth > 1)
+                ? TOGGLE_OFF
+                : job->asked.register_buffers;
     if (job->asked.memory == MEMORY_AUTO)
         options->memory = engine_uses_gpu(engine) ? MEMORY_DEVICE : MEMORY_MMAP;
     if (engine->route == ROUTE_BOUNCE)

@@ -45,9 +45,10 @@ static bool check_job(const struct review *review, struct job *job, struct error
            (!job_does_io(job) || safety_choose_direct(job, &review->plan->arena, error));
 }
 
-static bool check_cufile_limits(const struct point *point, struct error *error)
+static bool check_cufile_limits(const struct review *review, const struct point *point,
+                                struct error *error)
 {
-    json_t *config = cufile_setup_config(point, error);
+    json_t *config = cufile_setup_config(point, review->inventory, error);
     json_decref(config);
     return config != NULL;
 }
@@ -101,7 +102,7 @@ static bool fit_point(const struct review *review, struct point *point, struct e
     for (struct job *job = point->jobs; job < end; job++)
         resolve_engine(job, arena);
     if (!point_check_rules(point, error) ||
-        (point_uses_cufile(point) && !check_cufile_limits(point, error)))
+        (point_uses_cufile(point) && !check_cufile_limits(review, point, error)))
         return false;
     unify_targets(point);
     for (struct job *job = point->jobs; job < end; job++)

@@ -59,6 +59,8 @@ static bool start_cufile(struct board *board, struct error *error)
 {
     name_descriptor("CUFILE_ENV_PATH_JSON", board->cufile_config_fd);
     name_descriptor("CUFILE_LOGFILE_PATH", board->cufile_log_fd);
+    if (board->observe_path)
+        nvidia_fs_count_into(&board->nvfs);
     if (!gds_start(board->observe_path, error))
         return false;
     board->cufile_log_start = lseek(board->cufile_log_fd, 0, SEEK_END);

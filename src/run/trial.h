@@ -1,4 +1,5 @@
-/* `--engine auto` on a GPU: cuFile only where a real read has just gone peer to peer. */
+/* `--engine auto` on a GPU: cuFile only where requests like the job's have just gone peer to peer.
+ */
 #pragma once
 
 #include "plan/plan.h"

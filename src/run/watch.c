@@ -8,6 +8,7 @@
 #include "result/derive.h"
 #include "result/result.h"
 #include "run/child.h"
+#include "run/cufile_log.h"
 #include "run/cufile_setup.h"
 #include "run/durable.h"
 #include "run/guards.h"
@@ -59,41 +60,29 @@ struct watch {
     uint64_t *checked_bytes; /* that each job read back between the meter's readings */
 };
 
-static uint64_t cufile_bytes(const struct board *board, enum stage first, enum stage last)
+static struct route_run describe_route(const struct watch *watch)
 {
-    uint64_t bytes = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++)
-        for (enum stage stage = first;
-             stage <= last && engine_types[board_orders(board, i)->engine].route == ROUTE_CUFILE;
-             stage++)
-            bytes += totals_amount(board, (struct worker_set){i, 1, NULL}, stage).bytes;
-    return bytes;
-}
-
-static json_t *judge_route(const struct watch *watch, const struct route_reading *before,
-                           const struct route_reading *after, uint64_t bytes)
-{
-    const struct gpu_inventory *inventory = watch->setting->inventory;
-    return route_judge(watch->point, watch->board, inventory ? inventory->cufile_version : 0,
-                       before, after, bytes);
+    return route_describe(watch->point, watch->board, watch->setting->inventory,
+                          watch->cufile_config);
 }
 
 /* Over the warm-up too, so that the answer comes in the first second however long that is. */
-static json_t *route_so_far(const struct watch *watch, uint64_t *bytes)
+static json_t *route_so_far(const struct watch *watch, const struct route_reading *now)
 {
-    /* The bytes first: the counters that are read after them have then seen them all. */
-    *bytes = cufile_bytes(watch->board, STAGE_WARMUP, STAGE_MEASURE);
-    const struct route_reading now = route_read(watch->board);
-    return judge_route(watch, &watch->route_at_start, &now, *bytes);
+    const struct route_run run = describe_route(watch);
+    return route_judge(&run, &watch->route_at_start, now);
 }
 
 static void enforce_route(struct watch *watch, uint64_t now_ns)
 {
-    uint64_t bytes = 0;
-    json_t *path = route_so_far(watch, &bytes);
+    const struct route_run run = describe_route(watch);
+    const struct route_reading now = route_read(watch->board);
+    json_t *path = route_so_far(watch, &now);
     const char *route = json_text_at(path, "route");
-    const bool too_early = strcmp(route, "unknown") == 0 &&
-                           (bytes == 0 || now_ns - watch->first_io_ns < UNKNOWN_PATIENCE_NS);
+    const bool too_early =
+        strcmp(route, "unknown") == 0 &&
+        (now.load_bytes[IO_READ] + now.load_bytes[IO_WRITE] == 0 || route_awaits_report(&run) ||
+         now_ns - watch->first_io_ns < UNKNOWN_PATIENCE_NS);
     if (strcmp(route, "p2p") != 0 && !too_early) {
         watch->wrong_route = true;
         watch->board->stop = true;
@@ -111,8 +100,8 @@ static uint64_t patience_ns(const struct watch *watch)
 
 static void show_progress(struct watch *watch)
 {
-    uint64_t bytes = 0;
-    json_t *path = watch->stage > STAGE_SETUP ? route_so_far(watch, &bytes) : NULL;
+    const struct route_reading now = route_read(watch->board);
+    json_t *path = watch->stage > STAGE_SETUP ? route_so_far(watch, &now) : NULL;
     progress_show_frame(&watch->progress, watch->stage, path,
                         watch->stage == STAGE_MEASURE ? watch->series.sample : NULL);
     json_decref(path);
@@ -291,7 +280,7 @@ static enum outcome find_outcome(const struct watch *watch, struct error *error)
         return OUTCOME_FAILED;
     /* cuFile has no part in an fsync, so what it has logged would only mislead. */
     if (board->uses_cufile && !starts_with(error->text, FSYNC_FAILURE))
-        cufile_setup_quote_log(board->cufile_log_fd, board->cufile_log_start, error);
+        cufile_log_quote(board->cufile_log_fd, board->cufile_log_start, error);
     doctor_explain(job->storage, watch->setting->inventory, board->uses_cufile, error);
     return OUTCOME_FAILED;
 }
@@ -311,6 +300,21 @@ static void add_source(json_t *run, const struct watch *watch)
     durable_count(run, watch->point, source_meter_charged_bytes(watch->meter));
 }
 
+static void add_route(json_t *run, const struct watch *watch)
+{
+    const struct board *board = watch->board;
+    const bool measured = json_is_number(json_at(run, "seconds")) && !watch->wrong_route;
+    const struct route_reading last = measured ? watch->route_after : route_read(board);
+    json_t *report =
+        board->uses_cufile && !board->paths_known ? cufile_log_report(board->cufile_log_fd) : NULL;
+    struct route_run described = describe_route(watch);
+    described.report = report;
+    json_object_update_new(
+        json_at(run, "path"),
+        route_judge(&described, measured ? &watch->route_before : &watch->route_at_start, &last));
+    json_decref(report);
+}
+
 static void sum_up(json_t *run, struct watch *watch)
 {
     struct error error;
@@ -321,12 +325,7 @@ static void sum_up(json_t *run, struct watch *watch)
     summary_add_figures(run, watch->point, watch->board, watch->cut_ns);
     series_report(&watch->series, run);
 
-    const bool measured = json_is_number(json_at(run, "seconds")) && !watch->wrong_route;
-    const struct route_reading last = measured ? watch->route_after : route_read(watch->board);
-    json_t *path = judge_route(
-        watch, measured ? &watch->route_before : &watch->route_at_start, &last,
-        cufile_bytes(watch->board, measured ? STAGE_MEASURE : STAGE_WARMUP, STAGE_MEASURE));
-    json_object_update_new(json_at(run, "path"), path);
+    add_route(run, watch);
     if (watch->cufile_config)
         json_object_set_new(
             run, "cufile",
@@ -345,7 +344,9 @@ static bool make_cufile_files(struct watch *watch, struct error *error)
     struct board *board = watch->board;
     board->cufile_config_fd = memfd_create("cufile.json", 0);
     board->cufile_log_fd = memfd_create("cufile.log", 0);
-    watch->cufile_config = cufile_setup_config(watch->point, error);
+    watch->cufile_config = cufile_setup_config(watch->point, watch->setting->inventory, error);
+    if (cufile_setup_routes_dynamically(watch->cufile_config))
+        board->visible_gpus[0] = '\0';
     return watch->cufile_config &&
            ((board->cufile_log_fd >= 0 &&
              json_dumpfd(watch->cufile_config, board->cufile_config_fd, JSON_INDENT(1)) == 0) ||

@@ -141,7 +141,7 @@ class Doctor(Case):
                 ({"route": "nvfs"}, "p2p", "ok", True),
                 ({"route": "mixed"}, "mixed", "problem", False),
                 ({"route": "compat"}, "compat", "problem", False),
-                ({"route": "p2pdma", "cufile_version": 1130}, "unknown", "unknown", None)):
+                ({"route": "p2pdma", "cufile_version": 1130}, "p2p", "ok", True)):
             with self.subTest(route):
                 self.use_gpu(**standin)
                 report = self.result("doctor", path)

@@ -66,7 +66,7 @@ class FieldReports(Case):
 
     def test_07_a_batch_of_256_and_an_entry_of_64_mib(self):
         """ai-dynamo/nixl#2071"""
-        self.use_gpu(route="compat")
+        self.use_gpu(route="compat", cufile_version=1150)
         for words, says in (("--bs 4k --depth 256 --size 4m", ["128", "io_batchsize"]),
                             ("--bs 4k --depth 1024 --size 4m", ["128", "io_batchsize"]),
                             ("--bs 64m --depth 1 --size 64m", "16 MiB")):

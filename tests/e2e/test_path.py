@@ -42,10 +42,11 @@ class ObservedPath(CuFileCase):
     def test_batch_entries_that_the_library_calls_mixed_io_are_not_a_mixed_route(self):
         self.assertEqual(self.path("--engine gds-batch --bs 1m", route="compat")["route"], "compat")
 
-    def test_batch_entries_without_a_counted_path_are_unknown(self):
-        path = self.path("--engine gds-batch", route="nvfs", uncounted_batches=1)
+    def test_batch_entries_without_a_counted_path_are_unknown_beside_p2pdma(self):
+        path = self.path("--engine gds-batch --register off --cufile use_pci_p2pdma=true",
+                         route="p2pdma")
         self.assertEqual(path["route"], "unknown")
-        self.assertIn("0 of 256", path["reason"])
+        self.assertIn("P2PDMA", path["reason"])
 
     def test_the_longer_layout_of_newer_libraries(self):
         for engine in ("gds", "gds-batch"):
@@ -81,37 +82,6 @@ class ObservedPath(CuFileCase):
             self.assertRegex(" ".join(job["notes"]), engine)
 
 
-class LibraryWithoutCounters(CuFileCase):
-    def path(self, words="--engine gds", cufile_version=1130, **standin):
-        self.env["GPUIO_SYSROOT"] = str(self.scratch(None))
-        return super().path(f"{words} --bs 64k --loops 32", cufile_version=cufile_version,
-                            **standin)
-
-    def test_nvidia_fs_tells(self):
-        self.assertEqual(self.path(route="nvfs", nvfs_stats="on")["route"], "p2p")
-
-    def test_nvidia_fs_tells_a_share_where_there_is_no_p2pdma(self):
-        path = self.path(route="mixed", compat_percent=50, nvfs_stats="on", cufile_version=1120)
-        self.assertEqual(path["route"], "mixed")
-        self.assertAlmostEqual(path["shares"]["nvfs"], 0.5, delta=0.07)
-
-    def test_with_its_statistics_off_the_route_is_unknown_and_the_remedy_named(self):
-        path = self.path(route="nvfs", nvfs_stats="off")
-        self.assertEqual(path["route"], "unknown")
-        self.assertIn("rw_stats_enabled", path["reason"])
-
-    def test_flat_counters_do_not_prove_compatibility_mode(self):
-        path = self.path("--engine gds --cufile use_pci_p2pdma=true", route="p2pdma",
-                         nvfs_stats="on")
-        self.assertEqual(path["route"], "unknown")
-
-    def test_the_oldest_library_runs(self):
-        self.use_gpu(cufile_version=1070)
-        run = self.one_run("--engine gds-stream --file data --verify")
-        self.assertEqual(run["verified_bytes"], MIB)
-        self.assertNotEqual(run["path"]["route"], "p2p")
-
-
 class Require(CuFileCase):
     JOB = "run --file data --bs 4k --require p2p"
 
@@ -133,7 +103,8 @@ class Require(CuFileCase):
 
     def test_unknown_is_not_enough(self):
         self.use_gpu(route="p2pdma", cufile_version=1130)
-        self.assertIn("unknown", self.gpuio(self.JOB, "--engine gds", code=1).stderr)
+        words = "--engine gds-batch --cufile use_pci_p2pdma=true"
+        self.assertIn("unknown", self.gpuio(self.JOB, words, code=1).stderr)
 
     def test_an_engine_that_is_never_peer_to_peer(self):
         self.use_gpu(route="nvfs")

@@ -154,9 +154,12 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
 
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
 {
-    return standin_locate(as_pointer(dst), ByteCount, __func__).kind == PLACE_DEVICE
-               ? cuMemcpyHtoDAsync(dst, as_pointer(src), ByteCount, hStream)
-               : cuMemcpyDtoHAsync(as_pointer(dst), src, ByteCount, hStream);
+    const bool to_device =
+        standin_locate(as_pointer(dst), ByteCount, __func__).kind == PLACE_DEVICE;
+    if (to_device && standin_locate(as_pointer(src), ByteCount, __func__).kind == PLACE_DEVICE)
+        return cuMemcpy(dst, src, ByteCount); /* only the real libcufile makes these */
+    return to_device ? cuMemcpyHtoDAsync(dst, as_pointer(src), ByteCount, hStream)
+                     : cuMemcpyDtoHAsync(as_pointer(dst), src, ByteCount, hStream);
 }
 
 struct store {

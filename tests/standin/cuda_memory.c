@@ -157,6 +157,18 @@ struct place standin_locate(const void *address, size_t size_bytes, const char *
     return place;
 }
 
+CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
+{
+    pthread_mutex_lock(&lock);
+    const struct region *region = *find(as_pointer(dptr), 1);
+    if (region && pbase)
+        *pbase = (uintptr_t)region->start;
+    if (region && psize)
+        *psize = region->size_bytes;
+    pthread_mutex_unlock(&lock);
+    return region ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
 void standin_hold_memory(const void *address, int change)
 {
     pthread_mutex_lock(&lock);

@@ -61,10 +61,32 @@ CUfileError_t cuFileBatchIOSetUp(CUfileBatchHandle_t *batch_idp, unsigned nr)
     return STATUS(CU_FILE_SUCCESS);
 }
 
-/* The real library gives these to a pool of threads, and the others to the kernel's AIO. */
+static size_t setting_bytes(CUFileSizeTConfigParameter_t parameter)
+{
+    return config()->sizes[parameter] * KIB;
+}
+
+/* From 1.15: it ends beyond a bounce buffer less a GPU page. */
+static bool is_large(const struct request *request)
+{
+    return library_version() >= 1150 && library_version() < 1180 &&
+           (size_t)request->buffer_offset + request->size_bytes + 64 * KIB >
+               setting_bytes(CUFILE_PARAM_PROPERTIES_PER_BUFFER_CACHE_SIZE_KB);
+}
+
+static bool is_too_large(const struct request *request, bool registered)
+{
+    if (registered)
+        return library_version() < 1150 &&
+               request->size_bytes > setting_bytes(CUFILE_PARAM_PROPERTIES_MAX_DIRECT_IO_SIZE_KB);
+    return library_version() < 1160 && !route_is_always_compat() &&
+           request->size_bytes > setting_bytes(CUFILE_PARAM_PROPERTIES_PER_BUFFER_CACHE_SIZE_KB);
+}
+
+/* The real library gives these to a pool of threads, and the others to the kernel. */
 static bool goes_to_threads(const struct request *request)
 {
-    return request->size_bytes >= MIB || !request_is_aligned(request);
+    return is_large(request) || !request_is_aligned(request);
 }
 
 static bool holds_both_kinds(const struct batch *batch)
@@ -82,20 +104,26 @@ static CUfileOpError add_entry(struct batch *batch, const CUfileIOParams_t *para
         breach("a batch entry whose mode is not CUFILE_BATCH");
         return CU_FILE_INVALID_VALUE;
     }
-    const bool to_gpu =
-        standin_locate(parameters->u.batch.devPtr_base, 1, __func__).kind == PLACE_DEVICE;
-    const struct entry entry = {
+    struct entry entry = {
         .request = {parameters->fh, parameters->opcode == CUFILE_WRITE,
                     parameters->u.batch.devPtr_base, parameters->u.batch.size,
                     parameters->u.batch.file_offset, parameters->u.batch.devPtr_offset, false},
         .parameters = parameters,
         .cookie = parameters->cookie,
-        .route = to_gpu ? route_next() : ROUTE_COMPAT,
     };
+    const bool registered = request_is_registered(&entry.request);
+    if (is_too_large(&entry.request, registered)) {
+        log_line("ERROR", "cufio_batch:1323 IO limits not supported");
+        return CU_FILE_INTERNAL_ERROR;
+    }
     const CUfileOpError status = request_begin(&entry.request, "cuFileBatchIOSubmit");
     if (status != CU_FILE_SUCCESS)
         return status;
-    stats_count_batch(entry.route, goes_to_threads(&entry.request));
+    entry.route = registered && is_large(&entry.request) && library_version() < 1160
+                      ? ROUTE_COMPAT
+                      : route_next(&entry.request, true);
+    stats_count_batch(entry.route, goes_to_threads(&entry.request) ||
+                                       (!registered && entry.route != ROUTE_COMPAT));
     take_slab(&entry);
     batch->entries[batch->count++] = entry;
     return CU_FILE_SUCCESS;

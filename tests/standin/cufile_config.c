@@ -17,7 +17,7 @@ static const struct key {
     {CUFILE_PARAM_EXECUTION_MIN_IO_THRESHOLD_SIZE_KB, "execution", "min_io_threshold_size_kb",
      8192},
     {CUFILE_PARAM_EXECUTION_MAX_REQUEST_PARALLELISM, "execution", "max_request_parallelism", 4},
-    {CUFILE_PARAM_PROPERTIES_MAX_DIRECT_IO_SIZE_KB, "properties", "max_direct_io_size_kb", 16384},
+    {CUFILE_PARAM_PROPERTIES_MAX_DIRECT_IO_SIZE_KB, "properties", "max_direct_io_size_kb", 1024},
     {CUFILE_PARAM_PROPERTIES_MAX_DEVICE_CACHE_SIZE_KB, "properties", "max_device_cache_size_kb",
      131072},
     {CUFILE_PARAM_PROPERTIES_PER_BUFFER_CACHE_SIZE_KB, "properties", "per_buffer_cache_size_kb",
@@ -118,6 +118,15 @@ static void load(void)
     for (size_t i = 0; i < sizeof flag_keys / sizeof *flag_keys; i++)
         loaded.flags[flag_keys[i].parameter] = read_key(root, &flag_keys[i], true);
     read_pool(json_object_get(root, "properties"));
+    const char *level = getenv("CUFILE_LOGGING_LEVEL");
+    level = level ? level
+                  : json_string_value(json_object_get(json_object_get(root, "logging"), "level"));
+    loaded.logs_info = level && strstr("INFO DEBUG TRACE", level);
+    /* A cache that cannot give each entry of a batch a buffer overrules their size. */
+    size_t *buffer_kib = &loaded.sizes[CUFILE_PARAM_PROPERTIES_PER_BUFFER_CACHE_SIZE_KB];
+    if (loaded.sizes[CUFILE_PARAM_PROPERTIES_MAX_DEVICE_CACHE_SIZE_KB] <
+        *buffer_kib * loaded.sizes[CUFILE_PARAM_PROPERTIES_IO_BATCHSIZE])
+        *buffer_kib = 1024;
     json_decref(root);
     const char *force = getenv("CUFILE_FORCE_COMPAT_MODE");
     if (force)

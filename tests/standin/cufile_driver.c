@@ -1,6 +1,9 @@
 /* The driver, its log, and what is registered with it: files and buffers. */
 #include "cufile_inside.h"
 
+#include "base/arith.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -57,12 +60,18 @@ static CUfileOpError open_driver(void)
         close(STDIN_FILENO);
     if (cuInit(0) != CUDA_SUCCESS)
         return CU_FILE_CUDA_DRIVER_ERROR;
+    if (library_version() >= 1150 &&
+        config()->sizes[CUFILE_PARAM_PROPERTIES_PER_BUFFER_CACHE_SIZE_KB] >
+            MAX(config()->sizes[CUFILE_PARAM_PROPERTIES_MAX_DIRECT_IO_SIZE_KB], 1024))
+        return (CUfileOpError)-EINVAL;
     if (compat && !config()->flags[CUFILE_PARAM_PROPERTIES_ALLOW_COMPAT_MODE]) {
         log_line("ERROR", "cufio-drv:727 nvidia-fs.ko driver not loaded");
         return CU_FILE_DRIVER_NOT_INITIALIZED;
     }
     log_line("NOTICE", "cufio-drv:830 %s", compat ? "running in compatible mode" : "driver open");
     atexit(shut_down);
+    if (!compat)
+        module_open();
     stats_open();
     is_open = true;
     return CU_FILE_SUCCESS;
@@ -89,6 +98,7 @@ CUfileError_t cuFileDriverOpen(void)
 CUfileError_t cuFileDriverClose(void)
 {
     shut_down();
+    stats_close();
     return STATUS(atomic_exchange(&is_open, false) ? CU_FILE_SUCCESS
                                                    : CU_FILE_DRIVER_NOT_INITIALIZED);
 }
@@ -188,6 +198,12 @@ static bool fits_in_bar1(const struct buffer *wanted)
     uint64_t total_bytes = wanted->size_bytes;
     for (const struct buffer *buffer = buffers; buffer; buffer = buffer->next)
         total_bytes += buffer->context == wanted->context ? buffer->size_bytes : 0;
+    if (total_bytes >> 10 >
+            config()->sizes[CUFILE_PARAM_PROPERTIES_MAX_DEVICE_PINNED_MEM_SIZE_KB] &&
+        !route_is_always_compat()) {
+        log_line("ERROR", "0:1095 Inc-bar-usage failed: total_usage_kb %zu", total_bytes >> 10);
+        return false;
+    }
     if (total_bytes <= setting("PINNABLE_MIB", fake_gpu_bar1_bytes() >> 20) << 20)
         return true;
     log_line("ERROR", "0:1072 nvidia-fs MAP ioctl failed : ioctl_return: -22 ioctl_ret: -1");
@@ -267,6 +283,14 @@ CUfileError_t cuFileBufDeregister(const void *bufPtr_base)
     if (!known)
         breach("%s of memory that is not registered", __func__);
     return STATUS(known ? CU_FILE_SUCCESS : CU_FILE_MEMORY_NOT_REGISTERED);
+}
+
+bool request_is_registered(const struct request *request)
+{
+    pthread_mutex_lock(&lock);
+    const bool found = *find_buffer(request->base) != NULL;
+    pthread_mutex_unlock(&lock);
+    return found;
 }
 
 /* Hold the lock. */

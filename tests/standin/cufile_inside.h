@@ -35,6 +35,7 @@ struct config {
     bool flags[CUFILE_PARAM_STREAM_MEMOPS_BYPASS + 1];
     struct pool_class pool[POOL_CLASS_LIMIT];
     size_t pool_class_count;
+    bool logs_info;
 };
 
 const struct config *config(void);
@@ -64,16 +65,26 @@ struct request {
 CUfileOpError request_begin(const struct request *request, const char *call);
 void request_end(const struct request *request);
 bool request_is_aligned(const struct request *request);
+bool request_is_registered(const struct request *request);
 
-enum route { ROUTE_COMPAT, ROUTE_NVFS, ROUTE_P2PDMA };
+/* ROUTE_RDMA is from user space: the library counts it as ROUTE_NVFS, and nvidia-fs sees nothing.
+ */
+enum route { ROUTE_COMPAT, ROUTE_NVFS, ROUTE_P2PDMA, ROUTE_RDMA };
 
 /* Whether nothing can go peer to peer. */
 bool route_is_always_compat(void);
-enum route route_next(void);
+enum route route_next(const struct request *request, bool in_batch);
 /* Moves the bytes. Returns their count, a negated errno or a negated cuFile code. */
 ssize_t request_move(const struct request *request, enum route route, bool in_batch);
 
+void module_open(void);
+/* Makes the ioctl by which the real library hands a request to nvidia-fs. False if it fails. */
+bool module_take(const struct request *request, bool in_batch);
+
 void stats_open(void);
+/* Logs the counters, if the settings ask for that. */
+void stats_close(void);
+void report_log(const CUfileStatsLevel3_t *stats);
 /* `context` is NULL for host memory. */
 void stats_count_request(const struct request *request, CUcontext context, enum route route,
                          bool in_batch, size_t moved_bytes);

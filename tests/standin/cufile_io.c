@@ -59,7 +59,7 @@ static ssize_t move_now(struct request request, const char *call)
     const CUfileOpError status = request_begin(&request, call);
     if (status != CU_FILE_SUCCESS)
         return -(ssize_t)status;
-    const ssize_t count = request_move(&request, route_next(), false);
+    const ssize_t count = request_move(&request, route_next(&request, false), false);
     request_end(&request);
     if (count >= 0 || -count > CUFILEOP_BASE_ERR)
         return count;
@@ -108,7 +108,7 @@ static CUresult run_stream_request(const void *argument)
     else if (queued->flags & CU_FILE_STREAM_PAGE_ALIGNED_INPUTS && !request_is_aligned(&request))
         breach("an unaligned request on a stream that was registered as aligned");
     else
-        count = request_move(&request, route_next(), false);
+        count = request_move(&request, route_next(&request, false), false);
     request_end(&request);
     atomic_store_explicit((_Atomic ssize_t *)queued->result, count, memory_order_release);
     return CUDA_SUCCESS;

@@ -1,27 +1,18 @@
 /* The route that a request is said to take, and the counters that show it. */
 #include "cufile_inside.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUfileStatsLevel3_t stats;
 static int level;
 static bool started;
-
-/* nvidia-fs counts for the whole machine, so it does not start at zero. Reads, then writes. */
-static struct {
-    int fd;
-    bool enabled;
-    uint64_t requests[2], bytes[2];
-} nvfs = {-1, false, {1000, 2000}, {UINT64_C(1000) << 20, UINT64_C(2000) << 20}};
+static int segment = -1;
 
 /* True for `percent` in every hundred numbers, evenly spread. */
 static bool in_share(uint64_t number, uint64_t percent)
@@ -39,74 +30,58 @@ bool route_is_always_compat(void)
     return route_is("compat") || config()->flags[CUFILE_PARAM_FORCE_COMPAT_MODE];
 }
 
-enum route route_next(void)
+static enum route route_wanted(const struct request *request, bool in_batch)
 {
     static atomic_ullong count;
-    if (route_is_always_compat() || standin_age_ms() >= setting("COMPAT_AFTER_MS", UINT64_MAX))
+    if (route_is_always_compat() || standin_age_ms() >= setting("COMPAT_AFTER_MS", UINT64_MAX) ||
+        standin_locate(request->base, 1, __func__).kind != PLACE_DEVICE ||
+        (request->write && setting("COMPAT_WRITES", 0)) ||
+        (in_batch && (route_is("rdma") || setting("COMPAT_BATCHES", 0))))
         return ROUTE_COMPAT;
     if (route_is("mixed") && in_share(++count, setting("COMPAT_PERCENT", 50)))
         return ROUTE_COMPAT;
-    return route_is("p2pdma") ? ROUTE_P2PDMA : ROUTE_NVFS;
+    return route_is("p2pdma") ? ROUTE_P2PDMA : route_is("rdma") ? ROUTE_RDMA : ROUTE_NVFS;
 }
 
-static void write_nvfs_file(void)
+enum route route_next(const struct request *request, bool in_batch)
 {
-    static const char *const labels[2][2] = {{"Reads", "readMiB"}, {"Writes", "writeMiB"}};
-    char text[1024];
-    FILE *stream = fmemopen(text, sizeof text, "w");
-    fprintf(stream,
-            "GDS Version: 1.13.1.3\nNVFS statistics(ver: 4.0)\nNVFS Driver(version: 2.24.3)\n"
-            "IO stats: %s, peer IO stats: Disabled\nLogging level: info\n\nActive Process: 1\n",
-            nvfs.enabled ? "Enabled" : "Disabled");
-    for (int i = 0; i < 2; i++) {
-        fprintf(stream, "%s\t\t\t\t: ", labels[i][0]);
-        if (nvfs.enabled)
-            fprintf(stream,
-                    "n=%" PRIu64 " ok=%" PRIu64 " err=0 %s=%" PRIu64 " io_state_err=0\n"
-                    "%s\t\t\t\t: Bandwidth(MiB/s)=900 Avg-Latency(usec)=200\n",
-                    nvfs.requests[i], nvfs.requests[i], labels[i][1], nvfs.bytes[i] >> 20,
-                    labels[i][0]);
-        else
-            fputs("err=0 io_state_err=0\n", stream);
-        if (i == 0)
-            fputs("Sparse Reads\t\t        : n=7 io=0 holes=0 pages=0 \n", stream);
-    }
-    fputs("Mmap\t\t\t\t: n=3 ok=3 err=0 munmap=3\nOps\t\t\t\t: Read=0 Write=0 BatchIO=0\n", stream);
-    fclose(stream);
-    /* The numbers only grow, so the new text covers the old. */
-    if (pwrite(nvfs.fd, text, strlen(text), 0) < 0)
-        breach("the nvidia-fs statistics cannot be written");
+    const enum route route = route_wanted(request, in_batch);
+    return route == ROUTE_NVFS && !module_take(request, in_batch) ? ROUTE_COMPAT : route;
 }
 
-static void open_nvfs_file(const char *root)
+/* For gds_stats. Before 1.15 nothing is counted if that segment cannot be made. */
+static bool make_segment(void)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/proc/driver/nvidia-fs/stats", root);
-    for (char *slash = path + strlen(root) + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        mkdir(path, 0755);
-    }
-    nvfs.fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    write_nvfs_file();
+    segment = shmget(getpid(), 4096, IPC_CREAT | IPC_EXCL | 0644);
+    return segment >= 0 && (intptr_t)shmat(segment, NULL, 0) != -1;
 }
 
 void stats_open(void)
 {
-    const char *root = getenv("GPUIO_SYSROOT");
-    const char *state = setting_text("NVFS_STATS", NULL);
     pthread_mutex_lock(&lock);
-    if (config()->sizes[CUFILE_PARAM_PROFILE_STATS] > 0) {
+    if (config()->sizes[CUFILE_PARAM_PROFILE_STATS] > 0 && !setting("NO_SEGMENT", 0) &&
+        make_segment()) {
         level = (int)config()->sizes[CUFILE_PARAM_PROFILE_STATS];
         started = true;
     }
     int count = 0;
     cuDeviceGetCount(&count);
     stats.num_gpus = (uint32_t)count;
+    FILE *log = fopen(setting_text("CUFILE_GPUS_LOG", "/dev/null"), "we");
+    fprintf(log, "%d\n", count);
+    fclose(log);
     for (int i = 0; i < count; i++)
         cuDeviceGetUuid_v2((CUuuid *)stats.per_gpu_stats[i].uuid, i);
-    nvfs.enabled = state && strcmp(state, "on") == 0;
-    if (root && state && nvfs.fd < 0)
-        open_nvfs_file(root);
+    pthread_mutex_unlock(&lock);
+}
+
+void stats_close(void)
+{
+    pthread_mutex_lock(&lock);
+    if (started && level == 3 && config()->logs_info)
+        report_log(&stats);
+    if (segment >= 0)
+        shmctl(segment, IPC_RMID, NULL);
     pthread_mutex_unlock(&lock);
 }
 
@@ -127,6 +102,7 @@ static void count_on_gpu(CUfilePerGpuStats_t *gpu, const struct request *request
     uint64_t *const by_route[][2] = {
         [ROUTE_COMPAT] = {&gpu->n_posix_reads, &gpu->n_posix_writes},
         [ROUTE_NVFS] = {&gpu->n_nvfs_reads, &gpu->n_nvfs_writes},
+        [ROUTE_RDMA] = {&gpu->n_nvfs_reads, &gpu->n_nvfs_writes},
         [ROUTE_P2PDMA] = {&gpu->n_p2p_reads, &gpu->n_p2p_writes},
     };
     const uint64_t pieces = piece_count(request->size_bytes);
@@ -147,7 +123,7 @@ static void count_in_total(bool write, bool in_batch, size_t moved_bytes)
         *(write ? &total->batch_write_bytes : &total->batch_read_bytes) += moved_bytes;
         return;
     }
-    const uint64_t times = library_version() / 10 == 115 ? 2 : 1;
+    const uint64_t times = library_version() < 1160 ? 2 : 1;
     (write ? &total->write_ops : &total->read_ops)->ok += times;
     *(write ? &total->write_bytes : &total->read_bytes) += times * moved_bytes;
 }
@@ -160,11 +136,6 @@ void stats_count_request(const struct request *request, CUcontext context, enum 
         count_in_total(request->write, in_batch, moved_bytes);
     if (started && level >= 3 && context && !in_batch)
         count_on_gpu(&stats.per_gpu_stats[context->ordinal], request, route, moved_bytes);
-    if (nvfs.fd >= 0 && nvfs.enabled && context && route == ROUTE_NVFS) {
-        nvfs.requests[request->write]++;
-        nvfs.bytes[request->write] += moved_bytes;
-        write_nvfs_file();
-    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -172,14 +143,16 @@ void stats_count_batch(enum route route, bool by_threads)
 {
     CUfileStatsLevel1_t *total = &stats.detailed.basic;
     CUfileOpCounter_t *const by_route[] = {
-        [ROUTE_COMPAT] =
-            by_threads ? &total->batch_posix_enqueued_ops : &total->batch_aio_submit_ops,
+        [ROUTE_COMPAT] = &total->batch_aio_submit_ops,
         [ROUTE_NVFS] = &total->batch_nvfs_submit_ops,
         [ROUTE_P2PDMA] = &total->batch_p2p_submit_ops,
     };
     pthread_mutex_lock(&lock);
     if (started && level >= 1) {
-        by_route[route]->ok += !setting("UNCOUNTED_BATCHES", 0);
+        (!by_threads             ? by_route[route]
+         : route == ROUTE_COMPAT ? &total->batch_posix_enqueued_ops
+                                 : &total->batch_enqueued_ops)
+            ->ok++;
         total->batch_mixed_io_submit_ops.ok += by_threads;
         total->batch_total_submit_ops.ok++;
     }

@@ -9,11 +9,15 @@
 #include "gpu/gds.h"
 
 #include <string.h>
+#include <sys/shm.h>
+#include <time.h>
+#include <unistd.h>
 
 enum {
     LEVEL1_WORDS = 64,
     LEVEL1_WORDS_FROM_1_19 = 78,
     SIZE_HISTOGRAM_WORDS = 64,
+    BATCH_TOTAL_WORD = 50, /* batch_total_submit_ops */
     GPU_WORDS = 31,
     GPU_SLOTS = 16,
     ROOM_WORDS = 4096,
@@ -24,14 +28,14 @@ struct source {
     enum path_count count;
 };
 
-/* Batch entries count only here. batch_mixed_io_submit_ops names no path: it repeats the first. */
+/* Batch entries count only here. Those that the library's threads take count as
+ * batch_enqueued_ops and batch_mixed_io_submit_ops, which name no path. */
 static const struct source batch_sources[] = {
-    {34, PATH_COMPAT},  /* batch_posix_enqueued_ops */
-    {40, PATH_NVFS},    /* batch_nvfs_submit_ops */
-    {42, PATH_P2PDMA},  /* batch_p2p_submit_ops */
-    {44, PATH_COMPAT},  /* batch_aio_submit_ops */
-    {46, PATH_COMPAT},  /* batch_iouring_submit_ops */
-    {50, PATH_BATCHED}, /* batch_total_submit_ops */
+    {34, PATH_COMPAT}, /* batch_posix_enqueued_ops */
+    {40, PATH_NVFS},   /* batch_nvfs_submit_ops */
+    {42, PATH_P2PDMA}, /* batch_p2p_submit_ops */
+    {44, PATH_COMPAT}, /* batch_aio_submit_ops */
+    {46, PATH_COMPAT}, /* batch_iouring_submit_ops */
 };
 /* n_p2p_, n_nvfs_, n_posix_, n_unaligned_ and n_dr_reads, then the same for writes. */
 static const struct source gpu_sources[] = {
@@ -49,18 +53,33 @@ static void start_counters(void)
     CUfileError_t (*start)(void) = NULL;
     if (!library_find(cufile.library, (struct library_symbol){"cuFileSetStatsLevel", &set_level}) ||
         !library_find(cufile.library, (struct library_symbol){"cuFileStatsStart", &start}))
-        error_set(&no_counters, STATUS_UNAVAILABLE, "libcufile before 1.15 has no counters");
+        error_set(
+            &no_counters, STATUS_UNAVAILABLE,
+            "libcufile before 1.15 logs its counters only as it closes, at the logging level INFO");
     else if (cufile_check(set_level(3), "cuFileSetStatsLevel", &no_counters) &&
              cufile_check(start(), "cuFileStatsStart", &no_counters))
         library_find(cufile.library, (struct library_symbol){"cuFileGetStatsL3", &get_stats});
 }
 
+/* With statistics on, the library makes a segment for gds_stats under this process's id, which
+ * would outlive a crash. Marked like this, it goes when the process does. */
+static void disown_shared_memory(time_t started)
+{
+    const int id = shmget(getpid(), 0, 0);
+    struct shmid_ds segment;
+    if (id >= 0 && shmctl(id, IPC_STAT, &segment) == 0 && segment.shm_cpid == getpid() &&
+        segment.shm_ctime >= started)
+        shmctl(id, IPC_RMID, NULL);
+}
+
 bool gds_start(bool keep_counters, struct error *error)
 {
+    const time_t started = time(NULL);
     if (!cufile_load(error) || !cufile_check(cufile.cuFileDriverOpen(), "cuFileDriverOpen", error))
         return false;
     if (keep_counters)
         start_counters();
+    disown_shared_memory(started);
     return true;
 }
 
@@ -83,8 +102,11 @@ bool gds_count_paths(uint64_t counts[PATH_COUNTS], struct error *error)
                     "this libcufile lays out its counters in a way that gpuio does not know");
 
     memset(counts, 0, PATH_COUNTS * sizeof *counts);
-    for (size_t i = 0; i < COUNT_OF(batch_sources); i++)
+    counts[PATH_BATCHED] = words[BATCH_TOTAL_WORD];
+    for (size_t i = 0; i < COUNT_OF(batch_sources); i++) {
         counts[batch_sources[i].count] += words[batch_sources[i].word];
+        counts[PATH_BATCHED_TOLD] += words[batch_sources[i].word];
+    }
     for (size_t gpu = 0; gpu < gpu_count; gpu++)
         for (size_t i = 0; i < COUNT_OF(gpu_sources); i++)
             counts[gpu_sources[i].count] +=
