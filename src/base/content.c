@@ -22,7 +22,7 @@ enum { DEPTH_DOCUMENT = 1, DEPTH_POINT = 3, DEPTH_RUNS = 4, DEPTH_RUN = 5 };
 struct result_scan {
     int depth;
     char string[24]; /* the start of the last one */
-    bool has_schema, in_points, in_runs;
+    bool has_schema, in_points, in_runs, in_run_status;
     enum result_stage stage;
 };
 
@@ -36,6 +36,9 @@ static void scan_string(struct result_scan *scan, FILE *in)
             scan->string[length++] = (char)byte;
     }
     scan->string[length] = '\0';
+    if (scan->in_run_status && strcmp(scan->string, "ok") == 0)
+        scan->stage = RESULT_MEASURED;
+    scan->in_run_status = false;
 }
 
 static void scan_key(struct result_scan *scan)
@@ -46,9 +49,11 @@ static void scan_key(struct result_scan *scan)
         scan->in_runs = false;
     } else if (scan->depth == DEPTH_POINT) {
         scan->in_runs = scan->in_points && strcmp(scan->string, "runs") == 0;
+    } else if (scan->in_runs && scan->depth == DEPTH_RUN) {
+        scan->in_run_status = strcmp(scan->string, "status") == 0;
     } else if (scan->in_runs && scan->depth > DEPTH_RUN &&
                strcmp(scan->string, "bytes_per_second") == 0) {
-        scan->stage = RESULT_MEASURED;
+        scan->stage = MAX(scan->stage, RESULT_PARTIAL);
     }
 }
 

@@ -24,7 +24,13 @@ enum content content_of(const char *path);
 const char *content_name(enum content content);
 
 /* How far the command that wrote a result came. */
-enum result_stage { RESULT_ABSENT, RESULT_PLANNED, RESULT_ATTEMPTED, RESULT_MEASURED };
+enum result_stage {
+    RESULT_ABSENT,
+    RESULT_PLANNED,
+    RESULT_ATTEMPTED,
+    RESULT_PARTIAL,  /* it has figures, but only of runs that failed or were interrupted */
+    RESULT_MEASURED, /* a run finished */
+};
 
-/* Reads up to the first figure, in constant memory. A result that is cut off still counts. */
+/* Reads up to the first finished run, in constant memory. A result that is cut off still counts. */
 enum result_stage content_result_stage(const char *path);

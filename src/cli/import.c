@@ -1,3 +1,4 @@
+#include "base/output.h"
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/judging.h"
@@ -69,14 +70,31 @@ static void warn_of_unsteady_points(const json_t *result)
     }
 }
 
+/* An import replaces only an import: a run's own result cannot be made again from any input. */
+static bool check_earlier_result(const char *path, struct error *error)
+{
+    if (!path || output_is_stream(path) || content_result_stage(path) < RESULT_PARTIAL)
+        return true;
+    struct error unused;
+    json_t *earlier = store_load(path, &unused);
+    const bool is_import = json_at(earlier, "merged") ||
+                           json_at(json_array_get(json_at(earlier, "points"), 0), "imported");
+    json_decref(earlier);
+    return is_import ||
+           fail(error, STATUS_USAGE,
+                "--json %s would replace a result that is no import; name another file", path);
+}
+
 static enum status run(const struct arguments *arguments, struct error *error)
 {
     struct sides sides = {0};
     const char *json = arguments_get(arguments, "json"), *csv = arguments_get(arguments, "csv");
     bool ok = judging_check_outputs(arguments, outputs, CONTENT_RESULT, error) &&
-              judging_load(arguments, LOAD_EVERYTHING, &sides, error);
+              judging_load(arguments, LOAD_EVERYTHING, &sides, error) &&
+              check_earlier_result(json, error);
     if (ok) {
         json_t *result = input_merge(sides.results);
+        json_object_set_new(result, "merged", json_count(json_array_size(sides.results)));
         if (!judging_takes_stdout(arguments, outputs))
             print_points(result);
         warn_of_unsteady_points(result);

@@ -1,6 +1,7 @@
 #include "result/store.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/file.h"
 #include "base/output.h"
 #include "base/terminal.h"
@@ -51,7 +52,9 @@ static enum result_stage stage_of_run(const json_t *run)
 {
     const bool has_figures =
         json_is_object(json_at(run, "read")) || json_is_object(json_at(run, "write"));
-    return has_figures || result_outcome(run) == OUTCOME_OK ? RESULT_MEASURED : RESULT_ATTEMPTED;
+    return result_outcome(run) == OUTCOME_OK ? RESULT_MEASURED
+           : has_figures                     ? RESULT_PARTIAL
+                                             : RESULT_ATTEMPTED;
 }
 
 static enum result_stage stage_of_result(const json_t *result)
@@ -61,7 +64,7 @@ static enum result_stage stage_of_result(const json_t *result)
     const json_t *point = NULL, *run = NULL;
     json_array_foreach(json_at(result, "points"), i, point)
         json_array_foreach(json_at(point, "runs"), j, run)
-            if ((stage = stage_of_run(run)) == RESULT_MEASURED)
+            if ((stage = MAX(stage, stage_of_run(run))) == RESULT_MEASURED)
                 return stage;
     return stage;
 }
@@ -142,7 +145,7 @@ static void say_kept(const char *path, bool is_dry_run)
 {
     terminal_say(STYLE_WARNING, "warning", "%s keeps its earlier result, since %s", path,
                  is_dry_run ? "a dry run measures nothing; give the plan another file"
-                            : "nothing was measured");
+                            : "no run finished");
 }
 
 bool store_finish(struct result_store *store, const char *csv_path, const json_t *result,

@@ -6,7 +6,7 @@
  * has grown to a quarter of its size. So a run costs the same however long the sweep is.
  *
  * An earlier result in FILE stays until the new one has come as far: a plan replaces only a plan,
- * and only a measurement replaces a measurement.
+ * and only a result with a finished run replaces one that has such a run.
  */
 #pragma once
 

@@ -58,6 +58,19 @@ static char *signature(const json_t *point, const struct options *defaults)
     return text;
 }
 
+/* The point says what `auto` became for its kept runs, until its next run is held to that. */
+static void keep_choices(json_t *point, const json_t *old)
+{
+    size_t i = 0, j = 0;
+    const json_t *job = NULL, *left = NULL;
+    json_array_foreach(json_at(point, "jobs"), i, job) {
+        const json_t *then = json_at(json_array_get(json_at(old, "jobs"), i), "options");
+        json_array_foreach(json_at(job, "auto"), j, left)
+            json_object_set(json_at(job, "options"), json_string_value(left),
+                            json_object_get(then, json_string_value(left)));
+    }
+}
+
 static size_t adopt_runs(json_t *point, const json_t *old)
 {
     size_t i = 0, taken = 0;
@@ -70,6 +83,8 @@ static size_t adopt_runs(json_t *point, const json_t *old)
     }
     if (result_outcome(point) == OUTCOME_OK) /* no run follows that would say what `auto` became */
         json_object_set(point, "jobs", json_at(old, "jobs"));
+    else if (taken)
+        keep_choices(point, old);
     return taken;
 }
 
@@ -191,6 +206,23 @@ static bool adopt(json_t *points, const json_t *earlier, struct adoption *adopti
     return ok;
 }
 
+/* A result describes one machine. */
+static bool check_host(const json_t *result, const json_t *earlier, struct error *error)
+{
+    const char *host = json_text_at(earlier, "system/host");
+    return strcmp(host, json_text_at(result, "system/host")) == 0 ||
+           fail(error, STATUS_USAGE, "its runs are from another host, %s", host);
+}
+
+/* Completes the reason in `error`. */
+static bool refuse(const char *path, struct error *error)
+{
+    error_prefix(error, "cannot resume %s", path);
+    error_append(error, "; old and new runs would not measure the same, so start again with "
+                        "--json and another file");
+    return false;
+}
+
 static bool load(const char *path, const char *saved_to, const json_t *result, json_t *points,
                  struct error *error)
 {
@@ -203,17 +235,11 @@ static bool load(const char *path, const char *saved_to, const json_t *result, j
     if (!earlier)
         return false;
     struct adoption adoption = {0};
-    if (!adopt(points, earlier, &adoption, error)) {
+    if (!adopt(points, earlier, &adoption, error) ||
+        (adoption.runs && !check_host(result, earlier, error))) {
         json_decref(earlier);
-        error_prefix(error, "cannot resume %s", path);
-        error_append(error, "; old and new runs would not measure the same, so start again with "
-                            "--json and another file");
-        return false;
+        return refuse(path, error);
     }
-    const char *host = json_text_at(earlier, "system/host");
-    if (adoption.runs && strcmp(host, json_text_at(result, "system/host")) != 0)
-        terminal_say(STYLE_WARNING, "warning", "the runs of %s are from another host, %s", path,
-                     host);
     json_decref(earlier);
     if (adoption.orphans && saved_to && file_is_same(saved_to, path))
         return fail(
@@ -254,4 +280,22 @@ bool resume_points(const char *path, const char *saved_to, const json_t *result,
     if (!team_is_alone())
         tell_ranks(points);
     return true;
+}
+
+bool resume_check_engines(const char *path, const struct point *point, const json_t *described,
+                          struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && team_leads() && has_finished_run(described) && i < point->job_count;
+         i++) {
+        const char *now = point->jobs[i].options.engine,
+                   *then = json_text_at(json_array_get(json_at(described, "jobs"), i),
+                                        "options/engine");
+        if (strcmp(now, then) != 0) {
+            error_set(error, STATUS_USAGE, "%s: its runs had --engine %s, and gpuio now chooses %s",
+                      point->name, then, now);
+            ok = refuse(path, error);
+        }
+    }
+    return team_agree("same engines", ok, error);
 }

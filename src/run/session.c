@@ -181,8 +181,9 @@ static void say_notes(struct session *session, const struct point *point)
     }
 }
 
+/* NULL is a refusal, which ends the command. */
 static json_t *prepare_and_run(struct session *session, struct campaign *campaign,
-                               struct point *point, uint32_t run_index)
+                               struct point *point, const json_t *described, struct error *refusal)
 {
     struct arena *arena = &campaign->plan->arena;
     struct error error;
@@ -194,6 +195,9 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
     file_locks_end_layouts(&session->locks.files);
     trial_choose_engines(point, session->inventory, session->trials, arena);
     consensus_engines(point, arena);
+    if (session->command.resume &&
+        !resume_check_engines(session->command.resume, point, described, refusal))
+        return NULL;
     say_notes(session, point);
     if (campaign->runs_done == 0)
         campaign->start_ns = clock_ns();
@@ -205,7 +209,7 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
     const struct watch_setting setting = {
         .inventory = session->inventory,
         .outlets = session->outlets,
-        .run_index = run_index,
+        .run_index = (uint32_t)json_array_size(json_at(described, "runs")),
         .label = session->view.quiet ? NULL
                  : planned > 1       ? label
                                      : point->name,
@@ -235,8 +239,9 @@ static bool run_point_once(struct session *session, struct campaign *campaign, s
     struct point *point = &campaign->plan->points[index];
     json_t *described = json_array_get(campaign->points, index);
     const uint64_t owed = runs_left(point, described);
-    json_t *run = prepare_and_run(session, campaign, point,
-                                  (uint32_t)json_array_size(json_at(described, "runs")));
+    json_t *run = prepare_and_run(session, campaign, point, described, error);
+    if (!run)
+        return false;
     json_object_set_new(described, "jobs", describe_jobs(point));
     result_add_run(described, run);
     campaign->runs_done++;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pathlib
 import resource
 import shutil
 import signal
@@ -162,6 +163,35 @@ class Reruns(OutputCase):
             self.finish(process, code)
             self.assertEqual((self.dir / "base.json").read_bytes(), before)
             (self.dir / "new").unlink()
+
+    def test_a_run_that_fails_half_way_replaces_no_finished_one(self):
+        job = "run --engine gds --file data --size 1m --bs 4k --json base.json --csv base.csv"
+        self.use_gpu(route="nvfs")
+        self.gpuio(job)
+        self.use_gpu(fail_at=90)
+        self.refused(job, code=3, says=["base.json keeps", "base.csv keeps"])
+        (self.dir / "base.json").unlink()
+        for name in "first", "second":
+            self.gpuio(job, "--name", name, code=3)
+            (point,) = self.saved("base.json")["points"]
+            self.assertEqual(point["name"], name)
+            self.assertGreater(point["runs"][0]["read"]["bytes"], 0)
+
+    def test_an_import_replaces_only_an_import(self):
+        self.baseline()
+        self.write("log", GDSIO_LINE)
+        self.refused("import log --json base.json", says="a result that is no import")
+        for source in "base.json", "base.json", "log", "log":
+            self.gpuio("import", source, "--json all.json")
+
+    def test_no_output_is_created_in_dev(self):
+        path = pathlib.Path(f"/dev/gpuio-test-{os.getpid()}")
+        self.addCleanup(path.unlink, missing_ok=True)
+        (self.dir / "link").symlink_to(path)
+        for words in f"{NULL} --json", f"{NULL} --csv", f"{NULL} --trace", "engines --json":
+            for name in path, "link":
+                self.refused(words, name, says="no such device")
+                self.assertFalse(path.exists())
 
     def test_the_first_measurement_replaces_it(self):
         self.baseline()

@@ -222,12 +222,24 @@ class Resume(Case):
         done = self.refused(SMALL, "--bs 64k,1m --repeat 3 --resume result.json --dry-run", code=0)
         self.assertIn("2 points, 4 runs", done.stdout)
 
-    def test_runs_from_another_host_are_named(self):
+    def test_runs_from_another_host_are_refused(self):
         self.gpuio(SMALL, "--json result.json")
         result = self.saved()
         result["system"]["host"] = "elsewhere"
         (self.dir / "result.json").write_text(json.dumps(result))
-        self.assertIn("another host, elsewhere", self.gpuio(SMALL, "--resume result.json").stderr)
+        self.refused(SMALL, "--repeat 2 --resume result.json", says="another host, elsewhere")
+
+    def test_a_trial_that_chooses_another_engine_is_refused(self):
+        job = "run --file data --size 1m --bs 64k"
+        for first, then, engine in ("nvfs", "compat", "gds"), ("compat", "nvfs", "bounce"):
+            self.use_gpu(route=first)
+            self.gpuio(job, "--json result.json")
+            self.gpuio(job, "--repeat 2 --resume result.json")
+            self.use_gpu(route=then)
+            for _ in range(2):
+                done = self.gpuio(job, "--repeat 3 --resume result.json", code=2)
+                self.assertIn(f"its runs had --engine {engine},", done.stderr)
+                self.assertEqual(len(self.saved()["points"][0]["runs"]), 2)
 
     def test_runs_with_other_defaults_are_refused(self):
         self.gpuio(SMALL, "--json result.json")
