@@ -140,12 +140,12 @@ static off_t take_range(const struct locked_folder *folder, size_t *next)
 static bool refuse(int fd, const struct locked_file *file, enum file_use other_use,
                    off_t other_start, struct error *error)
 {
-    static const char *const activities[] = {"reading", "writing", "laying out"};
+    static const char *const activities[] = {"reading it", "writing it", "laying it out"};
     const off_t first = first_pid_byte(other_start), pid_byte = find_other(fd, first, PID_LIMIT);
     error_set(error, STATUS_USAGE, "%s is in use: another gpuio", file->path);
     if (pid_byte >= first)
         error_append(error, ", process %jd,", (intmax_t)(pid_byte - first));
-    error_append(error, " is %s it; wait for that, or use other files", activities[other_use]);
+    error_append(error, " is %s; wait for that, or use other files", activities[other_use]);
     return false;
 }
 

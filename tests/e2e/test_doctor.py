@@ -121,12 +121,14 @@ class Doctor(Case):
             self.assertIn(words, check["fix"])
 
     def test_report_4_on_a_real_ext4_and_its_raw_device(self):
-        device, _ = machine.loop_device(self, 16 * MIB)
-        self.assertEqual(self.result("doctor", device)["read"]["status"], "ok")
-        machine.tool(self, "mkfs.ext4", "-q", "-b", "4096", device)
         folder = self.scratch(None)
         for options, problems in (("rw", {"mount-options"}), ("data=ordered", set()),
                                   ("data=journal", {"mount-options", "o-direct"})):
+            # A mount namespace that another process makes meanwhile keeps the file system mounted,
+            # and a second mount of that device would then have the first one's options.
+            device, _ = machine.loop_device(self, 16 * MIB)
+            self.assertEqual(self.result("doctor", device)["read"]["status"], "ok")
+            machine.tool(self, "mkfs.ext4", "-q", "-b", "4096", device)
             machine.tool(self, "mount", "-o", options, device, folder)
             try:
                 checks = checks_of(self.result("doctor", folder))

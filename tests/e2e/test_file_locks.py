@@ -69,7 +69,7 @@ class TwoCommands(LockCase):
     def test_a_file_that_a_later_point_will_lay_out(self):
         (self.dir / "job.ini").write_text("[a]\nfile=data\nphase=a\n[b]\nfile=later\nphase=b\n")
         first = self.hold("job.ini")
-        self.assert_in_use(RUN, "--file later", by=first, doing="laying out")
+        self.assert_in_use(RUN, "--file later", by=first, doing="laying it out")
 
     def test_a_killed_command_leaves_no_lock(self):
         writer = self.hold("--file data --rw write")

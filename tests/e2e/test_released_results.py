@@ -5,6 +5,7 @@ import gzip
 import json
 import re
 import shutil
+import socket
 import unittest
 
 from browser import CHROMIUM, Browser
@@ -34,7 +35,13 @@ class Released:
     def stored_runs(self, name):
         return [run for point in self.stored_points(name) for run in point["runs"]]
 
+    def move_to_this_host(self, name):
+        """A result resumes only on its own host."""
+        path = self.dir / f"{name}.json"
+        path.write_text(re.sub(r'("host": *)"example"', rf'\1"{socket.gethostname()}"', path.read_text()))
+
     def assert_resumes(self, name, words, runs):
+        self.move_to_this_host(name)
         before = self.stored_points(name)
         self.gpuio(words, f"--resume {name}.json")
         after = self.saved(f"{name}.json")["points"]
@@ -87,6 +94,7 @@ class Results(Released, Case):
         self.assert_resumes("killed", f"{RUN} --seed 1..250 --runtime 10ms", runs=250)
 
     def test_a_warning_that_has_been_retired_is_still_shown(self):
+        self.move_to_this_host("mixed-settings")
         done = self.gpuio(RUN, "--engine io_uring --repeat 2 --resume mixed-settings.json")
         self.assertRegex(done.stdout, r"read-64k +2 .* mixed-settings")
 
