@@ -1,6 +1,6 @@
 #include "analyze/findings.h"
 
-#include "analyze/describe.h"
+#include "analyze/names.h"
 
 #include <errno.h>
 #include <inttypes.h>
