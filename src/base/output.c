@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/file_path.h"
 #include "base/text.h"
 
 #include <errno.h>
