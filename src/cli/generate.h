@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "cli/command.h"
 
 #include <stdio.h>
 
 struct generator {
     const char *text; /* with one line "@TABLES@" */
-    void (*print_tables)(struct arena *arena, FILE *out);
+    void (*print_tables)(const struct command *const *table, struct arena *arena, FILE *out);
 };
 
 extern const struct generator man_generator, bash_generator, zsh_generator;

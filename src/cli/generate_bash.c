@@ -38,10 +38,10 @@ static void print_command(struct arena *arena, FILE *out, const struct command *
     print_entry(out, arena_printf(arena, "%s operand", command->name), spell(syntax.operand));
 }
 
-static void print_tables(struct arena *arena, FILE *out)
+static void print_tables(const struct command *const *table, struct arena *arena, FILE *out)
 {
     const char *names = "";
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = table; *command; command++) {
         names = arena_printf(arena, "%s %s", names, (*command)->name);
         print_command(arena, out, *command);
     }

@@ -78,10 +78,10 @@ static void print_command(struct arena *arena, FILE *out, const struct command *
             print_flag(arena, out, &syntax.flags[i]);
 }
 
-static void print_tables(struct arena *arena, FILE *out)
+static void print_tables(const struct command *const *table, struct arena *arena, FILE *out)
 {
     fputs(".SH COMMANDS\n", out);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = table; *command; command++)
         print_command(arena, out, *command);
     fputs(".SH ENGINES\n", out);
     for (size_t i = 0; i < ENGINE_COUNT; i++)

@@ -55,12 +55,12 @@ static void print_command(struct arena *arena, FILE *out, const struct command *
     fputs("    ) ;;\n", out);
 }
 
-static void print_tables(struct arena *arena, FILE *out)
+static void print_tables(const struct command *const *table, struct arena *arena, FILE *out)
 {
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = table; *command; command++)
         print_command(arena, out, *command);
     fputs("    commands) reply=(\n", out);
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = table; *command; command++)
         print_item(out, arena_printf(arena, "%s:%s", (*command)->name, (*command)->summary));
     fputs("    ) ;;\n    jobs) reply=(\n", out);
     const char *name = NULL, *summary = NULL;
