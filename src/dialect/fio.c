@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "dialect/fio.h"
 
 #include <string.h>
 

@@ -4,5 +4,4 @@
 #include "dialect/ini.h"
 #include "plan/recipe.h"
 
-bool fio_knows(const char *key);
 bool fio_read(struct recipe *recipe, const struct ini *ini, struct error *error);

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "dialect/fio.h"
 #include "dialect/fio_number.h"
+#include "dialect/ini.h"
+#include "plan/recipe.h"
 
 struct fio_option {
     const char *name; /* its own, not an alias */
@@ -22,6 +23,8 @@ struct fio_job {
     bool failed;
     struct error *error;
 };
+
+bool fio_knows(const char *key);
 
 /* Adds a section's entries. It refuses those that would change the load and have no translation. */
 void fio_add_section(struct fio_job *job, const struct ini_section *section);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,14 +151,4 @@ void ini_free(struct ini *ini)
 bool ini_is_global(const struct ini_section *section)
 {
     return names_equal(section->name, "global");
-}
-
-void ini_error(const struct ini_entry *entry, struct error *error, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(error->text, sizeof error->text, format, args);
-    va_end(args);
-    error->status = STATUS_USAGE;
-    error_prefix(error, "%s", entry->origin);
 }

@@ -4,6 +4,7 @@
 #include "base/embed.h"
 #include "base/text.h"
 #include "dialect/fio.h"
+#include "dialect/fio_options.h"
 #include "dialect/gdsio.h"
 
 #include <errno.h>
