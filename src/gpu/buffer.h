@@ -4,15 +4,6 @@
 #include "base/error.h"
 #include "gpu/memory_kind.h"
 
-#include <stddef.h>
-#include <stdint.h>
-
-struct buffer {
-    uint8_t *base; /* 4 KiB aligned. For GPU memory, an address that only CUDA can follow */
-    size_t size_bytes;
-    enum memory_kind kind;
-};
-
 /* Host memory is touched, so it lies where the calling thread's memory policy puts it. The kinds
  * that need a GPU use the one that the thread has bound. */
 bool buffer_alloc(struct buffer *buffer, enum memory_kind kind, size_t size_bytes,

@@ -1,9 +1,10 @@
-/* What a runner asks of a GPU, with no CUDA type in sight. gpu/cuda or gpu/absent.c provides it. */
+/* The runner's GPU calls, free of CUDA types. gpu/cuda or gpu/absent.c implements them. */
 #pragma once
 
+#include "base/error.h"
 #include "base/pattern_word.h"
-#include "gpu/buffer.h"
 #include "gpu/inventory.h"
+#include "gpu/memory_kind.h"
 
 /* Loads the driver. Once, before any thread starts. */
 bool gpu_start(struct error *error);

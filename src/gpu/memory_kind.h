@@ -1,6 +1,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum memory_kind {
     MEMORY_AUTO,
@@ -20,3 +22,9 @@ static inline bool memory_needs_gpu(enum memory_kind kind)
 {
     return memory_is_on_gpu(kind) || kind == MEMORY_PINNED;
 }
+
+struct buffer {
+    uint8_t *base; /* 4 KiB aligned. For GPU memory, an address that only CUDA can follow */
+    size_t size_bytes;
+    enum memory_kind kind;
+};
