@@ -1,5 +1,5 @@
 /* From the tensors of a model to the requests that load it. */
-#include "script/scripts.h"
+#include "script/model.h"
 
 #include "base/arith.h"
 #include "base/clock.h"

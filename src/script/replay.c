@@ -1,5 +1,5 @@
 /* From a trace to the requests that repeat it. Its paths are never used: a file is its number. */
-#include "script/scripts.h"
+#include "script/replay.h"
 
 #include "base/arith.h"
 #include "trace/trace.h"

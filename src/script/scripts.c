@@ -1,6 +1,8 @@
 #include "script/scripts.h"
 
 #include "base/arith.h"
+#include "script/model.h"
+#include "script/replay.h"
 
 #include <inttypes.h>
 #include <math.h>

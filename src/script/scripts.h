@@ -17,16 +17,3 @@ bool script_prepare(struct job *job, struct script_shelf *shelf, struct arena *a
                     struct error *error);
 /* Once it is placed. */
 void script_name_files(struct job *job, struct arena *arena);
-
-/* In model.c and replay.c. */
-bool model_script(struct script *script, const struct job *job, struct arena *arena,
-                  struct error *error);
-bool replay_script(struct script *script, const struct job *job, struct arena *arena,
-                   struct error *error);
-
-/* Whether its buffers are on the host. */
-static inline bool job_ends_on_host(const struct job *job)
-{
-    return !job->uses_gpu ||
-           (job->options.memory != MEMORY_AUTO && !memory_is_on_gpu(job->options.memory));
-}
