@@ -5,6 +5,7 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "diagnose/cufile_text.h"
+#include "trace/load.h"
 #include "trace/native.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "script/replay.h"
 
 #include "base/arith.h"
-#include "trace/trace.h"
+#include "trace/load.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -64,8 +64,3 @@ struct trace {
     bool incomplete;        /* an unknown number of events is missing */
     uint64_t resolution_ns; /* of the times, where the format rounds them; else 0 */
 };
-
-/* Reads a trace of any format. The files of one traced command's processes and ranks are merged.
- * `layer` is Darshan's module, or NULL for POSIX. Call trace_free after a failure too. */
-bool trace_load(struct trace *trace, const char *path, const char *layer, struct error *error);
-void trace_free(struct trace *trace);

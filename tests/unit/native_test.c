@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "sysroot.h"
 #include "trace/live.h"
+#include "trace/load.h"
 #include "trace/native.h"
 #include "trace/writer.h"
 

@@ -1,4 +1,4 @@
-#include "trace/trace.h"
+#include "trace/load.h"
 
 #include "base/output.h"
 #include "trace/darshan.h"
