@@ -8,6 +8,7 @@
 #include "result/result.h"
 #include "system/facts.h"
 #include "system/meter.h"
+#include "system/meter_state.h"
 #include "telemetry/history.h"
 #include "telemetry/recorder.h"
 #include "telemetry/sample_text.h"

@@ -1,3 +1,5 @@
+#include "system/doctor.h"
+
 #include "system/exam.h"
 
 #include "gpu/cufile_settings.h"

@@ -3,15 +3,8 @@
 
 #include "base/json.h"
 #include "gpu/inventory.h"
+#include "system/finding.h"
 #include "topo/storage.h"
-
-enum finding_status { FINDING_OK, FINDING_PROBLEM, FINDING_UNKNOWN };
-
-struct finding {
-    enum finding_status status;
-    const char *detail;
-    const char *fix; /* a problem has one; for an unknown it tells how to find out, or is NULL */
-};
 
 /* One element of the array below. */
 json_t *finding_json(const char *name, struct finding finding);

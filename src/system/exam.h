@@ -1,11 +1,15 @@
 /* Inside the doctor: what a check is given, and what it answers. */
 #pragma once
 
-#include "system/doctor.h"
+#include "base/json.h"
+#include "gpu/inventory.h"
+#include "system/finding.h"
+#include "topo/storage.h"
 
 struct exam {
     struct arena arena;
-    const struct storage *storage; /* NULL for the machine alone; the checks of a path then rest */
+    const struct storage
+        *storage; /* NULL for the machine alone; the checks of a path are then skipped */
     const struct gpu_inventory *inventory;
     json_t *cufile_config; /* NULL if it cannot be read, for the reason that follows */
     struct error cufile_config_problem;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "system/filesystem.h"
+#include "system/meter_state.h"
 #include "topo/nvme.h"
 #include "topo/sysfs.h"
 

@@ -1,44 +1,33 @@
-/* Inside the source meter: meter.c chooses and reads the gauges, source.c judges by them. */
+/* Reads the counters of the devices and network clients under a run's targets. */
 #pragma once
 
-#include "system/gauge.h"
-#include "system/source.h"
+#include "base/json.h"
+#include "topo/storage.h"
 
-struct gauge {
-    enum gauge_kind kind;
-    const char *name;
-    struct traffic before, moved;
-    struct traffic sampled; /* at the last sample */
+#include <sys/types.h>
+
+/* What gpuio itself moved to and from one job's storage between start and stop. */
+struct source_load {
+    const struct storage *storage; /* NULL for a job with no target; must outlive the meter */
+    uint64_t read_bytes, write_bytes;
+    bool direct;
+    bool unaligned;         /* some requests do without O_DIRECT all the same */
+    bool mapped;            /* it reads pinned pages, and `storage` is NULL */
+    bool unsynced;          /* no final fsync follows its writes */
+    struct storage_use use; /* decides which layers of an overlay are watched */
 };
 
-/* Gauges that together see each byte once. */
-struct layer {
-    struct gauge **gauges;
-    size_t count;
-};
+struct source_meter;
 
-/* The storage of one or more jobs that the counters cannot tell apart. */
-struct target {
-    const struct storage *storage;
-    struct layer top;    /* what the file system addresses: a partition, an array, a client */
-    struct layer bottom; /* the disks under `top`, where they are other devices */
-    struct layer nics, ports;
-    const char *memory;       /* if it is memory and no device: its name */
-    const char *blind_reason; /* why the counters cannot show its IO, or NULL */
-    const char *loop;         /* a loop device that reaches its file through the page cache */
-};
-
-struct source_meter {
-    struct arena arena;
-    struct gauge **gauges;
-    size_t gauge_count;
-    struct gauge runner; /* has no name until source_meter_follow */
-    struct target *targets;
-    size_t target_count;
-    size_t load_count;
-    size_t *target_of_load; /* SIZE_MAX for a load with no storage */
-    uint64_t started_ns, elapsed_ns;
-};
-
+/* Takes the first reading. Only `storage` and `use` of a load count; jobs may share devices. */
+struct source_meter *source_meter_start(const struct source_load *loads, size_t count);
+/* Optional, right after the start: the process that does the IO. Its own counters keep other IO on
+ * a device from passing for its reads. It should still be alive at the stop. */
+void source_meter_follow(struct source_meter *meter, pid_t runner);
+/* Takes the second reading. */
+void source_meter_stop(struct source_meter *meter);
+/* A number that changes while the devices work, for telling a long fsync from a hang. */
+uint64_t source_meter_activity(const struct source_meter *meter);
 /* The rates of each device in the `seconds` since the start or the last call. */
 json_t *source_meter_sample(struct source_meter *meter, double seconds);
+void source_meter_free(struct source_meter *meter);

@@ -1,7 +1,8 @@
-#include "system/meter.h"
+#include "system/source.h"
 
 #include "base/arith.h"
 #include "result/result.h"
+#include "system/meter_state.h"
 
 #include <math.h>
 #include <string.h>
