@@ -1,8 +1,8 @@
-/* The way down from a path to its devices, which storage.c, overlay.c and network.c share. */
+/* The way down from a path to its devices, which storage.c and network.c share. */
 #pragma once
 
-#include "topo/mount.h"
-#include "topo/storage.h"
+#include "base/alloc.h"
+#include "topo/storage_info.h"
 
 struct descent {
     struct arena *arena;
@@ -22,12 +22,3 @@ bool descent_add_name(struct descent *descent, const char ***names, size_t *coun
                       const char *name);
 /* Adds the PCI device that a resolved sysfs path, of something called `name`, lies under. */
 void descend_to_pci(struct descent *descent, const char *path, const char *name);
-
-void descend_path(struct descent *descent, const char *path);
-void descend_overlay(struct descent *descent, const struct mount *mount, const char *path);
-void descend_interface(struct descent *descent, const char *name);
-void descend_hca(struct descent *descent, const char *name);
-void descend_nfs(struct descent *descent, const struct mount *mount);
-void descend_lustre(struct descent *descent, const struct mount *mount);
-/* `address` is the file of that name of an NVMe controller on TCP or RDMA. */
-void descend_fabric(struct descent *descent, const char *address);

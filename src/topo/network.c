@@ -1,6 +1,6 @@
 /* From a network file system or an NVMe fabric to the NICs that carry it. Nothing is sent. */
+#include "topo/network.h"
 #include "base/text.h"
-#include "topo/descent.h"
 #include "topo/sysfs.h"
 
 #include <arpa/inet.h>

@@ -1,7 +1,7 @@
 /* The steps of topology_load that make the PCIe tree. */
 #pragma once
 
-#include "topo/topology.h"
+#include "topo/parts.h"
 
 #include <hwloc.h>
 

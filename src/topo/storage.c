@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "topo/descent.h"
+#include "topo/network.h"
 #include "topo/nvme.h"
 #include "topo/sysfs.h"
 
@@ -10,32 +10,13 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 /* A loop device's backing file may have a name that, seen from here, lies on that same device. */
 enum { DEPTH_LIMIT = 8 };
 
-bool descent_add_name(struct descent *descent, const char ***names, size_t *count, const char *name)
-{
-    for (size_t i = 0; i < *count; i++)
-        if (strcmp((*names)[i], name) == 0)
-            return false;
-    *ARENA_PUSH(descent->arena, *names, *count) = name;
-    return true;
-}
-
-void descend_to_pci(struct descent *descent, const char *path, const char *name)
-{
-    struct storage *storage = descent->storage;
-    struct pci_address address;
-    if (!path || !sysfs_pci_ancestor(path, &address)) {
-        descent_stop(descent, "%s is not on a PCI device that sysfs shows", name);
-        return;
-    }
-    for (size_t i = 0; i < storage->pci_count; i++)
-        if (pci_compare(storage->pci[i], address) == 0)
-            return;
-    *ARENA_PUSH(descent->arena, storage->pci, storage->pci_count) = address;
-}
+/* Recursive: loop devices and overlays lead to other paths. */
+static void descend_path(struct descent *descent, const char *path);
 
 static void descend_nvme_controller(struct descent *descent, const char *path)
 {
@@ -152,6 +133,86 @@ static void descend_btrfs(struct descent *descent, const char *member)
     }
 }
 
+struct overlay {
+    const struct mount *mount;
+    struct overlay_layer {
+        const char *folder;
+        bool used;
+    } * layers; /* from the top down */
+    size_t layer_count;
+};
+
+/* The new mount API lists each lower layer as an option `lowerdir+` of its own. */
+static void add_layers(struct arena *arena, struct overlay *overlay, const char *key)
+{
+    char *options = arena_printf(arena, "%s", overlay->mount->options);
+    for (const char *option; (option = strsep(&options, ","));) {
+        char *folders = mount_option(arena, option, key);
+        for (const char *folder; (folder = strsep(&folders, ":"));)
+            if (*folder)
+                ARENA_PUSH(arena, overlay->layers, overlay->layer_count)->folder = folder;
+    }
+}
+
+/* Layers are named as the process that mounted them saw them. */
+static bool is_reachable(struct arena *arena, const struct overlay *overlay, const char *folder)
+{
+    struct mount mount;
+    return *folder == '/' && (sysfs_is_recorded() || access(folder, F_OK) == 0) &&
+           mount_find(arena, folder, &mount) && mount.id != overlay->mount->id;
+}
+
+/* A file is read from the first layer that has it. One that is new goes to the top layer. */
+static void use_layer_of(struct overlay *overlay, const char *path)
+{
+    struct arena scratch = {0};
+    const char *canonical = path_canonical(&scratch, path);
+    const char *inner = mount_inner_path(&scratch, overlay->mount, canonical);
+    size_t holder = 0;
+    for (size_t i = overlay->layer_count; i-- > 0;) {
+        struct stat info;
+        if (stat(arena_printf(&scratch, "%s/%s", overlay->layers[i].folder, inner), &info) == 0 &&
+            S_ISREG(info.st_mode))
+            holder = i;
+    }
+    overlay->layers[holder].used = true;
+    arena_free(&scratch);
+}
+
+static void choose_layers(const struct descent *descent, struct overlay *overlay, const char *path)
+{
+    const struct storage_use *use = &descent->use;
+    if (use->writes) /* opening a lower file for writing copies it up */
+        overlay->layers[0].used = true;
+    else if (use->file_count == 0 || descent->depth > 1)
+        use_layer_of(overlay, path);
+    else
+        for (size_t i = 0; i < use->file_count; i++)
+            use_layer_of(overlay, use->files[i]);
+}
+
+static void descend_overlay(struct descent *descent, const struct mount *mount, const char *path)
+{
+    struct arena *arena = descent->arena;
+    struct overlay overlay = {.mount = mount};
+    add_layers(arena, &overlay, "upperdir");
+    add_layers(arena, &overlay, "lowerdir");
+    add_layers(arena, &overlay, "lowerdir+");
+    if (overlay.layer_count)
+        choose_layers(descent, &overlay, path);
+    bool hidden = overlay.layer_count == 0;
+    for (size_t i = 0; i < overlay.layer_count; i++) {
+        const struct overlay_layer *layer = &overlay.layers[i];
+        if (layer->used && is_reachable(arena, &overlay, layer->folder))
+            descend_path(descent, layer->folder);
+        else
+            hidden |= layer->used;
+    }
+    if (hidden)
+        descent_stop(descent, "the layers of the overlay on %s cannot be seen from here",
+                     mount->point);
+}
+
 static void descend_mount(struct descent *descent, const struct mount *mount, const char *path)
 {
     const char *type = mount->fs_type;
@@ -212,7 +273,7 @@ static void descend_file(struct descent *descent, const char *path)
     }
 }
 
-void descend_path(struct descent *descent, const char *path)
+static void descend_path(struct descent *descent, const char *path)
 {
     path = path_canonical(descent->arena, path);
     const char *block = storage_block_folder(descent->arena, path);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "topo/storage.h"
 
 #include <dirent.h>
 #include <glob.h>

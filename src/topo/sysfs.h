@@ -6,6 +6,10 @@
 
 #include <stdio.h>
 
+/* The folder that stands for "/" wherever /sys, /proc and /run are read: "" unless the
+ * environment variable GPUIO_SYSROOT names a recorded tree. */
+const char *sysroot(void);
+
 /* The file's first line, trimmed; "" if there is none. */
 char *sysfs_line(struct arena *arena, const char *path_format, ...) PRINTF_LIKE(2);
 /* All of the file; "" if it cannot be read. */

@@ -244,14 +244,6 @@ void topology_free(struct topology *topology)
     free(topology);
 }
 
-const struct part *topology_find(const struct topology *topology, struct pci_address address)
-{
-    for (size_t i = 0; i < topology->part_count; i++)
-        if (topology->parts[i]->parent && pci_compare(topology->parts[i]->pci, address) == 0)
-            return topology->parts[i];
-    return NULL;
-}
-
 const char *topology_cpu_list(const struct topology *topology, int32_t node, struct arena *arena)
 {
     hwloc_bitmap_t set = hwloc_bitmap_alloc();
