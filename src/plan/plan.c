@@ -1,11 +1,9 @@
-/* From a recipe to points. */
 #include "plan/plan.h"
 
 #include "base/text.h"
 #include "plan/rules.h"
 #include "plan/sweep.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -346,20 +344,4 @@ void plan_free(struct plan *plan)
 {
     arena_free(&plan->arena);
     *plan = (struct plan){0};
-}
-
-void point_skip(struct point *point, struct arena *arena, const struct error *reason)
-{
-    point->skip_reason = arena_printf(arena, "%s", reason->text);
-    point->skip_status = reason->status;
-}
-
-void job_note(struct job *job, struct arena *arena, const char *format, ...)
-{
-    char text[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    text_list_add_once(&job->notes, arena, text);
 }

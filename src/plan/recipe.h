@@ -6,6 +6,8 @@
 
 #include "plan/options.h"
 
+enum { POINT_LIMIT = 100000 }; /* after sweeps are expanded */
+
 struct setting {
     const struct option_row *row;
     const char *value;  /* as typed: it may be a list or a range */

@@ -1,7 +1,6 @@
 #include "plan/sweep.h"
 
 #include "base/text.h"
-#include "plan/plan.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,0 +1,121 @@
+/*
+ * A job is a set of workers with one workload and target. A point is the jobs that run at the same
+ * time. A run is one repeat of a point.
+ */
+#pragma once
+
+#include "base/pattern_word.h"
+#include "gpu/inventory.h"
+#include "plan/recipe.h"
+#include "plan/script.h"
+#include "topo/storage.h"
+
+enum { JOB_LIMIT = 1024, WORKER_LIMIT = 4096, FILE_LIMIT = 1 << 20 };
+enum { UNPLACED = -1 };
+
+struct worker_plan {
+    /* Set by the placer. */
+    int32_t cpu, node;          /* the kernel's numbers, or UNPLACED */
+    const struct gpu_info *gpu; /* NULL unless the job uses one */
+    const char *distance;       /* from that GPU to the target, PIX to SYS; NULL when unknown */
+    const char *reason;
+    /* Set by plan/files.c. Workers that share a range each take part `part` of `parts`. */
+    uint32_t first_file, file_count; /* in the job's files */
+    uint64_t offset_bytes, size_bytes;
+    uint32_t part, parts;
+};
+
+struct job {
+    const char *name;
+    struct options asked;   /* as given, with every `auto` in place */
+    struct options options; /* each `auto` is replaced as it becomes known */
+    bool threads_given;     /* if not, the placer gives a set of GPUs a thread each */
+    bool uses_gpu;
+    const struct storage *storage; /* set by the placer; NULL for a job with no target */
+    struct worker_plan *workers;   /* options.threads of them, made by the placer */
+    struct text_list files;
+    uint32_t first_worker_number; /* in file names; jobs that share a folder do not collide */
+    struct text_list notes;       /* what gpuio chose, and why */
+    const struct script *script;  /* of a model or a trace; or NULL */
+    const uint64_t *file_sizes;   /* the bytes to use of each file, where they differ; or NULL */
+    /* Under gpuio-mpi, each of `ranks` processes runs the job with `threads` workers. */
+    uint32_t rank, ranks;
+    /* Set once the files have been looked at. */
+    uint32_t direct_align_bytes; /* 0 without O_DIRECT */
+    struct pattern *patterns;    /* of each file */
+    const char *holes;           /* what --allow holes let through, or NULL */
+};
+
+struct swept_value {
+    const char *key; /* "bs", "cufile.max_io_threads"; "near.gpu" if one section sweeps it */
+    const char *value;
+};
+
+struct point {
+    const char *name;
+    struct job *jobs;
+    size_t job_count;
+    struct swept_value *swept;
+    size_t swept_count;
+    uint32_t group; /* the phases of one combination of swept values share it */
+    /* Why it cannot run, or NULL. */
+    const char *skip_reason;
+    enum status skip_status;
+    /* What is known before it runs. Each run of the point carries them. */
+    struct point_warning {
+        const char *code, *message;
+    } * warnings;
+    size_t warning_count;
+    /* What the narrowest known links between the storage and the buffers can carry for all jobs
+     * together, one way; 0 when unknown. */
+    double link_bytes_per_second;
+    const char *link_name;
+    uint64_t data_seed;               /* of the current run, drawn as its files are prepared */
+    const struct trace_ticket *trace; /* where its requests are recorded, or NULL */
+};
+
+void point_skip(struct point *point, struct arena *arena, const struct error *reason);
+
+/* Adds a note, unless the job has it already. */
+void job_note(struct job *job, struct arena *arena, const char *format, ...) PRINTF_LIKE(3);
+
+/* The options of SCOPE_POINT are read from here. */
+static inline const struct options *point_options(const struct point *point)
+{
+    return &point->jobs[0].options;
+}
+
+/* The job's file, folder or model, or NULL. */
+static inline const char *job_target(const struct job *job)
+{
+    const struct options *options = &job->options;
+    return options->file ? options->file : options->dir ? options->dir : options->model;
+}
+
+/* NULL while the engine is still `auto`. */
+static inline const struct engine_type *job_engine(const struct job *job)
+{
+    return engine_find(job->options.engine);
+}
+
+static inline bool job_is_in_memory(const struct job *job)
+{
+    return job->storage && job->storage->kind == STORAGE_MEMORY;
+}
+
+static inline bool job_does_io(const struct job *job)
+{
+    return job_engine(job) != &engine_types[ENGINE_NULL];
+}
+
+/* Whether even a whole pass may leave blocks out. */
+static inline bool job_writes_sparsely(const struct job *job)
+{
+    return job->script || job->options.zipf_factor;
+}
+
+/* Whether the times of its trace say when each request is due. */
+static inline bool job_replays_in_time(const struct job *job)
+{
+    return job->script && job->script->span_ns && !job->options.flat_out;
+}
