@@ -3,6 +3,7 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/survey.h"
+#include "plan/device_syntax.h"
 #include "plan/placement.h"
 #include "report/check_text.h"
 #include "report/findings.h"

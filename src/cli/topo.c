@@ -1,5 +1,6 @@
 #include "base/output.h"
 #include "cli/command.h"
+#include "plan/device_syntax.h"
 #include "plan/placement.h"
 #include "report/topology_text.h"
 #include "run/child.h"

@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "plan/device_syntax.h"
 #include "plan/placement.h"
 #include "plan/plan.h"
 

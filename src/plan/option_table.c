@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "gpu/cufile_settings.h"
-#include "plan/placement.h"
+#include "plan/device_syntax.h"
 #include "result/figure.h"
 #include "result/result.h"
 

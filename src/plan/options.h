@@ -13,6 +13,8 @@
 /* A factor is kept in thousandths. */
 #define FACTOR_ONE UINT64_C(1000)
 
+enum { WORKER_LIMIT = 4096 };
+
 enum toggle { TOGGLE_AUTO, TOGGLE_OFF, TOGGLE_ON };
 enum rw { RW_READ, RW_WRITE, RW_RANDREAD, RW_RANDWRITE, RW_MIXED, RW_RANDMIXED };
 enum ranges { RANGES_CONTIGUOUS, RANGES_STRIDED };

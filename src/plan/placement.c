@@ -1,3 +1,5 @@
+#include "plan/placement.h"
+
 #include "base/arith.h"
 #include "base/text.h"
 #include "plan/placement_state.h"
@@ -13,24 +15,6 @@ struct known_site {
     bool writes;
     const struct site *site;
 };
-
-bool placement_check_near(struct arena *arena, const char **text, struct error *error)
-{
-    const char *spelled = "";
-    char *rest = arena_printf(arena, "%s", *text);
-    for (char *name; (name = strsep(&rest, "+"));) {
-        name = trim(name);
-        if (!*name || strpbrk(name, ", \t"))
-            return fail(
-                error, STATUS_USAGE,
-                "'%s' is not a device; give a PCI address or a name such as nvme0, mlx5_0 or "
-                "eth0, and join several with +",
-                *text);
-        spelled = arena_printf(arena, "%s+%s", spelled, name);
-    }
-    *text = spelled + 1;
-    return true;
-}
 
 struct placer *placer_open(const char *xml, const struct gpu_inventory *inventory, bool dry_run,
                            struct error *error)
@@ -52,14 +36,6 @@ void placer_close(struct placer *placer)
     json_decref(placer->mates);
     arena_free(&placer->arena);
     free(placer);
-}
-
-bool placer_has_gpu(const struct placer *placer)
-{
-    for (size_t i = 0; i < placer->topology->gpu_count; i++)
-        if (placer->topology->gpus[i].info.visible)
-            return true;
-    return false;
 }
 
 json_t *placer_topology(const struct placer *placer)

@@ -3,9 +3,9 @@
  * or device, a hyperthread there, the same further off, and last a CPU that is already taken.
  */
 #include "base/text.h"
+#include "plan/device_syntax.h"
 #include "plan/placement_state.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,40 +23,6 @@ struct occupancy {
     uint16_t *cpu_load;  /* workers, by CPU number */
     uint16_t *core_load; /* workers, by core; the last is for CPUs that a dry run has assumed */
 };
-
-/* Reads N or N-M, and the comma after it. */
-static bool take_range(const char **text, unsigned long *first, unsigned long *last)
-{
-    char *end = NULL;
-    if (!isdigit((unsigned char)**text))
-        return false;
-    *first = *last = strtoul(*text, &end, 10);
-    if (end[0] == '-' && isdigit((unsigned char)end[1]))
-        *last = strtoul(end + 1, &end, 10);
-    *text = end + (end[0] == ',' && end[1]);
-    return (*end == ',' || !*end) && *first <= *last && *last < CPU_LIMIT;
-}
-
-bool placement_check_cpus(struct arena *arena, const char **text, struct error *error)
-{
-    char *rest = trim(arena_printf(arena, "%s", *text));
-    if (names_equal(rest, "auto")) {
-        *text = "auto";
-        return true;
-    }
-    const char *spelled = "";
-    for (char *item; (item = strsep(&rest, ",+"));) {
-        const char *range = trim(item), *end = range;
-        unsigned long first, last;
-        if (!take_range(&end, &first, &last))
-            return fail(error, STATUS_USAGE,
-                        "'%s' is not a list of CPUs; write it as 0-3,8, with numbers below %d",
-                        *text, CPU_LIMIT);
-        spelled = arena_printf(arena, "%s,%s", spelled, range);
-    }
-    *text = spelled + 1;
-    return true;
-}
 
 static bool lists_cpus(const struct job *job)
 {
@@ -80,7 +46,7 @@ static bool listed_pool(struct placing *placing, const struct seat *seat, struct
     struct cpu *cpus = NULL;
     size_t count = 0;
     unsigned long first, last;
-    for (const char *rest = list; take_range(&rest, &first, &last);) {
+    for (const char *rest = list; cpu_list_next(&rest, &first, &last);) {
         for (int32_t number = (int32_t)first; number <= (int32_t)last; number++) {
             const struct cpu *cpu = find_cpu(topology, number);
             if (!placing->placer->dry_run && seat_is_own(placing, seat) && !(cpu && cpu->allowed))
@@ -100,7 +66,7 @@ static bool listed_pool(struct placing *placing, const struct seat *seat, struct
 static bool list_has_cpu(const char *list, const struct cpu *cpu)
 {
     unsigned long first, last;
-    while (take_range(&list, &first, &last))
+    while (cpu_list_next(&list, &first, &last))
         if (first <= (unsigned long)cpu->number && (unsigned long)cpu->number <= last)
             return true;
     return false;

@@ -2,6 +2,7 @@
 #include "plan/placement_state.h"
 
 #include "base/arith.h"
+#include "plan/device_syntax.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,6 +2,7 @@
  * Ranks that share a host. Each places the jobs of all of them, on the CPUs and GPUs that each may
  * use, and keeps its own. They all come to the same answer, so they need not talk about any point.
  */
+#include "plan/placement_mates.h"
 #include "plan/placement_state.h"
 
 #include <string.h>

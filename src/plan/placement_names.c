@@ -1,8 +1,9 @@
 /* What the text of --gpu names. */
+#include "plan/placement_names.h"
 #include "base/text.h"
+#include "plan/device_syntax.h"
 #include "plan/placement_state.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,70 +13,22 @@ struct assumed_gpu {
     struct assumed_gpu *next;
 };
 
-static bool is_index(const char *name)
+bool placer_has_gpu(const struct placer *placer)
 {
-    return *name && strlen(name) <= 4 && !name[strspn(name, "0123456789")];
-}
-
-/* The digits of cuda:N, or NULL. */
-static const char *cuda_ordinal(const char *name)
-{
-    const size_t length = strlen(CUDA_ORDINAL_PREFIX);
-    return starts_with(name, CUDA_ORDINAL_PREFIX) && is_index(name + length) ? name + length : NULL;
-}
-
-/* The name in its one spelling, or NULL. */
-static const char *spell_gpu(struct arena *arena, char *name)
-{
-    struct pci_address address;
-    if (is_index(name))
-        return arena_printf(arena, "%lu", strtoul(name, NULL, 10));
-    if (pci_parse(name, &address) || pci_parse(arena_printf(arena, "%s.0", name), &address))
-        return arena_printf(arena, "%s", pci_format(address).text);
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    if (cuda_ordinal(name))
-        return arena_printf(arena, CUDA_ORDINAL_PREFIX "%lu",
-                            strtoul(cuda_ordinal(name), NULL, 10));
-    const bool marked = starts_with(name, "gpu-");
-    const char *digits = marked ? name + strlen("gpu-") : name;
-    const bool is_uuid = isxdigit((unsigned char)*digits) && strlen(digits) >= (marked ? 1 : 8) &&
-                         !digits[strspn(digits, "0123456789abcdef-")];
-    return is_uuid ? arena_printf(arena, "GPU-%s", digits) : NULL;
-}
-
-bool placement_check_gpu(struct arena *arena, const char **text, struct error *error)
-{
-    char *rest = trim(arena_printf(arena, "%s", *text));
-    if (names_equal(rest, "auto") || names_equal(rest, "all")) {
-        *text = names_equal(rest, "all") ? "all" : "auto";
-        return true;
-    }
-    const char *spelled = "+";
-    for (char *item; (item = strsep(&rest, "+"));) {
-        const char *name = spell_gpu(arena, trim(item));
-        if (!name)
-            return fail(
-                error, STATUS_USAGE,
-                "'%s' is not a GPU; give nvidia-smi's index, cuda:N, a PCI address, a UUID, a set "
-                "such as 0+1, all or auto",
-                *text);
-        if (strstr(spelled, arena_printf(arena, "+%s+", name)))
-            return fail(error, STATUS_USAGE, "'%s' names GPU %s twice", *text, name);
-        spelled = arena_printf(arena, "%s%s+", spelled, name);
-    }
-    *text = arena_printf(arena, "%.*s", (int)strlen(spelled) - 2, spelled + 1);
-    return true;
+    for (size_t i = 0; i < placer->topology->gpu_count; i++)
+        if (placer->topology->gpus[i].info.visible)
+            return true;
+    return false;
 }
 
 static bool answers_to(const struct gpu *gpu, const char *name)
 {
     struct pci_address address;
-    if (is_index(name))
+    if (gpu_name_is_index(name))
         return gpu->numbered && gpu->info.index == strtoul(name, NULL, 10);
-    if (cuda_ordinal(name))
+    if (gpu_name_ordinal(name))
         return gpu->numbered && gpu->info.visible &&
-               gpu->info.cuda_ordinal == strtoul(cuda_ordinal(name), NULL, 10);
+               gpu->info.cuda_ordinal == strtoul(gpu_name_ordinal(name), NULL, 10);
     if (pci_parse(name, &address))
         return pci_compare(gpu->info.pci, address) == 0;
     return strncasecmp(gpu->info.uuid, name, strlen(name)) == 0;
@@ -84,7 +37,7 @@ static bool answers_to(const struct gpu *gpu, const char *name)
 /* One named by address or UUID gets an index that no other has. */
 static const struct gpu *assume_gpu(struct placer *placer, const char *name)
 {
-    name = cuda_ordinal(name) ? cuda_ordinal(name) : name;
+    name = gpu_name_ordinal(name) ? gpu_name_ordinal(name) : name;
     uint32_t free_index = (uint32_t)placer->topology->gpu_count;
     for (const struct assumed_gpu *known = placer->assumed_gpus; known; known = known->next) {
         if (strcmp(known->name, name) == 0)
@@ -97,8 +50,8 @@ static const struct gpu *assume_gpu(struct placer *placer, const char *name)
     assumed->next = placer->assumed_gpus;
     placer->assumed_gpus = assumed;
     struct gpu_info *info = &assumed->gpu.info;
-    info->index = is_index(name) ? (uint32_t)strtoul(name, NULL, 10) : free_index;
-    if (!is_index(name) && !pci_parse(name, &info->pci))
+    info->index = gpu_name_is_index(name) ? (uint32_t)strtoul(name, NULL, 10) : free_index;
+    if (!gpu_name_is_index(name) && !pci_parse(name, &info->pci))
         snprintf(info->uuid, sizeof info->uuid, "%s", name);
     info->whole = assumed->gpu.numbered = true;
     return &assumed->gpu;
@@ -116,9 +69,9 @@ static bool refuse_gpu(const struct placer *placer, const char *name, const stru
         error_set(error, STATUS_UNAVAILABLE,
                   "GPU %s is hidden from this process, by CUDA_VISIBLE_DEVICES or its container",
                   name);
-    else if (cuda_ordinal(name))
+    else if (gpu_name_ordinal(name))
         error_set(error, STATUS_UNAVAILABLE, "CUDA offers this process no device %s",
-                  cuda_ordinal(name));
+                  gpu_name_ordinal(name));
     else
         error_set(error, STATUS_UNAVAILABLE, "this machine has no GPU %s", name);
     const char *before = "; as nvidia-smi numbers them, --gpu can be ";

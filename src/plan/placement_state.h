@@ -1,7 +1,7 @@
 /* What the steps of placement share. */
 #pragma once
 
-#include "plan/placement.h"
+#include "plan/plan.h"
 #include "topo/site.h"
 
 struct placer {

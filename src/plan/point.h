@@ -10,7 +10,7 @@
 #include "plan/script.h"
 #include "topo/storage.h"
 
-enum { JOB_LIMIT = 1024, WORKER_LIMIT = 4096, FILE_LIMIT = 1 << 20 };
+enum { JOB_LIMIT = 1024, FILE_LIMIT = 1 << 20 };
 enum { UNPLACED = -1 };
 
 struct worker_plan {

@@ -1,3 +1,4 @@
+#include "plan/device_syntax.h"
 #include "plan/placement.h"
 #include "recipes.h"
 
