@@ -1,5 +1,7 @@
 #include "compare/settings.h"
 
+#include "plan/option_table.h"
+
 #include <math.h>
 #include <string.h>
 

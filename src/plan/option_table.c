@@ -1,5 +1,5 @@
 /* Every option of `run`, a row each. */
-#include "plan/options.h"
+#include "plan/option_table.h"
 
 #include "base/text.h"
 #include "gpu/cufile_settings.h"
@@ -252,3 +252,28 @@ const struct option_row option_rows[] = {
 /* clang-format on */
 
 const size_t option_row_count = COUNT_OF(option_rows);
+
+const struct option_row *option_find(const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < option_row_count; i++) {
+        if (names_equal(option_rows[i].name, name))
+            return &option_rows[i];
+        suggestion_offer(&suggestion, option_rows[i].name);
+    }
+    error_set(error, STATUS_USAGE, "unknown option; ");
+    if (suggestion.best)
+        error_append(error, "did you mean '%s'?", suggestion.best);
+    else
+        error_append(error, "see `gpuio run --help`");
+    return NULL;
+}
+
+void options_init(struct options *options, struct arena *arena)
+{
+    *options = (struct options){0};
+    struct error unused;
+    for (size_t i = 0; i < option_row_count; i++)
+        if (option_rows[i].initial)
+            option_set(options, &option_rows[i], option_rows[i].initial, arena, &unused);
+}

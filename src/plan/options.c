@@ -16,22 +16,6 @@ _Static_assert(sizeof(enum rw) == sizeof(choice_t), "choices are stored through 
 #define FIELD_OF(type, options, row)                                                               \
     ((type *)((char *)(options) + (row)->offset)) /* NOLINT(bugprone-macro-parentheses) */
 
-const struct option_row *option_find(const char *name, struct error *error)
-{
-    struct suggestion suggestion = {.typed = name};
-    for (size_t i = 0; i < option_row_count; i++) {
-        if (names_equal(option_rows[i].name, name))
-            return &option_rows[i];
-        suggestion_offer(&suggestion, option_rows[i].name);
-    }
-    error_set(error, STATUS_USAGE, "unknown option; ");
-    if (suggestion.best)
-        error_append(error, "did you mean '%s'?", suggestion.best);
-    else
-        error_append(error, "see `gpuio run --help`");
-    return NULL;
-}
-
 struct short_text option_key(const struct option_row *row)
 {
     struct short_text key;
@@ -39,15 +23,6 @@ struct short_text option_key(const struct option_row *row)
     for (char *dash = key.text; (dash = strchr(dash, '-'));)
         *dash = '_';
     return key;
-}
-
-void options_init(struct options *options, struct arena *arena)
-{
-    *options = (struct options){0};
-    struct error unused;
-    for (size_t i = 0; i < option_row_count; i++)
-        if (option_rows[i].initial)
-            option_set(options, &option_rows[i], option_rows[i].initial, arena, &unused);
 }
 
 /* "" past the last one. */

@@ -136,13 +136,6 @@ struct option_row {
     const char *value_name, *help;
 };
 
-extern const struct option_row option_rows[];
-extern const size_t option_row_count;
-
-/* Ignores letter case and '_' against '-'. If there is none, the error names the nearest. */
-const struct option_row *option_find(const char *name, struct error *error);
-
-void options_init(struct options *options, struct arena *arena);
 /* Sets one value; lists and ranges have been expanded before. */
 bool option_set(struct options *options, const struct option_row *row, const char *text,
                 struct arena *arena, struct error *error);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "plan/options.h"
+#include "plan/option_table.h"
 
 enum { POINT_LIMIT = 100000 }; /* after sweeps are expanded */
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/terminal.h"
-#include "plan/options.h"
+#include "plan/option_table.h"
 #include "result/result.h"
 #include "result/store.h"
 #include "run/joint_run.h"

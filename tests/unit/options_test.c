@@ -1,4 +1,4 @@
-#include "plan/options.h"
+#include "plan/option_table.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
