@@ -16,6 +16,8 @@
 
 enum { SAMPLED_BLOCKS = 9, EXTENTS_A_CALL = 512 };
 enum { WINDOW_BYTES = 4 * PATTERN_BLOCK_BYTES };
+/* A block of random bytes has at least this many of the 256 values. */
+enum { RANDOM_BYTE_VALUES = 250 };
 
 static bool device_size(const char *path, uint64_t *size_bytes, struct error *error)
 {
@@ -64,6 +66,21 @@ static size_t peek(int fd, uint8_t header[PATTERN_HEADER_BYTES], uint64_t offset
     return length < 0 ? 0 : (size_t)length;
 }
 
+/* Small writes at random places may miss every header of a window. They leave random bytes, and
+ * zeros where the blocks begin. */
+static bool is_sparsely_written(const uint8_t *window, size_t length, uint64_t offset)
+{
+    bool seen[UINT8_MAX + 1] = {0};
+    size_t values = 0;
+    for (size_t at = 0; at < length; at++) {
+        if ((offset + at) % PATTERN_BLOCK_BYTES < sizeof(uint64_t) && window[at] != 0)
+            return false;
+        values += !seen[window[at]];
+        seen[window[at]] = true;
+    }
+    return values >= RANDOM_BYTE_VALUES;
+}
+
 /* gpuio's data has a magic at least every block, wherever its writes began. What it reserved and
  * never wrote is zeros. */
 static bool holds_other_data(int fd, uint64_t offset)
@@ -76,7 +93,8 @@ static bool holds_other_data(int fd, uint64_t offset)
             return false;
         used_bytes += window[at] != 0;
     }
-    return used_bytes > PATTERN_BLOCK_BYTES + PATTERN_HEADER_BYTES;
+    return used_bytes > PATTERN_BLOCK_BYTES + PATTERN_HEADER_BYTES &&
+           !is_sparsely_written(window, (size_t)length, offset);
 }
 
 bool datafile_is_own(const char *path)
