@@ -1,4 +1,3 @@
-/* Every option of `run`, a row each. */
 #include "plan/option_table.h"
 
 #include "base/text.h"

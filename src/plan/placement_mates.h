@@ -1,4 +1,4 @@
-/* The other MPI ranks on this host, whose workers need room too. */
+/* The other MPI ranks on this host, which share its CPUs and GPUs. */
 #pragma once
 
 #include "base/json.h"

@@ -8,8 +8,7 @@
 
 struct exam {
     struct arena arena;
-    const struct storage
-        *storage; /* NULL for the machine alone; the checks of a path are then skipped */
+    const struct storage *storage; /* NULL for the machine alone, which skips the path checks */
     const struct gpu_inventory *inventory;
     json_t *cufile_config; /* NULL if it cannot be read, for the reason that follows */
     struct error cufile_config_problem;

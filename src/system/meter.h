@@ -11,7 +11,7 @@ struct source_load {
     const struct storage *storage; /* NULL for a job with no target; must outlive the meter */
     uint64_t read_bytes, write_bytes;
     bool direct;
-    bool unaligned;         /* some requests do without O_DIRECT all the same */
+    bool unaligned;         /* some requests are buffered despite `direct` */
     bool mapped;            /* it reads pinned pages, and `storage` is NULL */
     bool unsynced;          /* no final fsync follows its writes */
     struct storage_use use; /* decides which layers of an overlay are watched */

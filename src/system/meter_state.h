@@ -1,4 +1,4 @@
-/* Inside the source meter: meter.c chooses and reads the gauges, source.c judges by them. */
+/* Inside the source meter: meter.c reads the counters, and source.c interprets them. */
 #pragma once
 
 #include "system/gauge.h"
@@ -11,7 +11,7 @@ struct gauge {
     struct traffic sampled; /* at the last sample */
 };
 
-/* Gauges that together see each byte once. */
+/* Counters whose sum counts each byte once. */
 struct layer {
     struct gauge **gauges;
     size_t count;

@@ -16,7 +16,7 @@ struct locality {
 enum part_kind {
     PART_HOST_BRIDGE,
     PART_PORT,   /* a root port or a switch's downstream port: the upper end of one link */
-    PART_SWITCH, /* its upstream port stands for it */
+    PART_SWITCH, /* represented by its upstream port */
     PART_GPU,
     PART_NVME,
     PART_STORAGE, /* any other storage controller */

@@ -36,10 +36,10 @@ struct storage {
     /* `block` and the devices beside it: btrfs's other members, or an overlay's other layers. */
     const char **members;
     size_t member_count;
-    bool depends_on_node; /* multipath takes other ways from other NUMA nodes */
+    bool depends_on_node; /* the multipath route differs by NUMA node */
 };
 
-/* What is known of the IO, where its way depends on that. All zero stands for any read. */
+/* The properties of the IO that decide which devices it uses. All zero stands for any read. */
 struct storage_use {
     bool writes;
     const char *const *files; /* those under the path that are read */
