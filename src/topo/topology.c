@@ -162,6 +162,7 @@ static void number_by_address(struct topology *topology, bool usable)
         gpu->info.index = i;
         gpu->info.visible = usable && gpu->info.visible == has_nvidia;
         gpu->info.whole = gpu->numbered = true;
+        gpu->info.cuda_ordinal = gpu->info.index;
     }
 }
 
