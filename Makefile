@@ -60,7 +60,8 @@ MAKEFLAGS += --no-builtin-rules
 all: $(BUILD)/gpuio
 
 $(BUILD)/gpuio: $(OBJECTS)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "link $@"
+	@$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 	$(if $(CUDA_MISSING),@echo "note: host engines only; missing: $(CUDA_MISSING) (see scripts/setup)")
 
 $(BUILD)/%.o: %.c $(BUILD)/flags

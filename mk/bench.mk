@@ -7,5 +7,6 @@ $(BENCHES:%=bench-%): bench-%: $(BUILD)/%-bench
 
 test-programs: $(BENCHES:%=$(BUILD)/%-bench)
 $(BENCHES:%=$(BUILD)/%-bench): $(BUILD)/%-bench: $(BUILD)/tests/bench/%_bench.o $(CORE_OBJECTS)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "link $@"
+	@$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 -include $(BENCHES:%=$(BUILD)/tests/bench/%_bench.d)

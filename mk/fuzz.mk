@@ -20,7 +20,8 @@ $(BUILD)/words: $(wildcard src/dialect/*.c) src/plan/option_table.c
 
 FUZZ_SOURCES = tests/fuzz/jobfile_fuzz.c $(filter-out src/cli/% src/report/% src/compare/%,$(SOURCES))
 $(BUILD)/jobfile-fuzz: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) | $(BUILD)/words
-	$(CC) -pthread $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=file_read -o $@ $^ $(LIBS)
+	@echo "link $@"
+	@$(CC) -pthread $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=file_read -o $@ $^ $(LIBS)
 -include $(BUILD)/tests/fuzz/jobfile_fuzz.d
 
 ci-extra: fuzz-brief

@@ -13,7 +13,8 @@ all test-programs test-e2e: $(BUILD)/gpuio-mpi
 endif
 
 $(BUILD)/gpuio-mpi: $(filter-out %/no_link.o,$(OBJECTS)) $(BUILD)/$(MPI_LINK:.c=.o)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(MPI_LIBS)
+	@echo "link $@"
+	@$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(MPI_LIBS)
 
 $(BUILD)/$(MPI_LINK:.c=.o) tidy/$(MPI_LINK) $(BUILD)/tidy/$(MPI_LINK).passed: \
     private INCLUDES += $(MPI_CFLAGS)
