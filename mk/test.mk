@@ -1,4 +1,4 @@
-.PHONY: test test-programs test-unit test-e2e test-threaded test-gpu ci-extra
+.PHONY: test test-programs test-unit test-e2e test-threaded test-gpu golden ci-extra
 .PHONY: format lint check-format check-shell check-python
 
 # `make test-e2e ONLY=test_faults` runs the tests whose name holds that text.
@@ -14,6 +14,10 @@ test-unit: $(BUILD)/unit-tests
 test-e2e: $(BUILD)/gpuio $(STANDINS)
 	$(E2E) $(ONLY)
 
+# Rewrites tests/fixtures/golden from this build.
+golden: $(BUILD)/gpuio $(STANDINS)
+	GPUIO_REWRITE_GOLDEN=1 $(E2E) test_golden_plans
+
 # The tests in which workers, the runner's main thread and the libraries' threads meet.
 # ThreadSanitizer would otherwise sleep for a second as each runner exits.
 test-threaded: $(BUILD)/gpuio $(STANDINS)
@@ -27,7 +31,8 @@ test-gpu: $(if $(PREBUILT),,$(BUILD)/gpuio)
 ci-extra:
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(CORE_OBJECTS)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
+	@echo "link $@"
+	@$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
 
 C_FILES = $(shell find src engines tests -name '*.[ch]' -o -name '*.cu')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))

@@ -12,6 +12,8 @@ import time
 import unittest
 import zlib
 
+import result_schema
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("GPUIO_BUILD", ROOT / "build"))
 GPUIO = BUILD / "gpuio"
@@ -33,6 +35,7 @@ class Case(unittest.TestCase):
     """Each test runs in an empty folder, `self.dir`. It sees no GPU until it calls use_gpu."""
 
     launcher = ()  # the words before gpuio's own
+    makes_up_results = False  # and so its results need not fit the schema
 
     def setUp(self):
         self.dir = self.scratch(os.environ.get("GPUIO_TEST_DIR"))
@@ -83,6 +86,8 @@ class Case(unittest.TestCase):
         self.assertNotRegex(done.stderr or "", r"Sanitizer|runtime error:|stand-in: contract")
         if code is not None:
             self.assertEqual(done.returncode, code, f"{done.args}\n{done.stdout}{done.stderr}")
+        if not self.makes_up_results:
+            result_schema.keep(self.id(), done, self.dir)
         return done
 
     def result(self, *words, **options):

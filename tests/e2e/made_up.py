@@ -60,6 +60,7 @@ def damaged_copies(value, wrong=None):
 class FilesCase(Case):
     def save(self, name, content):
         """Writes a document as JSON, and text or bytes as they are. Returns the name."""
+        self.makes_up_results |= isinstance(content, dict) and "points" in content
         path = self.dir / name
         path.parent.mkdir(exist_ok=True)
         content = content if isinstance(content, (str, bytes)) else json.dumps(content, indent=1)

@@ -4,8 +4,12 @@ import concurrent.futures
 import multiprocessing
 import os
 import pathlib
+import shutil
 import sys
+import tempfile
 import unittest
+
+import result_schema
 
 # Tests spend about half their time waiting.
 JOBS = int(os.environ.get("GPUIO_TEST_JOBS", min(2 * len(os.sched_getaffinity(0)), 16)))
@@ -36,6 +40,20 @@ def run_part(index):
             [f"skipped {test.id()}: {reason}" for test, reason in result.skipped])
 
 
+def check_results(folder):
+    """The failures and the skips of the check against the schema. A failure keeps the folder."""
+    if not result_schema.is_installed("fastjsonschema") and not os.environ.get("CI"):
+        shutil.rmtree(folder)
+        return [], ["skipped the result schema: needs python3-fastjsonschema"]
+    faults = result_schema.faults(folder)
+    if faults:
+        return [f"FAILED docs/result.schema.json, on results in {folder}\n{faults}"], []
+    print(f"{len(os.listdir(folder))} results fit the schema")
+    shutil.rmtree(folder)
+    return [], []
+
+
+results = os.environ[result_schema.FOLDER_VARIABLE] = tempfile.mkdtemp(prefix="gpuio-results-")
 loader = unittest.TestLoader()
 loader.testNamePatterns = [f"*{part}*" for part in sys.argv[1:]] or None
 PARTS = split(loader.discover(str(pathlib.Path(__file__).parent)))
@@ -44,6 +62,10 @@ with concurrent.futures.ProcessPoolExecutor(JOBS, multiprocessing.get_context("f
     for passed, failed, skipped in pool.map(run_part, range(len(PARTS))):
         print("." * passed + "F" * len(failed) + "s" * len(skipped), end="", flush=True)
         passes, failures, skips = passes + passed, failures + failed, skips + skipped
-print("", *failures, *skips, sep="\n")
+print()
+failed, skipped = check_results(results)
+failures, skips = failures + failed, skips + skipped
+for text in failures + skips:
+    print(text)
 print(f"{passes} passed, {len(failures)} failed, {len(skips)} skipped")
 sys.exit(1 if failures or not PARTS else 0)

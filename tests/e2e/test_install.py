@@ -209,7 +209,7 @@ class Install(Case):
         share = self.dir / "stage/opt/gpuio/share"
         self.assertNotIn(str(self.dir), (share / "gpuio/installed").read_text())
         for path in ["man/man1/gpuio.1", "bash-completion/completions/gpuio",
-                     "zsh/site-functions/_gpuio", "doc/gpuio/docs/run.md"]:
+                     "zsh/site-functions/_gpuio", "doc/gpuio/docs/run.md", "doc/gpuio/docs/result.schema.json"]:
             self.assertEqual((share / path).stat().st_mode & 0o777, 0o644)
         listing = subprocess.run([share / "gpuio/probes/probe"], capture_output=True, text=True)
         self.assertIn("cufile/sizes", listing.stderr)
