@@ -1,7 +1,9 @@
-/* The worker's loop. Nothing here allocates, locks, or writes a cache line of another worker. */
 #include "run/loop.h"
 
 #include "base/arith.h"
+#include "run/observe.h"
+#include "run/rhythm.h"
+#include "run/worker_files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -188,7 +190,7 @@ static void enter_measurement_once_open(struct loop *loop)
     if (!start_ns || loop->now_ns < start_ns)
         return;
     loop->awaits_measurement = false;
-    loop->window = worker_open_measurement(loop->worker);
+    loop->window = window_open(loop->worker, STAGE_MEASURE, loop->worker->orders->runtime_ns);
     loop->busy_before_ns = busy_ns(loop->worker);
     rhythm_carry_over(loop, old_start_ns);
 }

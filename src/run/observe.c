@@ -1,5 +1,6 @@
-/* Tells the probes and the trace of each request. */
-#include "run/worker.h"
+#include "run/observe.h"
+
+#include "run/worker_files.h"
 
 void observe_open(struct worker *worker, struct trace_sink *sink)
 {

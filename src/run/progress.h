@@ -2,8 +2,8 @@
 #pragma once
 
 #include "live/row.h"
+#include "run/run_setting.h"
 #include "run/totals.h"
-#include "run/watch.h"
 
 struct progress {
     const struct point *point;

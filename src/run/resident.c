@@ -1,7 +1,7 @@
-/* Checks a model that stays in the worker's buffer against a second, plain read of its files. */
-#include "run/worker.h"
+#include "run/resident.h"
 
 #include "base/arith.h"
+#include "run/worker_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,8 @@
-/* Arrivals, transactions, think time, and the calls between requests: open, close and fsync. */
-#include "run/loop.h"
+#include "run/rhythm.h"
 
 #include "base/arith.h"
+#include "run/observe.h"
+#include "run/worker_files.h"
 
 #include <math.h>
 

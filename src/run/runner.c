@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "gpu/gpu.h"
+#include "run/observe.h"
 #include "run/runner_stages.h"
+#include "run/worker_setup.h"
 
 #include <errno.h>
 #include <signal.h>

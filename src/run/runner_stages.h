@@ -1,7 +1,7 @@
 /* Inside the runner: its main thread takes the workers through the stages, one task at a time. */
 #pragma once
 
-#include "run/worker.h"
+#include "run/worker_stages.h"
 
 #include <hwloc.h>
 #include <pthread.h>

@@ -1,7 +1,6 @@
 /* One thread of a runner. Each call is made on that thread. */
 #pragma once
 
-#include "run/probes.h"
 #include "run/verify.h"
 #include "run/write_data.h"
 #include "trace/writer.h"
@@ -71,57 +70,3 @@ struct worker {
     uint64_t pass_requests; /* 0 until it has made a whole pass */
     uint64_t last_done_ns;  /* the last completion of its last task, on that stage's clock */
 };
-
-/* Opens the files, the buffer and the engine. */
-bool worker_open(struct worker *worker, struct error *error);
-/* Only after every stage went well: an engine that has failed may have requests in flight. */
-void worker_close(struct worker *worker);
-
-/* In worker_stages.c. All workers do one task at a time, for the stage that the run is in. */
-
-typedef bool worker_task_t(struct worker *worker, enum stage stage, struct error *error);
-/* Gets the load and its data ready for the stage's next leg. */
-worker_task_t worker_prepare;
-/* Runs that leg. If the stage has more, sets the board's `check_due`. A worker that keeps its queue
- * goes from the warm-up through the measurement in one call. */
-worker_task_t worker_run;
-/* The fsync and the read-back: the last ones in their own stages, and else those after a leg. */
-worker_task_t worker_sync, worker_check;
-
-/* In worker_files.c. */
-
-const char *worker_path(const struct worker *worker, uint32_t file);
-/* Those that stay open for the whole run. */
-bool worker_open_files(struct worker *worker, struct error *error);
-void worker_close_files(struct worker *worker);
-/* One of `fds`, without telling the engine. */
-bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error *error);
-
-typedef bool file_call_t(struct worker *worker, uint32_t file, struct error *error);
-file_call_t worker_open_file, worker_close_file, worker_fsync, worker_drop_cache;
-/* For each file that the worker uses, opening it meanwhile if need be. */
-bool worker_each_file(struct worker *worker, file_call_t *call, struct error *error);
-
-static inline bool worker_has_open(const struct worker *worker, uint32_t file)
-{
-    return worker->fds[file] >= 0;
-}
-
-/* In resident.c. */
-bool worker_check_resident(struct worker *worker, struct error *error);
-
-/* In observe.c. The requests are the first `count` of the batch. */
-
-static inline bool worker_is_observed(const struct worker *worker)
-{
-    return probes_attached() || worker->writer.sink;
-}
-
-/* `sink` may be NULL. */
-void observe_open(struct worker *worker, struct trace_sink *sink);
-void observe_submits(struct worker *worker, uint32_t count);
-/* `now_ns` is on the stage's clock, which lags the machine's by `paused_ns`. */
-void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
-                         uint64_t paused_ns);
-void observe_call(struct worker *worker, enum event event, uint32_t file, uint64_t start_ns,
-                  uint64_t end_ns);

@@ -1,5 +1,4 @@
-/* A worker's descriptors. Each opens its own: a shared one is a shared cache line on every call. */
-#include "run/worker.h"
+#include "run/worker_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

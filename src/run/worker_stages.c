@@ -5,10 +5,13 @@
  * warm-up and the measurement are cut into legs. A leg ends for all workers when the first has
  * made a whole pass, and the stage's clock stops while they read back what they wrote.
  */
-#include "run/loop.h"
+#include "run/worker_stages.h"
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "run/loop.h"
+#include "run/resident.h"
+#include "run/worker_files.h"
 
 static void restart_load(struct worker *worker)
 {
@@ -55,33 +58,6 @@ bool worker_prepare(struct worker *worker, enum stage stage, struct error *error
     return true;
 }
 
-/* The first worker to arrive starts the stage's clock for all, or starts it again. The length
- * includes the pauses, so that a timed run takes no longer for its checks. */
-static struct window open_window(struct worker *worker, enum stage stage, uint64_t length_ns)
-{
-    struct board *board = worker->board;
-    uint64_t start_ns = 0;
-    const uint64_t now_ns = clock_ns();
-    if (atomic_compare_exchange_strong(&board->start_ns[stage], &start_ns, now_ns))
-        start_ns = now_ns;
-    const uint64_t paused_ns = board_resume_clock(board, stage, now_ns);
-    struct worker_counters *lead = board_counters(board, worker->orders->trainer);
-    return (struct window){.counters = counters_of_stage(worker->counters, stage),
-                           .events = stage == STAGE_MEASURE ? worker->counters->events : NULL,
-                           .trainer = &counters_of_stage(lead, stage)->trainer,
-                           .start_ns = start_ns,
-                           .end_ns = length_ns ? start_ns + length_ns - MIN(paused_ns, length_ns)
-                                               : UINT64_MAX,
-                           .paused_ns = paused_ns,
-                           .paced = stage != STAGE_READBACK && orders_open_loop(worker->orders),
-                           .reads_only = stage == STAGE_READBACK};
-}
-
-struct window worker_open_measurement(struct worker *worker)
-{
-    return open_window(worker, STAGE_MEASURE, worker->orders->runtime_ns);
-}
-
 /* `stopped_ns` is where the stage's clock stood before this leg: a stage that ran out of time
  * during a check ends there. */
 static void end_stage(const struct loop *loop, uint64_t stopped_ns)
@@ -100,8 +76,8 @@ bool worker_run(struct worker *worker, enum stage stage, struct error *error)
     const bool resumes = worker->progress == STAGE_BEGUN;
     const struct window window =
         stage == STAGE_MEASURE
-            ? worker_open_measurement(worker)
-            : open_window(worker, stage, orders->keeps_queue ? 0 : worker->board->warmup_ns);
+            ? window_open(worker, stage, orders->runtime_ns)
+            : window_open(worker, stage, orders->keeps_queue ? 0 : worker->board->warmup_ns);
     if (resumes)
         loop->window = window;
     else
@@ -147,7 +123,7 @@ static bool read_back(struct worker *worker, struct error *error)
     }
     worker->load.request_limit = resumed.made;
     worker->leg.next_serial = worker->leg.first_serial;
-    const struct window window = open_window(worker, STAGE_READBACK, 0);
+    const struct window window = window_open(worker, STAGE_READBACK, 0);
     struct loop loop;
     loop_start(&loop, worker, &window);
     const bool ok = loop_run(&loop, error);

@@ -1,8 +1,9 @@
-/* A worker's set-up. */
-#include "run/loop.h"
+#include "run/worker_setup.h"
 
 #include "engines/sliced.h"
 #include "gpu/gpu.h"
+#include "run/loop_state.h"
+#include "run/worker_files.h"
 
 #include <numa.h>
 #include <numaif.h>
