@@ -17,7 +17,7 @@
 #include "base/clock.h"
 #include "base/slots.h"
 #include "engines/queue.h"
-#include "gpu/cuda/mover.h"
+#include "gpu/cuda/batch_copy.h"
 
 #include <stdio.h>
 #include <stdlib.h>

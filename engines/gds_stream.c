@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/slots.h"
-#include "gpu/cuda/lane.h"
+#include "gpu/cuda/gpu_stream.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -7,7 +7,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "engines/queue.h"
-#include "gpu/cuda/mover.h"
+#include "gpu/cuda/batch_copy.h"
 #include "gpu/cuda/pinned_file.h"
 
 #include <stdlib.h>

@@ -14,7 +14,7 @@ fuzz fuzz-brief:
 	    $(FUZZ_BUILD)/corpus jobs tests/fixtures/jobs
 
 # The dictionary is the words in the parsers' strings, so it follows the code.
-$(BUILD)/words: $(wildcard src/dialect/*.c) src/plan/option_table.c
+$(BUILD)/words: $(wildcard src/dialect/*.c) src/options/option_table.c
 	@mkdir -p $(@D)
 	grep -oh '"[^"]*"' $^ | grep -oE '\$$?[a-z][a-z0-9_-]{1,30}' | sort -u | sed 's/.*/"&"/' >$@
 

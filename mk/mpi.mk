@@ -1,4 +1,4 @@
-# gpuio-mpi: the same program, with MPI in place of src/team/no_link.c. See docs/mpi.md.
+# gpuio-mpi: the same program, with MPI in place of src/mpi/no_link.c. See docs/mpi.md.
 
 # The flags come from MPI's compiler wrapper, so that CC and CFLAGS stay the same for every file.
 MPICC ?= mpicc
@@ -6,7 +6,7 @@ MPI_COMMAND := $(shell $(MPICC) -show 2>/dev/null)
 MPI_CFLAGS ?= $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_COMMAND)))
 comma := ,
 MPI_LIBS ?= $(filter -L% -l% -Wl$(comma)%,$(MPI_COMMAND))
-MPI_LINK := src/team/mpi/link.c
+MPI_LINK := src/mpi/library/link.c
 
 ifneq ($(MPI_LIBS),)
 all test-programs test-e2e: $(BUILD)/gpuio-mpi

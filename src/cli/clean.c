@@ -2,10 +2,10 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/survey.h"
-#include "run/datafile.h"
-#include "run/file_locks.h"
-#include "run/partial_file.h"
+#include "dataset/file_locks.h"
+#include "dataset/partial_file.h"
+#include "procedure/check.h"
+#include "target/datafile.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -3,12 +3,12 @@
 #include "base/output.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "doctor/doctor.h"
+#include "doctor/probe_file.h"
 #include "report/findings.h"
 #include "result/result.h"
-#include "run/session.h"
-#include "system/doctor.h"
+#include "supervisor/session.h"
 #include "system/facts.h"
-#include "system/specimen.h"
 #include "topo/mount.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "base/output.h"
 #include "base/table.h"
 #include "cli/command.h"
-#include "run/child.h"
-#include "run/resolve.h"
-#include "run/watch.h"
+#include "preflight/resolve.h"
+#include "supervisor/child.h"
+#include "supervisor/supervisor.h"
 
 #include <stdlib.h>
 

@@ -7,7 +7,7 @@
 #include "dialect/translate.h"
 #include "report/gdsio_lines.h"
 #include "result/result.h"
-#include "run/session.h"
+#include "supervisor/session.h"
 
 #include <errno.h>
 #include <string.h>

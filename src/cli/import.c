@@ -4,7 +4,7 @@
 #include "cli/judging.h"
 #include "compare/steadiness.h"
 #include "import/input.h"
-#include "result/figure.h"
+#include "metrics/metrics.h"
 #include "result/store.h"
 
 #include <math.h>

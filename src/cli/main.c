@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/version.h"
-#include "run/runner.h"
-#include "team/team.h"
+#include "mpi/mpi.h"
+#include "runner/runner.h"
 
 #include <errno.h>
 #include <fcntl.h>

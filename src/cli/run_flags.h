@@ -1,7 +1,7 @@
 /* The command line of `gpuio run`, read and described by the option table. */
 #pragma once
 
-#include "plan/recipe.h"
+#include "options/recipe.h"
 
 #include <stdio.h>
 

@@ -4,9 +4,9 @@
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/command.h"
-#include "cli/pacing.h"
-#include "live/bulletin.h"
+#include "cli/refresh.h"
 #include "live/search.h"
+#include "live/status_snapshot.h"
 #include "live/traced.h"
 #include "live/view.h"
 

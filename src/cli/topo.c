@@ -1,10 +1,10 @@
 #include "base/output.h"
 #include "cli/command.h"
-#include "plan/device_syntax.h"
-#include "plan/placement.h"
+#include "options/device_syntax.h"
+#include "placement/placement.h"
 #include "report/topology_text.h"
-#include "run/child.h"
-#include "run/watch.h"
+#include "supervisor/child.h"
+#include "supervisor/supervisor.h"
 #include "topo/describe.h"
 
 #include <errno.h>

@@ -4,12 +4,12 @@
 #include "base/memory_text.h"
 #include "base/terminal.h"
 #include "dialect/jobfile.h"
-#include "plan/placement.h"
-#include "result/ranking.h"
+#include "metrics/ranking.h"
+#include "mpi/mpi.h"
+#include "placement/placement.h"
+#include "preflight/resolve.h"
+#include "procedure/tune.h"
 #include "result/result.h"
-#include "run/resolve.h"
-#include "run/tune.h"
-#include "team/team.h"
 
 #include <stdlib.h>
 

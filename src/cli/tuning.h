@@ -1,7 +1,7 @@
 /* `gpuio run --tune`. */
 #pragma once
 
-#include "run/session.h"
+#include "supervisor/session.h"
 
 /* Runs the searches of a plan from search_widen, and gives the session's result its `tune`.
  * Returns the exit code, as session_run does. */

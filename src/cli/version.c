@@ -2,7 +2,7 @@
 
 #include "base/embed.h"
 #include "engines/engine.h"
-#include "team/link.h"
+#include "mpi/link.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "compare/judge.h"
 #include "compare/shape.h"
 #include "compare/stats.h"
-#include "plan/option_table.h"
+#include "options/option_table.h"
 #include "result/result.h"
 
 #include <string.h>

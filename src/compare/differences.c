@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "compare/counters.h"
-#include "plan/option_table.h"
+#include "options/option_table.h"
 #include "result/result.h"
 
 #include <stdlib.h>

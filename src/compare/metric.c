@@ -1,7 +1,7 @@
 #include "compare/metric.h"
 
 #include "base/text.h"
-#include "result/figure.h"
+#include "metrics/metrics.h"
 
 #include <math.h>
 #include <string.h>

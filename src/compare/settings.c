@@ -1,6 +1,6 @@
 #include "compare/settings.h"
 
-#include "plan/option_table.h"
+#include "options/option_table.h"
 
 #include <math.h>
 #include <string.h>

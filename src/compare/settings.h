@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
-#include "plan/options.h"
+#include "options/options.h"
 #include "result/result.h"
 
 struct speller {

@@ -1,6 +1,6 @@
 #include "compare/steadiness.h"
 
-#include "result/figure.h"
+#include "metrics/metrics.h"
 
 #include <math.h>
 
@@ -32,7 +32,8 @@ static json_t *check(const char *subject, struct sample sample, double threshold
                                   subject, drift * 100));
 }
 
-/* Results differ by their days, so the runs of each are checked apart, unless each has one or two. */
+/* Results differ by their days, so the runs of each are checked apart, unless each has one or two.
+ */
 json_t *steadiness_check_side(const char *side, struct pool pool, const struct metric *metric,
                               double threshold)
 {

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "dialect/ini.h"
-#include "plan/recipe.h"
+#include "options/recipe.h"
 
 bool fio_read(struct recipe *recipe, const struct ini *ini, struct error *error);

@@ -3,8 +3,8 @@
 
 #include "base/arith.h"
 #include "base/text.h"
-#include "plan/device_syntax.h"
-#include "plan/placement.h"
+#include "options/device_syntax.h"
+#include "placement/placement.h"
 #include "plan/plan.h"
 
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 
 #include "dialect/fio_number.h"
 #include "dialect/ini.h"
-#include "plan/recipe.h"
+#include "options/recipe.h"
 
 struct fio_option {
     const char *name; /* its own, not an alias */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialect/ini.h"
-#include "plan/recipe.h"
+#include "options/recipe.h"
 
 /* The values of -x. */
 enum gdsio_mode {

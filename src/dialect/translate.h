@@ -1,7 +1,7 @@
 /* What the translations of other tools' jobs share. */
 #pragma once
 
-#include "plan/recipe.h"
+#include "options/recipe.h"
 
 /* Writes native settings into one section. */
 struct translation {

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "live/bulletin.h"
+#include "live/status_snapshot.h"
 #include "trace/live.h"
 
 #include <dirent.h>

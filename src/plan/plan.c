@@ -1,8 +1,8 @@
 #include "plan/plan.h"
 
 #include "base/text.h"
+#include "options/sweep.h"
 #include "plan/rules.h"
-#include "plan/sweep.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 
 #include "base/pattern_word.h"
 #include "gpu/inventory.h"
-#include "plan/recipe.h"
+#include "options/recipe.h"
 #include "plan/script.h"
 #include "topo/storage.h"
 

@@ -1,7 +1,7 @@
 /* Requests that are listed and not generated: the tensors of a model, or a trace. */
 #pragma once
 
-#include "plan/options.h"
+#include "options/options.h"
 
 enum step_op { STEP_READ, STEP_WRITE, STEP_SYNC };
 

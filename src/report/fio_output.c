@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "result/figure.h"
+#include "metrics/metrics.h"
 #include "result/result.h"
 
 #include <errno.h>

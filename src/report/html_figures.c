@@ -3,9 +3,9 @@
 #include "base/arith.h"
 #include "base/median.h"
 #include "compare/steadiness.h"
-#include "result/figure.h"
-#include "result/likeness.h"
-#include "result/ranking.h"
+#include "metrics/likeness.h"
+#include "metrics/metrics.h"
+#include "metrics/ranking.h"
 
 #include <math.h>
 #include <stdlib.h>

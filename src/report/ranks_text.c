@@ -2,8 +2,8 @@
 
 #include "base/table.h"
 #include "base/units.h"
+#include "metrics/metrics.h"
 #include "report/run_text.h"
-#include "result/figure.h"
 #include "result/result.h"
 
 #include <math.h>

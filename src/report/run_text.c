@@ -4,7 +4,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "result/figure.h"
+#include "metrics/metrics.h"
 #include "result/result.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "telemetry/telemetry.h"
 
 #include "base/clock.h"
+#include "iostat/meter.h"
 #include "result/result.h"
-#include "system/meter.h"
 #include "topo/sysfs.h"
 
 #include <math.h>

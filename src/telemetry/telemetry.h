@@ -1,7 +1,7 @@
 /* The GPUs, the CPUs and the devices over a window, as the samples of docs/monitor.md. */
 #pragma once
 
-#include "system/source.h"
+#include "iostat/source.h"
 #include "telemetry/sampler.h"
 
 /* The kernel counts CPU time in ticks of 10 ms, so a shorter step tells nothing. */

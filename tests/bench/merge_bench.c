@@ -4,9 +4,9 @@
  */
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "mpi/merge.h"
 #include "result/result.h"
-#include "run/joint_run.h"
-#include "team/merge.h"
+#include "supervisor/mpi_run.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -8,7 +8,7 @@
 #include "../unit/plan_facts.h"
 #include "dialect/gdsio.h"
 #include "dialect/jobfile.h"
-#include "plan/sweep.h"
+#include "options/sweep.h"
 
 #include <string.h>
 

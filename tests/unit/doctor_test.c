@@ -1,6 +1,6 @@
 #include "sysroot.h"
 
-#include "system/doctor.h"
+#include "doctor/doctor.h"
 
 #include <criterion/criterion.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "plan/option_table.h"
+#include "options/option_table.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "plan/placement.h"
+#include "placement/placement.h"
 #include "recipes.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
-#include "plan/device_syntax.h"
-#include "plan/placement.h"
+#include "options/device_syntax.h"
+#include "placement/placement.h"
 #include "recipes.h"
 
 #include <criterion/criterion.h>

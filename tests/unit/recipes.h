@@ -1,7 +1,7 @@
 /* Jobs from a line of text. */
 #pragma once
 
-#include "plan/recipe.h"
+#include "options/recipe.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

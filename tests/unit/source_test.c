@@ -1,7 +1,7 @@
 #include "sysroot.h"
 
+#include "iostat/source.h"
 #include "result/result.h"
-#include "system/source.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The judgements of --matrix and of check, on made-up figures. */
 #include "base/alloc.h"
-#include "result/limit.h"
-#include "result/pairs.h"
+#include "metrics/limit.h"
+#include "metrics/pairs.h"
 #include "result/result.h"
 
 #include <criterion/criterion.h>

@@ -1,0 +1,143 @@
+#include "dataset/created.h"
+
+#include "base/json.h"
+#include "base/terminal.h"
+#include "dataset/layout.h"
+#include "mpi/mpi.h"
+#include "plan/files.h"
+#include "target/datafile.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void create_tables(struct created *created)
+{
+    if (created->numbers)
+        return;
+    created->numbers = json_object();
+    created->temporary = json_object();
+}
+
+/* A file is created again if it was removed between two runs. */
+void created_add_file(struct created *created, const char *path)
+{
+    create_tables(created);
+    if (!json_object_get(created->numbers, path)) {
+        json_object_set_new_nocheck(created->numbers, path, json_count(created->file_count));
+        const char *copy = arena_printf(&created->arena, "%s", path);
+        ARENA_PUSH(&created->arena, created->files, created->file_count)->path = copy;
+    }
+    created->files[json_integer_value(json_object_get(created->numbers, path))].identity =
+        file_identify(path);
+}
+
+void created_make_folder(struct created *created, const struct job *job)
+{
+    const char *path = job->options.dir;
+    if (path && mkdir(path, 0777) == 0)
+        *ARENA_PUSH(&created->arena, created->folders.items, created->folders.count) =
+            arena_printf(&created->arena, "%s", path);
+}
+
+bool created_reserve(const char *path, uint64_t end_bytes, uint64_t timeout_ns,
+                     struct created *created, struct error *error)
+{
+    struct datafile file;
+    if (!datafile_stat(path, &file, error))
+        return false;
+    if (file.kind != DATAFILE_DEVICE && file.size_bytes < end_bytes &&
+        !layout_reserve(path, end_bytes, timeout_ns, error))
+        return false;
+    if (file.kind == DATAFILE_MISSING)
+        created_add_file(created, path);
+    return true;
+}
+
+static void mark_job(struct created *created, const struct job *job)
+{
+    struct arena arena = {0};
+    if (job->options.dir)
+        json_object_set_new_nocheck(created->temporary, job->options.dir, json_true());
+    for (size_t i = 0; i < job->files.count; i++)
+        json_object_set_new_nocheck(
+            created->temporary, job_file_of_rank(job, i, team_place()->rank, &arena), json_true());
+    arena_free(&arena);
+}
+
+void created_mark_temporary(struct created *created, const struct plan *plan)
+{
+    create_tables(created);
+    created->removes_all |= plan->command.cleanup;
+    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
+         point++) {
+        for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+            created->has_other_data |= job->options.data_format != DATA_GPUIO;
+            if (job->options.unlink)
+                mark_job(created, job);
+        }
+    }
+}
+
+static bool is_temporary(const struct created *created, const char *path)
+{
+    return created->removes_all || json_object_get(created->temporary, path);
+}
+
+/* A copy over the file keeps its inode, and shows only in the content. */
+static bool is_still_ours(const struct created *created, const struct created_file *file,
+                          const struct stat *info)
+{
+    return file_has_identity(file->path, file->identity) &&
+           (created->has_other_data || info->st_size < (off_t)sizeof(uint64_t) ||
+            datafile_is_own(file->path));
+}
+
+/* Returns whether the file stays as a data file. */
+static bool settle_file(const struct created *created, const struct created_file *file,
+                        struct stat *info)
+{
+    if (lstat(file->path, info) != 0)
+        return false;
+    if (!is_temporary(created, file->path))
+        return true;
+    if (!is_still_ours(created, file, info)) {
+        terminal_say(STYLE_WARNING, "warning", "%s is kept: it is not the file that gpuio created",
+                     file->path);
+        return false;
+    }
+    struct error error;
+    if (file_locks_remove(file->path, file->path, &error))
+        return false;
+    terminal_say(STYLE_WARNING, "warning", "%s", error.text);
+    return true;
+}
+
+void created_settle(struct created *created, struct file_locks *locks, bool quiet)
+{
+    file_locks_free(locks);
+    team_sum("unlocked", 0); /* no rank takes another's lock for a stranger's */
+    size_t left = 0;
+    double left_bytes = 0;
+    const char *first_left = "another rank's file";
+    for (size_t i = 0; i < created->file_count; i++) {
+        struct stat info;
+        if (!settle_file(created, &created->files[i], &info))
+            continue;
+        first_left = left++ ? first_left : created->files[i].path;
+        left_bytes += (double)info.st_blocks * 512;
+    }
+    /* These also wait for the other ranks to empty the folders. */
+    const double all_bytes = team_sum("bytes left", left_bytes);
+    const double all_files = team_sum("files left", (double)left);
+    for (size_t i = 0; i < created->folders.count; i++)
+        if (is_temporary(created, created->folders.items[i]))
+            rmdir(created->folders.items[i]);
+    if (all_files > 0 && !quiet)
+        terminal_say(
+            STYLE_DIM, "note", "%s stays in use, in %s%s; `gpuio clean` or --cleanup removes it",
+            format_bytes(all_bytes).text, first_left,
+            all_files > 1 ? arena_printf(&created->arena, " and %.0f more", all_files - 1) : "");
+    json_decref(created->numbers);
+    json_decref(created->temporary);
+    arena_free(&created->arena);
+}

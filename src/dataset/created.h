@@ -1,0 +1,34 @@
+/* The files and folders that a session has made, for --cleanup and --unlink. */
+#pragma once
+
+#include "base/file.h"
+#include "dataset/file_locks.h"
+#include "plan/plan.h"
+
+/* A zeroed one is empty. */
+struct created {
+    struct arena arena;
+    struct created_file {
+        const char *path;
+        struct file_identity identity;
+    } * files;
+    size_t file_count;
+    struct text_list folders;
+    json_t *numbers;   /* of the files, by path */
+    json_t *temporary; /* the paths of the files and folders to remove */
+    bool removes_all;
+    bool has_other_data; /* a job writes data without gpuio's magic */
+};
+
+void created_add_file(struct created *created, const char *path);
+/* Makes the folder of the job's --dir, if it is missing. */
+void created_make_folder(struct created *created, const struct job *job);
+/* Has the file reach `end_bytes`, creating it if need be. */
+bool created_reserve(const char *path, uint64_t end_bytes, uint64_t timeout_ns,
+                     struct created *created, struct error *error);
+/* Notes which files of the plan are to be removed, if the session comes to create them. */
+void created_mark_temporary(struct created *created, const struct plan *plan);
+
+/* Removes those, unless one has become another file or is in use, and says how much space the rest
+ * takes. Then frees the list and the session's locks. Every rank calls it. */
+void created_settle(struct created *created, struct file_locks *locks, bool quiet);

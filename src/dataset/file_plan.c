@@ -1,0 +1,269 @@
+#include "dataset/file_plan.h"
+
+#include "base/arith.h"
+#include "base/file.h"
+#include "base/output.h"
+#include "dataset/safety.h"
+#include "system/filesystem.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define NEW_FILE_BYTES GIB
+
+void ledger_init(struct ledger *ledger)
+{
+    *ledger = (struct ledger){json_object(), json_object(), json_object(), json_object(),
+                              .host_ranks = 1};
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    json_decref(ledger->sizes);
+    json_decref(ledger->layouts);
+    json_decref(ledger->written);
+    json_decref(ledger->growth);
+}
+
+static uint64_t table_get(const json_t *table, const char *path)
+{
+    return (uint64_t)json_integer_value(json_object_get(table, path));
+}
+
+static void table_set(json_t *table, const char *path, uint64_t value)
+{
+    json_object_set_new_nocheck(table, path, json_count(value));
+}
+
+static uint64_t file_entry(const json_t *table, const struct job *job, size_t file)
+{
+    struct arena arena = {0};
+    const uint64_t value = table_get(table, job_file_of_rank(job, file, 0, &arena));
+    arena_free(&arena);
+    return value;
+}
+
+uint64_t ledger_layout_bytes(const struct ledger *ledger, const struct job *job, size_t file)
+{
+    return file_entry(ledger->layouts, job, file);
+}
+
+bool ledger_check_access(const struct job *job, const char *path, struct datafile *file,
+                         struct error *error)
+{
+    if (!datafile_stat(path, file, error))
+        return false;
+    /* The check holds a device for a moment, in which it looks busy to the other ranks. */
+    for (int tries = file->kind == DATAFILE_DEVICE && job->ranks > 1 ? 50 : 1; tries > 1; tries--) {
+        if (safety_check_access(job, path, file, error))
+            return true;
+        usleep(1000);
+    }
+    return safety_check_access(job, path, file, error);
+}
+
+/* The most that every file of the job has after the offset. */
+static uint64_t choose_size(const struct ledger *ledger, const struct job *job)
+{
+    uint64_t size_bytes = AUTO;
+    for (size_t i = 0; i < job->files.count; i++) {
+        struct datafile file;
+        struct error unused;
+        datafile_stat(job->files.items[i], &file, &unused);
+        const uint64_t end = MAX(file.size_bytes, file_entry(ledger->sizes, job, i));
+        const uint64_t start = job_last_offset(job, i);
+        if (end > start)
+            size_bytes = MIN(size_bytes, end - start);
+    }
+    return size_bytes != AUTO ? size_bytes : NEW_FILE_BYTES;
+}
+
+/* How many ranks put such a file on the same file system. Where that is not known, the fewest. */
+static uint32_t copies(const struct ledger *ledger, const struct job *job)
+{
+    if (!job_has_rank_files(job))
+        return 1;
+    return filesystem_is_networked(job->storage) ? job->ranks : ledger->host_ranks;
+}
+
+static bool add_growth(struct ledger *ledger, const char *path, double bytes, uint64_t end,
+                       struct error *error)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur)
+        return fail(error, STATUS_USAGE,
+                    "%s would be %s, over this process's file size limit of %s; raise `ulimit -f`, "
+                    "or lower --size",
+                    path, format_bytes((double)end).text,
+                    format_bytes((double)limit.rlim_cur).text);
+    char *folder = file_existing_folder(path), key[32];
+    struct stat info = {0};
+    stat(folder, &info);
+    snprintf(key, sizeof key, "%ju", (uintmax_t)info.st_dev);
+    if (!json_object_get(ledger->growth, key))
+        json_object_set_new(
+            ledger->growth, key,
+            json_pack("{s:o, s:f}", "folder", json_string_nocheck(folder), "bytes", 0.0));
+    json_t *total = json_at(json_object_get(ledger->growth, key), "bytes");
+    json_real_set(total, json_real_value(total) + bytes);
+    free(folder);
+    return true;
+}
+
+bool ledger_check_space(const struct ledger *ledger, struct error *error)
+{
+    const char *key = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(ledger->growth, key, entry) {
+        struct statvfs space;
+        const char *folder = json_text_at(entry, "folder");
+        if (statvfs(folder, &space) != 0 || space.f_blocks == 0) /* it keeps no count */
+            continue;
+        const double free_bytes = (double)space.f_bavail * (double)space.f_frsize;
+        if (json_number_at(entry, "bytes") > free_bytes)
+            return fail(error, STATUS_USAGE,
+                        "not enough space in %s: the files need %s more, and %s is free; lower "
+                        "--size, which is for each file",
+                        folder, format_bytes(json_number_at(entry, "bytes")).text,
+                        format_bytes(free_bytes).text);
+    }
+    return true;
+}
+
+static bool refuse_short(const struct job *job, size_t index, uint64_t has_bytes,
+                         struct error *error)
+{
+    const char *path = job->files.items[index];
+    const struct byte_range range = job_file_range(job, index);
+    if (job->options.replay)
+        return fail(
+            error, STATUS_USAGE,
+            "%s has %" PRIu64 " bytes, and this trace needs %" PRIu64
+            "; remove the files of the last replay with `gpuio clean`, or use another --dir",
+            path, has_bytes, range.end);
+    if (has_bytes == 0)
+        return fail(
+            error, STATUS_USAGE,
+            "%s is empty, and a job that reads never grows a file; remove it to have it laid out",
+            path);
+    if (range.start >= has_bytes)
+        return fail(error, STATUS_USAGE,
+                    "%s has %" PRIu64 " bytes, and the offset %" PRIu64
+                    " is past them; lower --offset",
+                    path, has_bytes, range.start);
+    return fail(error, STATUS_USAGE,
+                "%s has %" PRIu64 " bytes, and --offset and --size reach %" PRIu64 "; lower them%s",
+                path, has_bytes, range.end,
+                datafile_is_own(path) ? ", or remove it with `gpuio clean` to have it laid out anew"
+                                      : "");
+}
+
+enum coverage { WRITTEN_IN_PART = 1, WRITTEN_IN_FULL };
+
+/* A write that may stop early leaves holes in a new file, which a later point could not read. */
+static enum coverage coverage(const struct job *job)
+{
+    const struct options *options = &job->options;
+    return (options->runtime_ns || options->ops || job_writes_sparsely(job)) &&
+                   options->data_format == DATA_GPUIO
+               ? WRITTEN_IN_PART
+               : WRITTEN_IN_FULL;
+}
+
+/* The targets of a dry run need not exist, but a file that does can be judged. */
+static void foresee_refusal(struct job *job, size_t index, struct arena *arena)
+{
+    const char *path = job->files.items[index];
+    const struct byte_range range = job_file_range(job, index);
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+        return;
+    const struct datafile file = {.kind = DATAFILE_REGULAR, .size_bytes = (uint64_t)info.st_size};
+    struct error reason;
+    if (!safety_check_access(job, path, &file, &reason) ||
+        (options_read_percent(&job->options) > 0 && range.end > file.size_bytes &&
+         !refuse_short(job, index, file.size_bytes, &reason)))
+        job_note(job, arena, "a real run would be refused: %s", reason.text);
+}
+
+static bool add_file(struct ledger *ledger, struct job *job, size_t index, struct plan *plan,
+                     struct error *error)
+{
+    const char *path = job->files.items[index],
+               *key = job_file_of_rank(job, index, 0, &plan->arena);
+    const uint64_t end = job_file_range(job, index).end,
+                   planned_bytes = table_get(ledger->sizes, key);
+    const uint32_t read_percent = options_read_percent(&job->options);
+    struct datafile file;
+    if (!output_check_target(path, error))
+        return false;
+    if (plan->command.dry_run) {
+        if (read_percent == 0 && end > planned_bytes)
+            table_set(ledger->sizes, key, end);
+        if (!plan->command.xml && !planned_bytes)
+            foresee_refusal(job, index, &plan->arena);
+        return true;
+    }
+    if (!ledger_check_access(job, path, &file, error))
+        return false;
+
+    const uint64_t has_bytes = MAX(file.size_bytes, planned_bytes);
+    const bool untouched = file.kind != DATAFILE_MISSING && !table_get(ledger->written, key);
+    /* In a search, the first point to write a file would pay for its allocation, and no other. */
+    const bool needs_data = read_percent > 0 || job->options.lay_out ||
+                            (plan->command.tune && job->options.data_format == DATA_GPUIO);
+    const bool lays_out = needs_data && file.kind == DATAFILE_MISSING &&
+                          (!planned_bytes || table_get(ledger->layouts, key) ||
+                           table_get(ledger->written, key) == WRITTEN_IN_PART);
+    if (end > has_bytes && !lays_out && (read_percent > 0 || file.kind == DATAFILE_DEVICE))
+        return refuse_short(job, index, has_bytes, error);
+    if (lays_out && job->options.data_format != DATA_GPUIO)
+        return fail(error, STATUS_USAGE,
+                    "%s does not exist, and the records of gdsio are not laid out; write it first",
+                    path);
+    if (lays_out)
+        table_set(ledger->layouts, key, MAX(end, planned_bytes));
+    if (read_percent < 100)
+        table_set(ledger->written, key, MAX(coverage(job), table_get(ledger->written, key)));
+    if (read_percent > 0 && untouched && !safety_check_content(job, index, &plan->arena, error))
+        return false;
+    if (end <= has_bytes)
+        return true;
+    table_set(ledger->sizes, key, end);
+    const uint64_t added = end - (planned_bytes ? has_bytes : MIN(file.allocated_bytes, has_bytes));
+    const double growth_bytes = (double)added * copies(ledger, job);
+    if (filesystem_is_memory(job->storage))
+        ledger->tmpfs_bytes += growth_bytes;
+    return add_growth(ledger, path, growth_bytes, end, error);
+}
+
+static bool add_job(struct ledger *ledger, struct job *job, struct plan *plan, struct error *error)
+{
+    if (job->options.size_bytes == AUTO)
+        job->options.size_bytes = choose_size(ledger, job);
+    if ((double)job->options.size_bytes * (double)job->options.files > (double)INT64_MAX)
+        return fail(error, STATUS_USAGE, "--size times --files is too large");
+    job_assign_rank_ranges(job, &plan->arena);
+    job->patterns = arena_alloc(&plan->arena, job->files.count, sizeof *job->patterns);
+    for (size_t i = 0; job_does_io(job) && i < job->files.count; i++)
+        if (!add_file(ledger, job, i, plan, error))
+            return false;
+    return true;
+}
+
+bool ledger_add_point(struct ledger *ledger, struct point *point, struct plan *plan,
+                      struct error *error)
+{
+    /* Jobs that read go first: they need a file to be there, also one that another job writes. */
+    for (int readers = 1; readers >= 0; readers--)
+        for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
+            if ((options_read_percent(&job->options) > 0) == readers &&
+                !add_job(ledger, job, plan, error))
+                return false;
+    return true;
+}

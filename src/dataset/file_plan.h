@@ -1,0 +1,30 @@
+/*
+ * The files of a whole plan, worked out before any is touched: their sizes, which must be laid
+ * out, what earlier points will have done to them, and whether there is room.
+ */
+#pragma once
+
+#include "target/datafile.h"
+
+/* The JSON objects are tables by path. Every rank does the same to files of its own, so those go by
+ * the path of rank 0's. */
+struct ledger {
+    json_t *sizes;      /* what the file's size will be, where the plan changes it */
+    json_t *layouts;    /* the size to lay it out at: the most that any point reads */
+    json_t *written;    /* an earlier point writes it, so its content today tells nothing */
+    json_t *growth;     /* bytes that the plan adds, by file system */
+    double tmpfs_bytes; /* those of them that take memory */
+    uint32_t host_ranks;
+};
+
+void ledger_init(struct ledger *ledger);
+/* Gives the point's jobs their sizes and ranges. In a dry run it refuses nothing. */
+bool ledger_add_point(struct ledger *ledger, struct point *point, struct plan *plan,
+                      struct error *error);
+bool ledger_check_space(const struct ledger *ledger, struct error *error);
+/* 0 unless the plan lays the file out. */
+uint64_t ledger_layout_bytes(const struct ledger *ledger, const struct job *job, size_t file);
+/* datafile_stat, and then safety_check_access. */
+bool ledger_check_access(const struct job *job, const char *path, struct datafile *file,
+                         struct error *error);
+void ledger_free(struct ledger *ledger);

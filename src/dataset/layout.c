@@ -1,0 +1,373 @@
+#include "dataset/layout.h"
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/pattern.h"
+#include "base/terminal.h"
+#include "dataset/partial_file.h"
+#include "dataset/stall.h"
+#include "gpu/buffer.h"
+#include "target/datafile.h"
+#include "workload/workload.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CHUNK_BYTES (4 * MIB)
+#define RESERVE_STEP_BYTES GIB
+enum { THREAD_LIMIT = 16, THREAD_FLOOR = 4 };
+/* Another layout of the same files meets the first ones first, so only those are kept locked. */
+enum { HELD_FILE_LIMIT = 16 };
+
+/* It has copies of all that it uses, since the threads of a stalled step may outlive the caller. */
+struct layout {
+    struct arena arena;
+    struct layout_file *files;
+    struct partial_file *partials;
+    size_t count;
+    uint64_t timeout_ns, total_bytes, start_ns;
+    bool filled;
+    _Atomic bool stalled;
+    _Atomic size_t begun, named;
+    _Atomic uint64_t done_bytes, progress;
+
+    pthread_mutex_t lock; /* for the rest */
+    size_t next_file;
+    uint64_t next_offset, chunks_left;
+    bool failed;
+    struct error error;
+};
+
+static bool io_failed(const char *operation, const char *path, struct error *error)
+{
+    const int cause = errno;
+    return fail(error, STATUS_FAILED, "cannot %s %s: %s%s", operation, path, strerror(cause),
+                cause == ENOSPC || cause == EDQUOT ? "; free some space, or lower --size" : "");
+}
+
+static bool write_all(int fd, const uint8_t *bytes, size_t size_bytes, uint64_t offset)
+{
+    for (size_t done = 0; done < size_bytes;) {
+        const ssize_t moved = pwrite(fd, bytes + done, size_bytes - done, (off_t)(offset + done));
+        if (moved <= 0)
+            return false;
+        done += (size_t)moved;
+    }
+    return true;
+}
+
+static bool reserve(struct layout *layout, int fd, const char *path, uint64_t size_bytes,
+                    struct error *error)
+{
+    const uint64_t magic = PATTERN_MAGIC_FILLER;
+    const bool is_empty = lseek(fd, 0, SEEK_END) == 0;
+    /* The flush keeps a dirty page from meeting the O_DIRECT writes that follow. */
+    bool ok = !is_empty ||
+              (write_all(fd, (const uint8_t *)&magic, MIN(sizeof magic, size_bytes), 0) &&
+               sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0);
+    for (uint64_t at = 0; ok && at < size_bytes && !layout->stalled; at += RESERVE_STEP_BYTES) {
+        layout->progress++;
+        if (fallocate(fd, 0, (off_t)at, (off_t)MIN(RESERVE_STEP_BYTES, size_bytes - at)) != 0) {
+            ok = errno == EOPNOTSUPP && ftruncate(fd, (off_t)size_bytes) == 0;
+            break;
+        }
+    }
+    if (!ok)
+        io_failed("make room for", path, error);
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    return ok;
+}
+
+static uint64_t chunks_of(const struct layout_file *file)
+{
+    return MAX(div_round_up(file->size_bytes, CHUNK_BYTES), 1);
+}
+
+static void draw_progress(const struct layout *layout)
+{
+    const double done_bytes = (double)layout->done_bytes;
+    progress_show(done_bytes / (double)layout->total_bytes, "laying out %s, %s",
+                  format_bytes((double)layout->total_bytes).text,
+                  format_rate(done_bytes / to_seconds(clock_ns() - layout->start_ns)).text);
+}
+
+/* `problem` is what went wrong with the caller's last chunk, or NULL. */
+static bool claim_chunk(struct layout *layout, const struct error *problem, size_t *file,
+                        uint64_t *offset)
+{
+    pthread_mutex_lock(&layout->lock);
+    if (problem && !layout->failed)
+        layout->error = *problem, layout->failed = true;
+    const bool claimed =
+        !layout->failed && !layout->stalled && !interrupt_signal() && layout->chunks_left > 0;
+    if (claimed) {
+        layout->chunks_left--;
+        *file = layout->next_file;
+        *offset = layout->next_offset;
+        layout->next_offset += CHUNK_BYTES;
+        if (layout->next_offset >= layout->files[*file].size_bytes)
+            layout->next_file++, layout->next_offset = 0;
+    }
+    pthread_mutex_unlock(&layout->lock);
+    return claimed;
+}
+
+static bool write_chunk(struct layout *layout, size_t index, uint64_t offset, uint8_t *bytes,
+                        struct error *error)
+{
+    const struct layout_file *file = &layout->files[index];
+    const size_t size_bytes = MIN(CHUNK_BYTES, file->size_bytes - offset);
+    pattern_fill(bytes, size_bytes, file->pattern, offset);
+    int fd = size_bytes == CHUNK_BYTES
+                 ? open(layout->partials[index].path, O_WRONLY | O_DIRECT | O_CLOEXEC)
+                 : -1;
+    if (fd < 0)
+        fd = open(layout->partials[index].path, O_WRONLY | O_CLOEXEC);
+    const bool ok = (fd >= 0 && write_all(fd, bytes, size_bytes, offset)) ||
+                    io_failed("lay out", file->path, error);
+    if (fd >= 0) {
+        /* Without O_DIRECT the final fsync would have all to write, and show no progress. */
+        if (size_bytes == CHUNK_BYTES)
+            sync_file_range(fd, (off_t)offset, CHUNK_BYTES,
+                            SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+        close(fd);
+    }
+    layout->progress++;
+    layout->done_bytes += size_bytes;
+    return ok;
+}
+
+static void *write_chunks(void *argument)
+{
+    struct layout *layout = argument;
+    struct error error;
+    struct buffer buffer;
+    bool ok = buffer_alloc(&buffer, MEMORY_MMAP, CHUNK_BYTES, &error);
+    size_t file = 0;
+    uint64_t offset = 0;
+    while (claim_chunk(layout, ok ? NULL : &error, &file, &offset))
+        ok = write_chunk(layout, file, offset, buffer.base, &error);
+    buffer_free(&buffer);
+    return NULL;
+}
+
+static bool write_in_parallel(struct layout *layout, struct error *error)
+{
+    cpu_set_t cpus;
+    const uint64_t cores =
+        sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint64_t)CPU_COUNT(&cpus) : THREAD_LIMIT;
+    const uint64_t wanted = MIN(MIN(MAX(cores, THREAD_FLOOR), THREAD_LIMIT),
+                                div_round_up(layout->total_bytes, CHUNK_BYTES));
+    pthread_t helpers[THREAD_LIMIT];
+    size_t started = 0;
+    while (started + 1 < wanted &&
+           pthread_create(&helpers[started], NULL, write_chunks, layout) == 0)
+        started++;
+    write_chunks(layout);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+    if (layout->failed)
+        *error = layout->error;
+    else if (interrupt_signal())
+        error_set(error, STATUS_FAILED, "interrupted while laying out %s", layout->files[0].path);
+    return !layout->failed && !interrupt_signal();
+}
+
+static bool begin_files(struct layout *layout, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < layout->count && !layout->stalled; i++) {
+        struct partial_file *partial = &layout->partials[i];
+        const int fd = partial_file_create(partial, i < HELD_FILE_LIMIT, error);
+        if (fd < 0)
+            return false;
+        layout->begun++;
+        layout->progress++;
+        ok = reserve(layout, fd, partial->path, layout->files[i].size_bytes, error);
+        close(fd);
+    }
+    return ok;
+}
+
+static bool make_durable(const char *partial_path, const char *path, struct error *error)
+{
+    const int fd = open(partial_path, O_WRONLY | O_CLOEXEC);
+    const bool durable = (fd >= 0 && fsync(fd) == 0) || io_failed("fsync", path, error);
+    if (fd >= 0) {
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+        close(fd);
+    }
+    return durable;
+}
+
+static bool fill_files(struct layout *layout, struct error *error)
+{
+    const size_t first = layout->next_file;
+    bool ok = write_in_parallel(layout, error);
+    for (size_t i = first; ok && i < layout->next_file + (layout->next_offset > 0); i++) {
+        ok = make_durable(layout->partials[i].path, layout->files[i].path, error);
+        layout->progress++;
+    }
+    return ok;
+}
+
+static bool end_files(struct layout *layout, struct error *error)
+{
+    for (size_t i = 0; i < layout->begun; i++) {
+        if (layout->filled && !layout->stalled && layout->named == i &&
+            partial_file_name(&layout->partials[i], layout->files[i].path, error))
+            layout->named++;
+        partial_file_end(&layout->partials[i]);
+        layout->progress++;
+    }
+    return !layout->filled || layout->named == layout->begun;
+}
+
+static bool reserve_file(struct layout *layout, struct error *error)
+{
+    const char *path = layout->files->path;
+    const bool is_new = access(path, F_OK) != 0;
+    const int fd = open(path, O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), 0666);
+    if (fd < 0)
+        return io_failed("create", path, error);
+    const bool ok = reserve(layout, fd, path, layout->files->size_bytes, error);
+    close(fd);
+    if (!ok && is_new)
+        unlink(path);
+    return ok;
+}
+
+struct step {
+    struct layout *layout;
+    bool (*work)(struct layout *layout, struct error *error);
+    bool ok;
+    struct error error;
+};
+
+static void *do_step(void *context)
+{
+    struct step *step = context;
+    step->ok = step->work(step->layout, &step->error);
+    return NULL;
+}
+
+static void draw_step(void *context)
+{
+    const struct step *step = context;
+    draw_progress(step->layout);
+}
+
+static bool run_step(struct layout *layout, bool (*work)(struct layout *, struct error *),
+                     bool show_progress, struct error *error)
+{
+    struct step *step = arena_alloc(&layout->arena, 1, sizeof *step);
+    *step = (struct step){.layout = layout, .work = work};
+    const struct stall_guard guard = {do_step, show_progress ? draw_step : NULL, step,
+                                      &layout->progress, layout->stalled ? 0 : layout->timeout_ns};
+    const enum stall_outcome outcome = stall_guard_run(&guard, error);
+    if (outcome == STALL_ABANDONED) {
+        layout->stalled = true;
+        error_prefix(error, "the layout of %s stalled", layout->files->path);
+    } else if (outcome == STALL_NONE && !step->ok) {
+        *error = step->error;
+    }
+    return outcome == STALL_NONE && step->ok;
+}
+
+static uint64_t total_bytes(const struct layout_file *files, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += files[i].size_bytes;
+    return bytes;
+}
+
+void layout_announce(const struct layout_file *files, size_t count)
+{
+    char more[48] = "";
+    if (count > 1)
+        snprintf(more, sizeof more, " and %zu more", count - 1);
+    terminal_say(STYLE_DIM, "note", "laying out %s%s, %s", files->path, more,
+                 format_bytes((double)total_bytes(files, count)).text);
+}
+
+struct layout *layout_new(const struct layout_file *files, size_t count, uint64_t timeout_ns)
+{
+    struct layout *layout = xcalloc(1, sizeof *layout);
+    struct arena *arena = &layout->arena;
+    layout->files = arena_alloc(arena, count, sizeof *layout->files);
+    layout->partials = arena_alloc(arena, count, sizeof *layout->partials);
+    layout->count = count;
+    layout->timeout_ns = timeout_ns;
+    pthread_mutex_init(&layout->lock, NULL);
+    for (size_t i = 0; i < count; i++) {
+        layout->files[i] = files[i];
+        layout->files[i].path = arena_printf(arena, "%s", files[i].path);
+        layout->partials[i].path = arena_printf(arena, "%s" PARTIAL_SUFFIX, files[i].path);
+    }
+    return layout;
+}
+
+static void layout_free(struct layout *layout)
+{
+    if (layout->stalled)
+        return;
+    arena_free(&layout->arena);
+    free(layout);
+}
+
+bool layout_begin(struct layout *layout, struct error *error)
+{
+    return run_step(layout, begin_files, false, error);
+}
+
+/* A part is one stretch of all the chunks, so that ranks seldom meet in a stripe or a lock. */
+static void seek_part(struct layout *layout, uint32_t part, uint32_t parts)
+{
+    uint64_t chunks = 0;
+    for (size_t i = 0; i < layout->count; i++)
+        chunks += chunks_of(&layout->files[i]);
+    uint64_t skipped = share_edge(chunks, part, parts);
+    layout->chunks_left = share_edge(chunks, part + 1, parts) - skipped;
+    while (layout->chunks_left && skipped >= chunks_of(&layout->files[layout->next_file]))
+        skipped -= chunks_of(&layout->files[layout->next_file++]);
+    layout->next_offset = layout->chunks_left ? skipped * CHUNK_BYTES : 0;
+}
+
+bool layout_fill(struct layout *layout, uint32_t part, uint32_t parts, bool show_progress,
+                 struct error *error)
+{
+    layout->total_bytes = div_round_up(total_bytes(layout->files, layout->count), parts);
+    layout->start_ns = clock_ns();
+    seek_part(layout, part, parts);
+    const bool ok = run_step(layout, fill_files, show_progress, error);
+    progress_clear();
+    return ok;
+}
+
+size_t layout_end(struct layout *layout, bool filled, struct error *error)
+{
+    struct error unused;
+    layout->filled = filled;
+    run_step(layout, end_files, false, filled ? error : &unused);
+    const size_t named = layout->named;
+    layout_free(layout);
+    return named;
+}
+
+bool layout_reserve(const char *path, uint64_t size_bytes, uint64_t timeout_ns, struct error *error)
+{
+    struct layout *layout =
+        layout_new(&(struct layout_file){.path = path, .size_bytes = size_bytes}, 1, timeout_ns);
+    const bool ok = run_step(layout, reserve_file, false, error);
+    layout_free(layout);
+    return ok;
+}

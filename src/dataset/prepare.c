@@ -1,0 +1,172 @@
+#include "dataset/prepare.h"
+
+#include "base/arith.h"
+#include "dataset/common_files.h"
+#include "dataset/layout.h"
+#include "dataset/safety.h"
+#include "dataset/write_plan.h"
+#include "mpi/mpi.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+struct preparation {
+    const struct ledger *ledger;
+    struct created *created;
+    struct arena *plan_arena, arena;
+    json_t *numbers; /* of the point's files, by path */
+    json_t *shared;  /* the paths that several jobs use */
+    uint64_t data_seed;
+    json_t *listed; /* the paths in `missing` */
+    struct layout_file *missing;
+    size_t missing_count;
+    struct common_files common;
+};
+
+/* Each file of a point has a number, on whichever rank, so that a block which lands in the wrong
+ * one is noticed. */
+static struct pattern new_pattern(struct preparation *preparation, const struct job *job,
+                                  const char *path)
+{
+    if (job->options.data_format == DATA_GDSIO_BATCH)
+        return (struct pattern){.kind = PATTERN_GDSIO_BATCH};
+    if (job->options.data_format == DATA_GDSIO)
+        return (struct pattern){.kind = PATTERN_GDSIO}; /* each worker puts in its number */
+    if (json_object_get(preparation->numbers, path))
+        json_object_set_new_nocheck(preparation->shared, path, json_true());
+    else
+        json_object_set_new_nocheck(preparation->numbers, path,
+                                    json_count(json_object_size(preparation->numbers)));
+    const json_int_t number = json_integer_value(json_object_get(preparation->numbers, path));
+    const uint32_t owner = job_has_rank_files(job) ? team_place()->rank : 0;
+    return (struct pattern){preparation->data_seed, (uint32_t)number * job->ranks + owner,
+                            PATTERN_VERIFIABLE};
+}
+
+static void list_if_lacking(struct preparation *preparation, const struct job *job, size_t index,
+                            const char *path, const struct datafile *file)
+{
+    const bool is_common = job->ranks > 1 && !job_has_rank_files(job);
+    const uint32_t read_percent = options_read_percent(&job->options);
+    const uint64_t layout_bytes = ledger_layout_bytes(preparation->ledger, job, index);
+    const struct layout_file lack = {path, MAX(layout_bytes, job_file_range(job, index).end),
+                                     job->patterns[index]};
+    struct common_files *common = &preparation->common;
+    if (is_common && read_percent < 100 && file->kind != DATAFILE_DEVICE &&
+        file->size_bytes < lack.size_bytes)
+        *ARENA_PUSH(&common->arena, common->to_reserve, common->reserve_count) = lack;
+    if (file->kind != DATAFILE_MISSING || (read_percent == 0 && !layout_bytes) ||
+        json_object_get(preparation->listed, path))
+        return;
+    json_object_set_new_nocheck(preparation->listed, path, json_true());
+    if (is_common)
+        *ARENA_PUSH(&common->arena, common->to_lay_out, common->lay_out_count) = lack;
+    else
+        *ARENA_PUSH(&preparation->arena, preparation->missing, preparation->missing_count) = lack;
+}
+
+/* A rank makes its own files, also when --shift has another read them. */
+static bool find_missing(struct preparation *preparation, struct job *job, struct error *error)
+{
+    created_make_folder(preparation->created, job);
+    for (size_t i = 0; i < job->files.count; i++) {
+        const char *path = job_file_of_rank(job, i, team_place()->rank, &preparation->arena);
+        struct datafile file;
+        if (!ledger_check_access(job, path, &file, error))
+            return false;
+        job->patterns[i] = new_pattern(preparation, job, path);
+        list_if_lacking(preparation, job, i, path, &file);
+    }
+    return true;
+}
+
+static bool lay_out_missing(struct preparation *preparation, bool quiet, struct error *error)
+{
+    const struct layout_file *files = preparation->missing;
+    const size_t count = preparation->missing_count;
+    if (count == 0)
+        return true;
+    if (!quiet)
+        layout_announce(files, count);
+    struct layout *layout = layout_new(files, count, preparation->common.timeout_ns);
+    const bool filled = layout_begin(layout, error) && layout_fill(layout, 0, 1, !quiet, error);
+    const size_t named = layout_end(layout, filled, error);
+    for (size_t i = 0; i < named; i++)
+        created_add_file(preparation->created, files[i].path);
+    return named == count;
+}
+
+static bool prepare_to_write(struct preparation *preparation, struct job *job, size_t index,
+                             struct error *error)
+{
+    const char *path = job->files.items[index];
+    struct datafile file;
+    if (!datafile_stat(path, &file, error) ||
+        !created_reserve(path, job_file_range(job, index).end, preparation->common.timeout_ns,
+                         preparation->created, error))
+        return false;
+    if (file.kind != DATAFILE_MISSING && job->options.fill == FILL_UNIQUE &&
+        job->options.data_format == DATA_GPUIO)
+        write_plan_choose_pattern(job, index, file.size_bytes,
+                                  json_object_get(preparation->shared, path) != NULL);
+    return true;
+}
+
+/* Dirty pages cannot be dropped, so they are written first. */
+static void drop_from_cache(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    fdatasync(fd);
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(fd);
+}
+
+static bool prepare_job(struct preparation *preparation, struct job *job, struct error *error)
+{
+    const uint32_t read_percent = options_read_percent(&job->options);
+    job->holes = NULL;
+    for (size_t i = 0; i < job->files.count; i++) {
+        if ((job->rank != team_place()->rank &&
+             !common_files_check_visible(
+                 job->files.items[i], "--shift needs a file system that all hosts mount", error)) ||
+            (read_percent < 100 && !prepare_to_write(preparation, job, i, error)) ||
+            (read_percent > 0 && !safety_check_content(job, i, preparation->plan_arena, error)))
+            return false;
+        if (job->options.drop_cache)
+            drop_from_cache(job->files.items[i]);
+    }
+    return safety_choose_direct(job, preparation->plan_arena, error);
+}
+
+bool targets_prepare(struct point *point, const struct ledger *ledger, struct created *created,
+                     struct arena *arena, bool quiet, struct error *error)
+{
+    point->data_seed = write_plan_draw_seed();
+    struct preparation preparation = {.ledger = ledger,
+                                      .created = created,
+                                      .plan_arena = arena,
+                                      .numbers = json_object(),
+                                      .shared = json_object(),
+                                      .data_seed = point->data_seed,
+                                      .listed = json_object(),
+                                      .common.timeout_ns = point_options(point)->timeout_ns};
+    bool ok = true;
+    for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
+        ok = !job_does_io(job) || find_missing(&preparation, job, error);
+    if (!team_is_alone())
+        common_files_unite(&preparation.common);
+    ok = team_agree("looked", ok, error) &&
+         common_files_make(&preparation.common, created, quiet, error) &&
+         team_agree("laid out", lay_out_missing(&preparation, quiet, error), error);
+    const bool laid_out = ok;
+    for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
+        ok = !job_does_io(job) || prepare_job(&preparation, job, error);
+    json_decref(preparation.numbers);
+    json_decref(preparation.shared);
+    json_decref(preparation.listed);
+    arena_free(&preparation.arena);
+    arena_free(&preparation.common.arena);
+    return laid_out && team_agree("prepared", ok, error);
+}

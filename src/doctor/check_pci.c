@@ -1,0 +1,223 @@
+/* The PCI Express fabric between the GPUs and the storage. */
+#include "doctor/doctor_check.h"
+
+#include "base/arith.h"
+#include "topo/sysfs.h"
+
+#include <endian.h>
+#include <linux/pci_regs.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A visible GPU, or a device of the storage. */
+struct endpoint {
+    const char *label;
+    const char *folder; /* in /sys/devices, so its ancestors are its bridges */
+    bool is_gpu;
+};
+
+static void add_endpoint(struct exam *exam, struct endpoint **next, struct pci_address address,
+                         const struct gpu_info *gpu)
+{
+    const char *name = SAY(exam, "%s", pci_format(address).text);
+    const char *folder = sysfs_resolve(&exam->arena, "/sys/bus/pci/devices/%s", name);
+    if (folder)
+        *(*next)++ =
+            (struct endpoint){gpu ? SAY(exam, "GPU %u", gpu->index) : name, folder, gpu != NULL};
+}
+
+/* Those that sysfs shows, ended by one with no folder. */
+static const struct endpoint *list_endpoints(struct exam *exam)
+{
+    const size_t gpus = exam->inventory ? exam->inventory->count : 0;
+    const size_t devices = exam->storage ? exam->storage->pci_count : 0;
+    struct endpoint *all = arena_alloc(&exam->arena, gpus + devices + 1, sizeof *all), *next = all;
+    for (size_t i = 0; i < gpus; i++)
+        if (exam->inventory->gpus[i].visible)
+            add_endpoint(exam, &next, exam->inventory->gpus[i].pci, &exam->inventory->gpus[i]);
+    for (size_t i = 0; i < devices; i++)
+        add_endpoint(exam, &next, exam->storage->pci[i], NULL);
+    return all;
+}
+
+static struct finding no_endpoints(void)
+{
+    return found_unknown("neither a GPU nor the storage was found on the PCI bus", NULL);
+}
+
+static bool is_virtual_machine(struct exam *exam)
+{
+    const char *flags = sysfs_field(&exam->arena, "flags", "/proc/cpuinfo");
+    return strstr(flags, " hypervisor");
+}
+
+struct finding examine_iommu(struct exam *exam)
+{
+    if (!sysfs_exists("/sys/class"))
+        return found_unknown("sysfs is not mounted", NULL);
+    if (!*sysfs_glob(&exam->arena, "/sys/class/iommu/*"))
+        return found_ok(is_virtual_machine(exam) ? "off in this virtual machine" : "off");
+    const struct endpoint *endpoint = list_endpoints(exam);
+    if (!endpoint->folder)
+        return found_unknown("on, and there is no GPU or drive to ask for its mode", NULL);
+    const char *translated = NULL, *untold = NULL;
+    for (; endpoint->folder; endpoint++) {
+        const char *type = sysfs_line(&exam->arena, "%s/iommu_group/type", endpoint->folder);
+        if (*type && strcmp(type, "identity") != 0)
+            translated = list_add(exam, translated, ", ", endpoint->label);
+        else if (!*type && sysfs_exists("%s/iommu_group", endpoint->folder))
+            untold = endpoint->label;
+    }
+    if (!translated && untold)
+        return found_unknown(SAY(exam, "on, and the kernel does not give its mode for %s", untold),
+                             "look for the default domain type in `dmesg`");
+    if (!translated)
+        return found_ok("on, in passthrough mode");
+    if (*sysfs_glob(&exam->arena, "/sys/class/iommu/smmu*"))
+        return found_ok("an Arm SMMU translates, as is usual on such machines");
+    return found_problem(
+        SAY(exam, "the IOMMU translates DMA for %s, which slows or breaks peer-to-peer",
+            translated),
+        "boot with intel_iommu=off or amd_iommu=off, or with iommu=pt where it must stay on");
+}
+
+enum acs { ACS_DIRECT, ACS_REDIRECTS, ACS_UNREADABLE };
+
+static enum acs read_acs(const char *bridge_folder)
+{
+    uint32_t config[PCI_CFG_SPACE_EXP_SIZE / 4 + 1] = {0};
+    FILE *in = sysfs_open("%s/config", bridge_folder);
+    const size_t size = in ? fread(config, 1, PCI_CFG_SPACE_EXP_SIZE, in) : 0;
+    if (in)
+        fclose(in);
+    if (size < PCI_CFG_SPACE_SIZE) /* all but root get the header alone */
+        return ACS_UNREADABLE;
+    uint32_t at = PCI_CFG_SPACE_SIZE;
+    for (size_t hops = 0; at >= PCI_CFG_SPACE_SIZE && hops < COUNT_OF(config); hops++) {
+        const uint32_t header = le32toh(config[at / 4]);
+        if (PCI_EXT_CAP_ID(header) == PCI_EXT_CAP_ID_ACS) {
+            const uint32_t control = le32toh(config[(at + PCI_ACS_CAP) / 4]) >> 16;
+            return control & (PCI_ACS_RR | PCI_ACS_CR | PCI_ACS_EC) ? ACS_REDIRECTS : ACS_DIRECT;
+        }
+        at = PCI_EXT_CAP_NEXT(header);
+    }
+    return ACS_DIRECT;
+}
+
+/* The folder of the bridge above a device, or NULL at the top. */
+static const char *bridge_above(struct exam *exam, const char *folder)
+{
+    const char *parent = SAY(exam, "%.*s", (int)(strrchr(folder, '/') - folder), folder);
+    struct pci_address address;
+    return pci_parse(basename(parent), &address) ? parent : NULL;
+}
+
+struct finding examine_acs(struct exam *exam)
+{
+    const struct endpoint *endpoint = list_endpoints(exam);
+    if (!endpoint->folder)
+        return no_endpoints();
+    const char *seen = "", *redirecting = NULL;
+    size_t bridges = 0;
+    bool unreadable = false;
+    for (; endpoint->folder; endpoint++) {
+        for (const char *bridge = bridge_above(exam, endpoint->folder);
+             bridge && !strstr(seen, basename(bridge)); bridge = bridge_above(exam, bridge)) {
+            seen = list_add(exam, seen, " ", basename(bridge));
+            bridges++;
+            const enum acs acs = read_acs(bridge);
+            unreadable |= acs == ACS_UNREADABLE;
+            if (acs == ACS_REDIRECTS)
+                redirecting = list_add(exam, redirecting, ", ", basename(bridge));
+        }
+    }
+    if (redirecting)
+        return found_problem(
+            SAY(exam, "ACS sends peer-to-peer traffic up to the CPU at %s", redirecting),
+            "turn ACS off in the BIOS, or run `setpci -s BRIDGE ECAP_ACS+6.w=0` for each; devices "
+            "behind them are then no longer isolated from each other");
+    if (unreadable)
+        return found_unknown("only root can read it from the bridges", "run gpuio doctor as root");
+    if (is_virtual_machine(exam))
+        return found_unknown("a virtual machine does not show the real bridges",
+                             "look for ACSCtl in `lspci -vvv` on the host");
+    return found_ok(SAY(exam, "no redirection on the %zu bridges above the devices", bridges));
+}
+
+struct finding examine_bar1(struct exam *exam)
+{
+    /* cuFile's own buffers take 128 MiB of it by default. */
+    const uint64_t scarce_bytes = 256 * MIB;
+    const struct gpu_info *least = NULL;
+    for (uint32_t i = 0; i < exam->inventory->count; i++) {
+        const struct gpu_info *gpu = &exam->inventory->gpus[i];
+        if (gpu->visible && gpu->bar1_bytes &&
+            (!least || gpu->bar1_free_bytes < least->bar1_free_bytes))
+            least = gpu;
+    }
+    if (!least)
+        return found_unknown(exam->inventory->count ? "NVML does not report it" : "there is no GPU",
+                             NULL);
+    const char *room = SAY(exam, "GPU %u has %s of BAR1 free, of %s", least->index,
+                           format_bytes((double)least->bar1_free_bytes).text,
+                           format_bytes((double)least->bar1_bytes).text);
+    if (least->bar1_free_bytes > scarce_bytes)
+        return found_ok(exam->inventory->count > 1 ? SAY(exam, "%s; none has less", room) : room);
+    return found_problem(
+        SAY(exam, "%s, and registered buffers must fit in it", room),
+        least->bar1_bytes > scarce_bytes
+            ? "end the programs that hold it, or use --register off"
+            : "turn on Resizable BAR and Above 4G Decoding in the BIOS, or use --register off");
+}
+
+/* Zero where sysfs does not say. */
+struct link {
+    double gigatransfers;
+    uint64_t lanes;
+};
+
+static struct link read_link(struct exam *exam, const char *folder, const char *which)
+{
+    const char *speed = sysfs_line(&exam->arena, "%s/%s_link_speed", folder, which);
+    struct link link = {strtod(speed, NULL), 0};
+    sysfs_number(&link.lanes, "%s/%s_link_width", folder, which);
+    return link;
+}
+
+static const char *format_link(struct exam *exam, struct link link)
+{
+    return SAY(exam, "%g GT/s x%ju", link.gigatransfers, (uintmax_t)link.lanes);
+}
+
+struct finding examine_links(struct exam *exam)
+{
+    const struct endpoint *endpoint = list_endpoints(exam);
+    if (!endpoint->folder)
+        return no_endpoints();
+    const char *full = NULL, *slow = NULL;
+    for (; endpoint->folder; endpoint++) {
+        struct link now = read_link(exam, endpoint->folder, "current");
+        const struct link best = read_link(exam, endpoint->folder, "max");
+        if (!now.lanes || now.gigatransfers == 0 || !best.lanes || best.gigatransfers == 0)
+            continue;
+        if (endpoint->is_gpu) {
+            /* An idle GPU slows its link, so go by what both ends can do. */
+            const char *port = bridge_above(exam, endpoint->folder);
+            const double offered = port ? read_link(exam, port, "max").gigatransfers : 0;
+            now.gigatransfers =
+                MAX(now.gigatransfers,
+                    offered > 0 ? MIN(offered, best.gigatransfers) : best.gigatransfers);
+        }
+        if (now.lanes < best.lanes || now.gigatransfers < best.gigatransfers)
+            slow = list_add(exam, slow, "; ",
+                            SAY(exam, "%s runs at %s but can do %s", endpoint->label,
+                                format_link(exam, now), format_link(exam, best)));
+        else
+            full = list_add(exam, full, ", ",
+                            SAY(exam, "%s %s", endpoint->label, format_link(exam, now)));
+    }
+    if (slow)
+        return found_problem(slow, "reseat it or move it to a faster slot, and check the slot's "
+                                   "speed and bifurcation in the BIOS");
+    return full ? found_ok(full) : found_unknown("sysfs gives no link speeds", NULL);
+}

@@ -1,0 +1,117 @@
+#include "metrics/gates.h"
+
+#include "metrics/metrics.h"
+#include "result/result.h"
+
+#include <math.h>
+#include <string.h>
+
+/* `detail` is text that is only put together here, in the form of an error. */
+static void add_gate(json_t *gates, const char *option, const char *value, bool passed,
+                     const struct error *detail)
+{
+    char gate[512];
+    snprintf(gate, sizeof gate, "--%s %s", option, value);
+    json_array_append_new(gates, json_pack("{s:o, s:b, s:o}", "gate", json_text(gate), "passed",
+                                           passed, "detail", json_text(detail->text)));
+}
+
+static void require_p2p(json_t *gates, const json_t *point)
+{
+    bool passed = json_array_size(json_at(point, "runs")) > 0;
+    struct error detail;
+    error_set(&detail, STATUS_GATE, passed ? "every run was p2p" : "it did not run");
+    size_t i = 0;
+    const json_t *run = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run) {
+        const char *route = json_text_at(run, "path/route"),
+                   *reason = json_text_at(run, "path/reason");
+        if (strcmp(route, "p2p") != 0) {
+            passed = false;
+            error_set(&detail, STATUS_GATE, "the path was %s%s%s", route, *reason ? ": " : "",
+                      reason);
+            error_append(&detail, json_is_object(json_at(run, "cufile"))
+                                      ? "; `gpuio doctor PATH` says why"
+                                      : "; only cuFile can go peer to peer: try --engine gds");
+        }
+    }
+    add_gate(gates, "require", "p2p", passed, &detail);
+}
+
+static void expect(json_t *gates, const json_t *point, const char *text)
+{
+    struct expectation expectation;
+    struct error detail = {0};
+    expectation_parse(text, &expectation, &detail);
+    const json_t *members =
+        expectation.group ? json_at(json_array_get(json_at(point, "runs"), 0), expectation.group)
+                          : NULL;
+    if (!members && expectation.group &&
+        strcmp(expectation.group, "hosts") == 0) /* the total is the only host's */
+        expectation.group = NULL;
+    const int noun = expectation.group ? (int)strlen(expectation.group) - 1 : 0;
+    size_t checked = 0, failed = 0;
+    for (size_t i = 0; i < (expectation.group ? json_array_size(members) : 1); i++) {
+        const json_t *member = json_array_get(members, i);
+        char name[128];
+        snprintf(name, sizeof name, "%s", json_text_at(member, "name"));
+        if (json_at(member, "index"))
+            snprintf(name, sizeof name, "%.0f", json_number_at(member, "index"));
+        if (expectation.member[0] && strcmp(expectation.member, name) != 0)
+            continue;
+        const double value = figure_median(point, expectation.group, i, expectation.figure.path);
+        const bool holds = expectation_holds(&expectation, value);
+        checked++;
+        if (!holds && failed++ == 0)
+            detail.text[0] = '\0'; /* from here on, only the ones that fail are listed */
+        if (holds && failed)
+            continue;
+        error_append(&detail, "%s", detail.text[0] ? ", " : "");
+        if (member)
+            error_append(&detail, "%.*s %s: ", noun, expectation.group, name);
+        error_append(&detail, "%s",
+                     isnan(value) ? "not measured"
+                                  : figure_format(expectation.figure.unit, value).text);
+    }
+    if (checked == 0)
+        error_set(&detail, STATUS_GATE, "the point has no such %.*s", noun, expectation.group);
+    add_gate(gates, "expect", text, checked && !failed, &detail);
+}
+
+static void fail_on(json_t *gates, const json_t *point, const char *code)
+{
+    struct error detail = {.text = "no such warning"};
+    size_t i = 0, j = 0;
+    const json_t *run = NULL, *warning = NULL;
+    json_array_foreach(json_at(point, "runs"), i, run)
+        json_array_foreach(json_at(run, "warnings"), j, warning)
+            if (strcmp(code, "all") == 0 || strcmp(code, json_text_at(warning, "code")) == 0)
+                error_set(&detail, STATUS_GATE, "run %zu has the warning %s", i + 1,
+                          json_text_at(warning, "code"));
+    add_gate(gates, "fail-on", code, detail.status == STATUS_OK, &detail);
+}
+
+bool gates_apply(json_t *point, const struct options *options, struct error *error)
+{
+    json_t *gates = json_array();
+    json_object_set_new(point, "gates", gates);
+    if (options->require == REQUIRE_P2P)
+        require_p2p(gates, point);
+    for (size_t i = 0; i < options->expect.count; i++)
+        expect(gates, point, options->expect.items[i]);
+    for (size_t i = 0; i < options->fail_on.count; i++)
+        fail_on(gates, point, options->fail_on.items[i]);
+
+    bool passed = true;
+    size_t i = 0;
+    const json_t *gate = NULL;
+    json_array_foreach(gates, i, gate) {
+        if (json_is_true(json_at(gate, "passed")))
+            continue;
+        passed = false;
+        error_append(error, "%s%s: %s failed: %s", error->text[0] ? "\n       " : "",
+                     json_text_at(point, "name"), json_text_at(gate, "gate"),
+                     json_text_at(gate, "detail"));
+    }
+    return passed;
+}

@@ -1,0 +1,278 @@
+#include "options/option_table.h"
+
+#include "base/text.h"
+#include "gpu/cufile_settings.h"
+#include "metrics/metrics.h"
+#include "options/device_syntax.h"
+#include "result/result.h"
+
+#include <string.h>
+
+static bool check_engine(struct arena *arena, const char **text, struct error *error)
+{
+    (void)arena;
+    const struct engine_type *type = engine_find(*text);
+    if (type || names_equal(*text, "auto")) {
+        *text = type ? type->name : "auto";
+        return true;
+    }
+    error_set(error, STATUS_USAGE, "'%s' is not an engine; use auto", *text);
+    for (size_t i = 0; i < ENGINE_COUNT; i++)
+        error_append(error, ", %s", engine_types[i].name);
+    return false;
+}
+
+static bool check_host_engine(struct arena *arena, const char **text, struct error *error)
+{
+    const struct engine_type *type = engine_find(*text);
+    if (type ? type->route != ROUTE_HOST : !names_equal(*text, "auto"))
+        return fail(error, STATUS_USAGE, "'%s' is not one of auto, io_uring, psync", *text);
+    return check_engine(arena, text, error);
+}
+
+static bool check_expect(struct arena *arena, const char **text, struct error *error)
+{
+    (void)arena;
+    struct expectation expectation;
+    return expectation_parse(*text, &expectation, error);
+}
+
+static bool check_warning_code(struct arena *arena, const char **text, struct error *error)
+{
+    (void)arena;
+    if (strcmp(*text, "all") == 0)
+        return true;
+    error_set(error, STATUS_USAGE, "'%s' is not a warning; use all", *text);
+    for (const char *const *code = warning_codes; *code; code++) {
+        if (names_equal(*code, *text)) {
+            *text = *code;
+            *error = (struct error){0};
+            return true;
+        }
+        error_append(error, ", %s", *code);
+    }
+    return false;
+}
+
+#define FIELD(kind, member) .type = OPTION_##kind, .offset = offsetof(struct options, member)
+#define LOAD .sweeps = true, .shapes_load = true
+#define POINT .scope = SCOPE_POINT
+#define COMMAND .scope = SCOPE_COMMAND
+#define HELP(value, text) .value_name = (value), .help = (text)
+#define ON_OFF .choices = "auto|off|on", .min = TOGGLE_OFF
+#define SIZE_LIMIT (GIB * GIB)
+#define TIME_LIMIT (NS_PER_SECOND * 86400 * 365)
+
+/* clang-format off */
+const struct option_row option_rows[] = {
+    {"file", FIELD(PATHS, file), .heading = "Target",
+     HELP("PATH...", "A file or block device that the workers split; several are jobs that run together")},
+    {"dir", FIELD(PATHS, dir),
+     HELP("PATH...", "A folder that gets a file a worker")},
+    {"size", FIELD(SIZE, size_bytes), .initial = "auto", .min = 1, .max = SIZE_LIMIT, LOAD,
+     HELP("N", "Bytes of each file to use, from the offset on: the file's, or 1g for a new one")},
+    {"offset", FIELD(SIZE, offset_bytes), .initial = "0", .max = SIZE_LIMIT, LOAD,
+     HELP("N", "Where in each file to start")},
+    {"files", FIELD(COUNT, files), .initial = "1", .min = 1, .max = 65536, LOAD,
+     HELP("N", "Files a worker, under --dir")},
+    {"file-name", FIELD(TEXT, file_name),
+     HELP("NAME", "Names under --dir, with {worker} and {file} for their numbers: gpuio.{worker}")},
+    {"size-spread", FIELD(COUNT, size_spread_percent), .initial = "0", .max = 99, LOAD,
+     HELP("PERCENT", "File sizes lie evenly within this much of --size")},
+    {"file-order", FIELD(CHOICE, file_order), .choices = "sequential|random", .initial = "sequential", LOAD,
+     HELP("sequential|random", "random goes through whole files, shuffled anew for each pass")},
+    {"open", FIELD(CHOICE, open), .choices = "once|each", .initial = "once", LOAD,
+     HELP("once|each", "each opens a file for its requests and then closes it, and times both")},
+    {"split", FIELD(CHOICE, split), ON_OFF, .initial = "on", LOAD,
+     HELP("on|off", "Workers that share a file split its range; off gives each all of it")},
+    {"ranges", FIELD(CHOICE, ranges), .choices = "contiguous|strided", .initial = "contiguous", LOAD,
+     HELP("contiguous|strided", "Workers that split a range take a stretch each, or its blocks in turn")},
+    {"shift", FIELD(FLAG, shift), LOAD,
+     HELP(NULL, "gpuio-mpi: read the data of a rank on another host, which this host has not cached")},
+    {"offset-step", FIELD(SIZE, offset_step_bytes), .initial = "0", .max = SIZE_LIMIT / 4096, LOAD,
+     HELP("N", "Worker k takes --size bytes from --offset plus k steps, and splits nothing")},
+    {"lay-out", FIELD(FLAG, lay_out),
+     HELP(NULL, "Write a missing file in full before a write job too, so that the job overwrites")},
+    {"direct", FIELD(CHOICE, direct), .choices = "auto|off|on", .initial = "auto", LOAD,
+     HELP("on|off|auto", "O_DIRECT; auto where the file system and the alignment allow")},
+
+    {"rw", FIELD(CHOICE, rw), .choices = "read|write|randread|randwrite|rw|randrw", .initial = "read", LOAD,
+     .heading = "Workload",
+     HELP("R", "read, write, randread, randwrite, rw or randrw")},
+    {"read-percent", FIELD(COUNT, read_percent), .initial = "50", .max = 100, LOAD,
+     HELP("N", "The share of reads in rw and randrw")},
+    {"bs", FIELD(SIZE, block_bytes), .initial = "1m", .min = 1, .max = GIB, LOAD,
+     HELP("N", "Block size")},
+    {"bs-mix", FIELD(MIX, bs_mix), .min = 1, .max = GIB, LOAD,
+     HELP("N:WEIGHT+...", "Block sizes drawn at random, in place of --bs: 4k:80+1m:20")},
+    {"align", FIELD(SIZE, align_bytes), .initial = "auto", .min = 1, .max = SIZE_LIMIT, LOAD,
+     HELP("N", "Alignment of random offsets: the block size")},
+    {"zipf", FIELD(FACTOR, zipf_factor), .initial = "0", .max = 10 * FACTOR_ONE, LOAD,
+     HELP("X", "Skews random blocks or files: the k-th most popular comes in proportion to k^-X")},
+    {"threads", FIELD(COUNT, threads), .initial = "1", .min = 1, .max = WORKER_LIMIT, LOAD,
+     HELP("N", "Workers a job")},
+    {"depth", FIELD(COUNT, depth), .initial = "auto", .min = 1, .max = 32768, LOAD,
+     HELP("N", "Requests in flight a worker")},
+    {"runtime", FIELD(TIME, runtime_ns), .min = NS_PER_MS, .max = TIME_LIMIT, .sweeps = true,
+     HELP("T", "Measure for this long; without it, one pass moves every byte once")},
+    {"loops", FIELD(COUNT, loops), .min = 1, .max = 1000000000, .sweeps = true,
+     HELP("N", "Passes to make; with --runtime, whichever ends first")},
+    {"ops", FIELD(COUNT, ops), .min = 1, .max = SIZE_LIMIT, .sweeps = true,
+     HELP("N", "Requests a worker, in place of one pass; with --runtime or --loops, whichever ends first")},
+    {"warmup", FIELD(TIME, warmup_ns), .initial = "0", .max = TIME_LIMIT, POINT, .sweeps = true,
+     HELP("T", "Run unmeasured for this long first")},
+    {"fsync", FIELD(COUNT, fsync_every), .initial = "0", .max = 1000000000, LOAD,
+     HELP("N", "Each worker calls fsync after every N writes")},
+    {"fdatasync", FIELD(FLAG, fdatasync), .sweeps = true,
+     HELP(NULL, "Every sync, the final one too, calls fdatasync in place of fsync")},
+    {"end-fsync", FIELD(CHOICE, end_fsync), ON_OFF, .initial = "on", .sweeps = true,
+     HELP("on|off", "Call fsync after the last write, and time it")},
+    {"rate-iops", FIELD(COUNT, rate_iops), .min = 1, .max = 10000000000, LOAD,
+     HELP("N", "Offer this many requests a second, for the job; latency counts from when each is due")},
+    {"rate-bytes", FIELD(SIZE, rate_bytes), .min = 1, .max = SIZE_LIMIT, LOAD,
+     HELP("N", "The same, in bytes a second")},
+    {"arrival", FIELD(CHOICE, arrival), .choices = "fixed|poisson", .initial = "fixed", LOAD,
+     HELP("fixed|poisson", "How the offered requests are spaced")},
+    {"transaction", FIELD(COUNT, transaction), .min = 1, .max = 1000000000, LOAD,
+     HELP("N", "Time N requests of a worker as one, from first due to last done; with --open each, N files")},
+    {"think", FIELD(TIME, think_ns), .initial = "0", .max = TIME_LIMIT, LOAD,
+     HELP("T", "Pause after each transaction, or without those, each request")},
+    {"compute", FIELD(TIME, compute_ns), .initial = "0", .max = TIME_LIMIT, LOAD,
+     HELP("T", "A simulated GPU works this long on each transaction; the result says how busy it was")},
+    {"phase", FIELD(TEXT, phase), .shapes_load = true,
+     HELP("NAME", "In a job file: sections of one phase run together, and phases in turn")},
+
+    {"model", FIELD(TEXT, model), .shapes_load = true, .heading = "Models and traces",
+     HELP("PATH", "Load a .safetensors file, an index or a folder of them; synthetic makes one of --size under --dir")},
+    {"replay", FIELD(TEXT, replay), .shapes_load = true,
+     HELP("TRACE", "Make the requests of this trace, on files under --dir")},
+    {"speed", FIELD(FACTOR, speed_factor), .initial = "1", .min = 1, .max = 1000000 * FACTOR_ONE, LOAD,
+     HELP("X", "Replay at this many times the trace's own pace")},
+    {"flat-out", FIELD(FLAG, flat_out), LOAD,
+     HELP(NULL, "Replay with no pauses")},
+    {"layer", FIELD(TEXT, layer), .shapes_load = true,
+     HELP("NAME", "The layer of a Darshan trace to replay: POSIX")},
+
+    {"engine", FIELD(TEXT, engine), .initial = "auto", .check = check_engine, LOAD, .heading = "Engine",
+     HELP("E", "gds, gds-batch, gds-stream, bounce, mapped, io_uring, psync or null: see `gpuio engines`")},
+    {"memory", FIELD(CHOICE, memory), .choices = "auto|device|vmm|pinned|malloc|mmap", .initial = "auto", LOAD,
+     HELP("KIND", "Buffers: device or vmm on the GPU; pinned, malloc or mmap on the host")},
+    {"register", FIELD(CHOICE, register_buffers), ON_OFF, .initial = "on", LOAD,
+     HELP("on|off", "Register the buffers with cuFile or io_uring")},
+    {"scatter", FIELD(FLAG, scatter), LOAD,
+     HELP(NULL, "Requests land at random places in the buffer, none adjacent, as in a KV cache")},
+    {"host-engine", FIELD(TEXT, host_engine), .initial = "auto", .check = check_host_engine, LOAD,
+     HELP("E", "How bounce reaches the storage: io_uring or psync")},
+    {"group", FIELD(SIZE, group_bytes), .initial = "auto", .min = 1, .max = GIB, LOAD,
+     HELP("N", "The most that bounce or mapped sends to the GPU as one")},
+    {"kernel", FIELD(CHOICE, kernel), .choices = "auto|off|on|persistent", .initial = "auto", LOAD,
+     HELP("on|persistent|off|auto", "bounce: a kernel moves the groups, in place of the copy engine: one for each, or one that waits for them")},
+    {"poll", FIELD(CHOICE, poll), .choices = "off|io|sq", .initial = "off", LOAD,
+     HELP("off|io|sq", "io_uring: poll the device for completions, or have the kernel poll for requests")},
+    {"cufile", FIELD(PAIRS, cufile), .check = cufile_check_setting, POINT, .sweeps = true,
+     HELP("KEY=VALUE", "A setting of cufile.json, for this point alone")},
+    {"observe-path", FIELD(CHOICE, observe_path), ON_OFF, .initial = "on", POINT, .sweeps = true,
+     HELP("on|off", "Keep cuFile's counters, which tell the path that the bytes took")},
+
+    {"gpu", FIELD(TEXT, gpu), .initial = "auto", .check = placement_check_gpu, LOAD, .counts_by_one = true,
+     .heading = "Placement",
+     HELP("G", "nvidia-smi's index, cuda:N, a PCI address, a UUID, a set such as 0+1, all, or auto: the nearest")},
+    {"numa", FIELD(COUNT, numa), .initial = "auto", .max = 1023, LOAD, .counts_by_one = true,
+     HELP("N", "The NUMA node of the workers and their host buffers")},
+    {"cpus", FIELD(TEXT, cpus), .initial = "auto", .check = placement_check_cpus, .shapes_load = true,
+     HELP("LIST", "The CPUs of the workers, such as 0-7,16")},
+    {"near", FIELD(TEXT, near), .check = placement_check_near,
+     HELP("DEVICE", "The drive or NIC behind the target, where gpuio cannot find it")},
+    {"matrix", FIELD(FLAG, matrix), COMMAND,
+     HELP(NULL, "Measure every GPU against every target, a pair at a time")},
+    {"xml", FIELD(TEXT, xml), COMMAND,
+     HELP("FILE", "With --dry-run: plan for the machine of this lstopo export")},
+
+    {"verify", FIELD(FLAG, verify), LOAD, .heading = "Data",
+     HELP(NULL, "Check every byte read, where it landed; a write job reads back each pass")},
+    {"fill", FIELD(CHOICE, fill), .choices = "once|unique", .initial = "unique", LOAD,
+     HELP("once|unique", "Make new data for each write, or reuse buffers that are filled once, which deduplicate")},
+    {"data-format", FIELD(CHOICE, data_format), .choices = "gpuio|gdsio|gdsio-batch", .initial = "gpuio",
+     HELP("F", "The data to write and expect: gpuio, gdsio (that of -V), or gdsio-batch (of -V in modes 6 and 7)")},
+    {"seed", FIELD(COUNT, seed), .initial = "1", .max = INT64_MAX, .sweeps = true, .counts_by_one = true,
+     HELP("N", "Seeds the offsets; the data is new in every run")},
+    {"drop-cache", FIELD(FLAG, drop_cache), POINT, LOAD,
+     HELP(NULL, "Drop the target files from the page cache before each run")},
+    {"overwrite", FIELD(FLAG, overwrite),
+     HELP(NULL, "Consent to write over a block device, or data that gpuio did not create")},
+    {"allow", FIELD(CHOICE, allow), .choices = "nothing|holes", .initial = "nothing",
+     HELP("holes", "Consent to read ranges that were never written")},
+    {"cleanup", FIELD(FLAG, cleanup), COMMAND,
+     HELP(NULL, "At the end, remove the files that this command created")},
+    {"unlink", FIELD(FLAG, unlink),
+     HELP(NULL, "The same for the files of one job, in a job file")},
+
+    {"repeat", FIELD(COUNT, repeat), .initial = "1", .min = 1, .max = 10000, POINT,
+     .heading = "Runs and gates",
+     HELP("N", "Runs a point")},
+    {"interval", FIELD(TIME, interval_ns), .initial = "1s", .min = 10 * NS_PER_MS, .max = TIME_LIMIT, POINT,
+     HELP("T", "The step of the time series")},
+    {"timeout", FIELD(TIME, timeout_ns), .initial = "60s", .min = 100 * NS_PER_MS, .max = TIME_LIMIT, POINT,
+     HELP("T", "Give up a run or a layout after this long without a completion")},
+    {"require", FIELD(CHOICE, require), .choices = "nothing|p2p", .initial = "nothing", POINT,
+     HELP("p2p", "Stop, and exit 1, unless the bytes go peer to peer")},
+    {"expect", FIELD(LIST, expect), .check = check_expect, POINT,
+     HELP("EXPR", "Exit 1 unless the median holds: 'read.p99<2ms', 'each.job.read.bw>6g'")},
+    {"fail-on", FIELD(LIST, fail_on), .check = check_warning_code, POINT,
+     HELP("CODE,...", "Exit 1 on these warnings, or on all")},
+    {"tune", FIELD(FLAG, tune), COMMAND,
+     HELP(NULL, "Search engine, threads and depth for the most throughput that meets --expect; with a rate, search that")},
+    {"resume", FIELD(TEXT, resume), COMMAND,
+     HELP("FILE", "Keep the finished runs of this result, and do the rest")},
+
+    {"dry-run", FIELD(FLAG, dry_run), COMMAND, .heading = "Output",
+     HELP(NULL, "Show the plan, and touch nothing")},
+    {"json", FIELD(TEXT, json), COMMAND,
+     HELP("FILE", "Write the result; - makes it the only thing on stdout")},
+    {"csv", FIELD(TEXT, csv), COMMAND,
+     HELP("FILE", "Write a row for each run and direction")},
+    {"trace", FIELD(TEXT, trace), COMMAND,
+     HELP("FILE", "Record every request, for `gpuio analyze` and `gpuio replay`")},
+    {"telemetry", FIELD(CHOICE, telemetry), ON_OFF, .initial = "on", COMMAND,
+     HELP("on|off", "Sample the GPUs, the CPUs and the devices into the time series")},
+    {"nmon", FIELD(TEXT, nmon), COMMAND,
+     HELP("FILE", "Write the telemetry in nmon's format")},
+    {"prometheus", FIELD(TEXT, prometheus), COMMAND,
+     HELP("FILE", "Keep a textfile for node_exporter current")},
+    {"format", FIELD(CHOICE, format), .choices = "text|fio-json|job-file", .initial = "text", COMMAND,
+     HELP("F", "What goes to stdout: text, fio-json, or job-file, which runs nothing")},
+    {"elapsed", FIELD(FLAG, elapsed), POINT,
+     HELP(NULL, "Also print how long the pass took: until its last byte, or until that was durable")},
+    {"name", FIELD(TEXT, name), COMMAND,
+     HELP("S", "Names the points")},
+    {"label", FIELD(PAIRS, label), COMMAND,
+     HELP("KEY=VALUE", "Kept in the result")},
+};
+/* clang-format on */
+
+const size_t option_row_count = COUNT_OF(option_rows);
+
+const struct option_row *option_find(const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < option_row_count; i++) {
+        if (names_equal(option_rows[i].name, name))
+            return &option_rows[i];
+        suggestion_offer(&suggestion, option_rows[i].name);
+    }
+    error_set(error, STATUS_USAGE, "unknown option; ");
+    if (suggestion.best)
+        error_append(error, "did you mean '%s'?", suggestion.best);
+    else
+        error_append(error, "see `gpuio run --help`");
+    return NULL;
+}
+
+void options_init(struct options *options, struct arena *arena)
+{
+    *options = (struct options){0};
+    struct error unused;
+    for (size_t i = 0; i < option_row_count; i++)
+        if (option_rows[i].initial)
+            option_set(options, &option_rows[i], option_rows[i].initial, arena, &unused);
+}

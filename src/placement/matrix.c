@@ -1,0 +1,91 @@
+#include "placement/matrix.h"
+
+#include "placement/placement.h"
+
+#include <string.h>
+
+static bool check_job(const struct job *job, struct error *error)
+{
+    const struct engine_type *engine = job_engine(job);
+    const enum memory_kind memory = job->options.memory;
+    if (!job_target(job))
+        return fail(error, STATUS_USAGE, "--matrix needs targets: give --dir or --file");
+    if ((engine && !engine_uses_gpu(engine)) ||
+        (memory != MEMORY_AUTO && !memory_is_on_gpu(memory)))
+        return fail(
+            error, STATUS_USAGE,
+            "--matrix measures the way to each GPU's memory, and job %s stays in the host's; "
+            "leave --engine and --memory out, or use --engine gds or bounce",
+            job->name);
+    return true;
+}
+
+static const char *row_name(struct arena *arena, const struct point *point, const struct job *job)
+{
+    /* A swept --gpu is in the name already, and moves to its end. */
+    const char *swept = strstr(point->name, " gpu=");
+    const char *name = swept ? arena_printf(arena, "%.*s%s", (int)(swept - point->name),
+                                            point->name, strchrnul(swept + 1, ' '))
+                             : point->name;
+    for (const struct job *other = point->jobs; other < point->jobs + point->job_count; other++)
+        if (other != job && job_target(other) && strcmp(job_target(other), job_target(job)) == 0)
+            return arena_printf(arena, "%s %s %s", name, job->name, job_target(job));
+    return arena_printf(arena, "%s %s", name, job_target(job));
+}
+
+static void add_pair(struct plan *plan, const struct point *point, const struct job *job,
+                     const char *gpu)
+{
+    struct arena *arena = &plan->arena;
+    struct point *pair = ARENA_PUSH(arena, plan->points, plan->point_count);
+    *pair = (struct point){
+        .name = arena_printf(arena, "%s gpu=%s", row_name(arena, point, job), gpu),
+        .group = point->group,
+        .skip_reason = point->skip_reason,
+        .skip_status = point->skip_status,
+    };
+    *ARENA_PUSH(arena, pair->jobs, pair->job_count) = *job;
+    pair->jobs->asked.gpu = pair->jobs->options.gpu = gpu;
+    for (size_t i = 0; i < point->swept_count; i++)
+        if (strcmp(point->swept[i].key, "gpu") != 0)
+            *ARENA_PUSH(arena, pair->swept, pair->swept_count) = point->swept[i];
+    *ARENA_PUSH(arena, pair->swept, pair->swept_count) =
+        (struct swept_value){"target", job_target(job)};
+    *ARENA_PUSH(arena, pair->swept, pair->swept_count) = (struct swept_value){"gpu", gpu};
+}
+
+static bool add_pairs(struct plan *plan, struct placer *placer, const struct point *point,
+                      struct error *error)
+{
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        struct text_list gpus = {0};
+        if (!check_job(job, error) ||
+            !placer_list_gpus(placer, &plan->arena, job->asked.gpu, &gpus, error))
+            return false;
+        if (plan->point_count + gpus.count > POINT_LIMIT)
+            return fail(error, STATUS_USAGE, "--matrix makes more than the limit of %d points",
+                        POINT_LIMIT);
+        for (size_t i = 0; i < gpus.count; i++)
+            add_pair(plan, point, job, gpus.items[i]);
+    }
+    return true;
+}
+
+bool matrix_expand(struct plan *plan, const struct gpu_inventory *inventory, struct error *error)
+{
+    if (plan->command.tune)
+        return fail(error, STATUS_USAGE,
+                    "--matrix holds pairs to one load, and --tune changes it; tune first");
+    struct placer *placer = placer_open(plan->command.xml, inventory, plan->command.dry_run, error);
+    if (!placer)
+        return false;
+    const struct point *points = plan->points;
+    const size_t count = plan->point_count;
+    plan->points = NULL;
+    plan->point_count = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_pairs(plan, placer, &points[i], error);
+    placer_close(placer);
+    return ok;
+}

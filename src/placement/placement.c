@@ -1,0 +1,186 @@
+#include "placement/placement.h"
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "placement/placement_state.h"
+#include "topo/bottleneck.h"
+#include "topo/describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A sweep asks for the same few targets at every point. */
+struct known_site {
+    const char *path, *near; /* "" for none */
+    bool writes;
+    const struct site *site;
+};
+
+struct placer *placer_open(const char *xml, const struct gpu_inventory *inventory, bool dry_run,
+                           struct error *error)
+{
+    struct topology *topology = topology_load(xml, inventory, error);
+    if (!topology)
+        return NULL;
+    struct placer *placer = xcalloc(1, sizeof *placer);
+    *placer = (struct placer){
+        .topology = topology, .inventory = xml ? NULL : inventory, .dry_run = dry_run};
+    return placer;
+}
+
+void placer_close(struct placer *placer)
+{
+    if (!placer)
+        return;
+    topology_free(placer->topology);
+    json_decref(placer->mates);
+    arena_free(&placer->arena);
+    free(placer);
+}
+
+json_t *placer_topology(const struct placer *placer)
+{
+    return describe_topology(placer->topology, true);
+}
+
+static const struct site *find_site(struct placer *placer, const struct job *job,
+                                    struct error *error)
+{
+    const char *path = job_target(job), *near = job->options.near;
+    const char *path_key = path ? path : "", *near_key = near ? near : "";
+    const bool writes = options_read_percent(&job->options) < 100;
+    for (size_t i = 0; i < placer->site_count; i++) {
+        const struct known_site *known = &placer->sites[i];
+        if (!strcmp(known->path, path_key) && !strcmp(known->near, near_key) &&
+            known->writes == writes)
+            return known->site;
+    }
+    struct arena *arena = &placer->arena;
+    const struct site *site =
+        (writes ? site_locate_written : site_locate)(placer->topology, arena, path, near, error);
+    if (site)
+        *ARENA_PUSH(arena, placer->sites, placer->site_count) = (struct known_site){
+            arena_printf(arena, "%s", path_key), arena_printf(arena, "%s", near_key), writes, site};
+    return site;
+}
+
+static bool is_first_on_its_gpu(const struct seat *seat, size_t worker)
+{
+    for (size_t i = 0; i < worker; i++)
+        if (seat->gpus[i] == seat->gpus[worker])
+            return false;
+    return true;
+}
+
+static bool ends_on_gpu(const struct job *job)
+{
+    return job->uses_gpu &&
+           (job->options.memory == MEMORY_AUTO || memory_is_on_gpu(job->options.memory));
+}
+
+/* The job's GPUs that are far when `near` is to be had, as "4 (SYS), 5 (SYS)". */
+static const char *list_far_gpus(struct placing *placing, const struct seat *seat,
+                                 const struct gpu *near)
+{
+    const char *list = NULL;
+    for (size_t i = 0; near && i < seat->job->options.threads; i++) {
+        const struct gpu *gpu = seat->gpus[i];
+        if (is_first_on_its_gpu(seat, i) &&
+            site_is_far(placing->placer->topology, seat->site, gpu, near))
+            list = arena_printf(&placing->scratch, "%s%sGPU %u (%s)", list ? list : "",
+                                list ? ", " : "", gpu->info.index,
+                                distance_name(site_reach(seat->site, gpu).distance));
+    }
+    return list;
+}
+
+static void warn_if_far(struct placing *placing, const struct seat *seat, struct point *point)
+{
+    const struct topology *topology = placing->placer->topology;
+    const struct gpu *near = site_nearest_gpu(topology, seat->site, true);
+    const char *far = list_far_gpus(placing, seat, near);
+    if (!far) {
+        near = site_nearest_gpu(topology, seat->site, false);
+        far = list_far_gpus(placing, seat, near);
+    }
+    if (!far)
+        return;
+    const char *remedy = near->info.visible
+                             ? arena_printf(&placing->scratch, "use --gpu %u", near->info.index)
+                             : "it is hidden from this process, so ask for it by its address";
+    const char *message =
+        arena_printf(placing->arena, "%s %s far from %s; %s (%s, %s) is nearer: %s", far,
+                     strchr(far, ',') ? "are" : "is", seat->site->label,
+                     near->numbered ? part_label(near->part).text : "another GPU",
+                     pci_format(near->info.pci).text,
+                     distance_name(site_reach(seat->site, near).distance), remedy);
+    for (size_t i = 0; i < point->warning_count; i++)
+        if (strcmp(point->warnings[i].message, message) == 0)
+            return;
+    *ARENA_PUSH(placing->arena, point->warnings, point->warning_count) =
+        (struct point_warning){"far-placement", message};
+}
+
+static void find_link(struct placing *placing, struct point *point)
+{
+    struct flow *flows = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < placing->seat_count; i++) {
+        const struct seat *seat = &placing->seats[i];
+        const struct job *job = seat->job;
+        static const struct site memory;
+        const bool maps = job_engine(job) == &engine_types[ENGINE_MAPPED];
+        const bool bounces = job->options.engine && starts_with(job->options.engine, "bounce");
+        for (size_t at = 0; at < job->options.threads; at++)
+            if (at == 0 || seat->views[at] != seat->views[at - 1] ||
+                seat->gpus[at] != seat->gpus[at - 1])
+                *ARENA_PUSH(&placing->scratch, flows, count) =
+                    (struct flow){maps ? &memory : seat->views[at],
+                                  ends_on_gpu(job) ? seat->gpus[at] : NULL, !bounces};
+    }
+    const struct bottleneck link =
+        bottleneck_find(placing->placer->topology, flows, count, placing->arena);
+    point->link_bytes_per_second = link.bytes_per_second;
+    point->link_name = link.name;
+}
+
+static bool seat_jobs(struct placing *placing, struct point *point, struct error *error)
+{
+    const size_t count = point->job_count * MAX(json_array_size(placing->placer->mates), 1);
+    placing->seats = arena_alloc(&placing->scratch, count, sizeof *placing->seats);
+    for (; placing->seat_count < count; placing->seat_count++) {
+        const size_t mate = placing->seat_count / point->job_count;
+        struct job *job = &point->jobs[placing->seat_count % point->job_count];
+        if (mate != placing->placer->own_mate) {
+            job = memcpy(arena_alloc(&placing->scratch, 1, sizeof *job), job, sizeof *job);
+            job->notes = (struct text_list){0};
+        }
+        const struct site *site = find_site(placing->placer, job, error);
+        if (!site)
+            return false;
+        job->storage = site->storage;
+        struct seat *seat = &placing->seats[placing->seat_count];
+        *seat = (struct seat){.job = job, .mate = mate, .site = site};
+        if (site->depends_on_node)
+            seat->site = site_from_node(site, seat_fixed_node(placing, seat));
+    }
+    return true;
+}
+
+bool placer_place(struct placer *placer, struct arena *arena, struct point *point,
+                  struct error *error)
+{
+    struct placing placing = {.placer = placer, .arena = arena};
+    const bool ok = seat_jobs(&placing, point, error) && place_on_gpus(&placing, error) &&
+                    place_on_cpus(&placing, error);
+    if (ok) {
+        placing.seats += placer->own_mate * point->job_count;
+        placing.seat_count = point->job_count;
+        for (size_t i = 0; i < placing.seat_count; i++)
+            if (ends_on_gpu(placing.seats[i].job))
+                warn_if_far(&placing, &placing.seats[i], point);
+        find_link(&placing, point);
+    }
+    arena_free(&placing.scratch);
+    return ok;
+}

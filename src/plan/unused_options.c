@@ -1,0 +1,134 @@
+#include "plan/unused_options.h"
+
+static bool mixes(const struct job *job)
+{
+    return rw_is_mixed(job->asked.rw);
+}
+
+static bool draws_offsets(const struct job *job)
+{
+    return rw_is_random(job->asked.rw) || job->asked.bs_mix.count;
+}
+
+static bool may_share_files(const struct job *job)
+{
+    return !job->asked.dir || job->asked.file_name;
+}
+
+static bool writes(const struct job *job)
+{
+    return options_read_percent(&job->asked) < 100 || job->asked.replay;
+}
+
+static bool is_paced(const struct job *job)
+{
+    return options_have_rate(&job->asked);
+}
+
+static bool replays(const struct job *job)
+{
+    return job->asked.replay != NULL;
+}
+
+static bool replays_in_time(const struct job *job)
+{
+    return replays(job) && !job->asked.flat_out;
+}
+
+static bool has_own_blocks(const struct job *job)
+{
+    return !replays(job);
+}
+
+static bool handles_data(const struct job *job)
+{
+    return writes(job) || job->asked.verify;
+}
+
+static bool may_bounce(const struct job *job)
+{
+    return !job_engine(job) || job_engine(job)->route == ROUTE_BOUNCE;
+}
+
+static bool maps(const struct job *job)
+{
+    return job_engine(job) == &engine_types[ENGINE_MAPPED];
+}
+
+static bool may_group(const struct job *job)
+{
+    return may_bounce(job) || maps(job);
+}
+
+static bool may_use_cufile(const struct job *job)
+{
+    return !job_engine(job) || job_engine(job)->route == ROUTE_CUFILE;
+}
+
+static bool may_register(const struct job *job)
+{
+    return job_does_io(job) && job_engine(job) != &engine_types[ENGINE_PSYNC] && !maps(job);
+}
+
+static const struct condition {
+    const char *option;
+    bool (*applies)(const struct job *job);
+    const char *needs;
+} conditions[] = {
+    {"split", may_share_files, "a file that the workers share, as with --file"},
+    {"ranges", may_share_files, "a file that the workers share, as with --file"},
+    {"bs", has_own_blocks, "a job that is no replay"},
+    {"speed", replays_in_time, "a replay that is not --flat-out"},
+    {"flat-out", replays, "--replay"},
+    {"layer", replays, "--replay"},
+    {"read-percent", mixes, "--rw rw or randrw"},
+    {"align", draws_offsets, "random offsets, as with --rw randread"},
+    {"fsync", writes, "a job that writes"},
+    {"fdatasync", writes, "a job that writes"},
+    {"end-fsync", writes, "a job that writes"},
+    {"fill", writes, "a job that writes"},
+    {"data-format", handles_data, "--verify, or a job that writes"},
+    {"arrival", is_paced, "--rate-iops or --rate-bytes"},
+    {"host-engine", may_bounce, "--engine bounce"},
+    {"kernel", may_bounce, "--engine bounce"},
+    {"group", may_group, "--engine bounce or mapped"},
+    {"cufile", may_use_cufile, "an engine of cuFile, such as gds"},
+    {"observe-path", may_use_cufile, "an engine of cuFile, such as gds"},
+    {"register", may_register, "io_uring, bounce or an engine of cuFile"},
+};
+
+static bool is_given(const struct job *job, const struct option_row *row, const json_t *initial)
+{
+    json_t *value = option_json(&job->asked, row);
+    const bool given = !json_equal(value, initial);
+    json_decref(value);
+    return given;
+}
+
+static bool is_idle(const struct plan *plan, const struct condition *condition)
+{
+    struct error unused;
+    const struct option_row *row = option_find(condition->option, &unused);
+    json_t *initial = option_json(&plan->command, row); /* it has the defaults of a job */
+    bool given = false, applies = false;
+    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
+         point++) {
+        for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+            applies |= condition->applies(job);
+            given = given || (!applies && is_given(job, row, initial));
+        }
+    }
+    json_decref(initial);
+    return given && !applies;
+}
+
+struct text_list plan_idle_options(struct plan *plan)
+{
+    struct text_list messages = {0};
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (is_idle(plan, &conditions[i]))
+            *ARENA_PUSH(&plan->arena, messages.items, messages.count) =
+                arena_printf(&plan->arena, "--%s has no effect without %s", conditions[i].option,
+                             conditions[i].needs);
+    return messages;
+}

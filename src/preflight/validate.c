@@ -1,0 +1,199 @@
+#include "preflight/validate.h"
+
+#include "base/file.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "dataset/safety.h"
+#include "plan/files.h"
+#include "plan/rules.h"
+#include "preflight/cufile_setup.h"
+#include "preflight/descriptors.h"
+#include "preflight/footprint.h"
+#include "preflight/resolve.h"
+#include "workload/scripts.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct review {
+    struct plan *plan;
+    struct placer *placer;
+    const struct gpu_inventory *inventory;
+    struct script_shelf *shelf;
+};
+
+static bool check_gpu(const struct review *review, const struct job *job, struct error *error)
+{
+    if (!job->uses_gpu || review->plan->command.dry_run ||
+        review->inventory->cuda_problem.status == STATUS_OK)
+        return true;
+    *error = review->inventory->cuda_problem;
+    error_prefix(error, "%s needs a GPU",
+                 job_engine(job) && engine_uses_gpu(job_engine(job)) ? job->options.engine
+                                                                     : "the job");
+    return false;
+}
+
+static bool check_job(const struct review *review, struct job *job, struct error *error)
+{
+    const struct engine_type *engine = job_engine(job),
+                             *host = engine_find(job->options.host_engine);
+    return engine_check_available(engine, review->inventory, error) &&
+           (engine->route != ROUTE_BOUNCE ||
+            engine_check_available(host, review->inventory, error)) &&
+           (!job_does_io(job) || safety_choose_direct(job, &review->plan->arena, error));
+}
+
+static bool check_cufile_limits(const struct review *review, const struct point *point,
+                                struct error *error)
+{
+    json_t *config = cufile_setup_config(point, review->inventory, error);
+    json_decref(config);
+    return config != NULL;
+}
+
+static void warn_of_lost_gpu(const struct review *review, struct point *point)
+{
+    bool fell_back = false;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
+        fell_back |= !job->uses_gpu && !job_engine(job) && job_may_need_gpu(job);
+    if (!fell_back || !review->inventory || !review->inventory->driver_is_broken)
+        return;
+    struct arena *arena = &review->plan->arena;
+    *ARENA_PUSH(arena, point->warnings, point->warning_count) = (struct point_warning){
+        "gpu-broken", arena_printf(arena, "this measures host memory, since the GPU failed: %s",
+                                   review->inventory->cuda_problem.text)};
+}
+
+/* Files are told apart by their paths from here on, so one target gets one spelling. */
+static void unify_targets(struct point *point)
+{
+    json_t *first_jobs = json_object();
+    for (size_t i = 0; point->job_count > 1 && i < point->job_count; i++) {
+        struct options *options = &point->jobs[i].options;
+        const char **target = options->dir ? &options->dir : &options->file;
+        if (!*target)
+            continue;
+        char *real = file_real_path(*target);
+        if (json_object_get(first_jobs, real))
+            *target =
+                job_target(&point->jobs[json_integer_value(json_object_get(first_jobs, real))]);
+        else
+            json_object_set_new_nocheck(first_jobs, real, json_count(i));
+        free(real);
+    }
+    json_decref(first_jobs);
+}
+
+/* A failure here skips the point. */
+static bool fit_point(const struct review *review, struct point *point, struct error *error)
+{
+    struct arena *arena = &review->plan->arena;
+    struct job *const end = point->jobs + point->job_count;
+    for (struct job *job = point->jobs; job < end; job++) {
+        resolve_gpu_use(job, placer_has_gpu(review->placer));
+        if (!check_gpu(review, job, error) || !script_prepare(job, review->shelf, arena, error))
+            return false;
+    }
+    if (!placer_place(review->placer, arena, point, error))
+        return false;
+    warn_of_lost_gpu(review, point);
+    for (struct job *job = point->jobs; job < end; job++)
+        resolve_engine(job, arena);
+    if (!point_check_rules(point, error) ||
+        (point_uses_cufile(point) && !check_cufile_limits(review, point, error)))
+        return false;
+    unify_targets(point);
+    for (struct job *job = point->jobs; job < end; job++)
+        if (job->script)
+            script_name_files(job, arena);
+    point_name_files(point, arena);
+    for (struct job *job = point->jobs; job < end; job++) {
+        if (job->options.size_spread_percent)
+            job_spread_sizes(job, arena);
+        if (!review->plan->command.dry_run && !check_job(review, job, error))
+            return false;
+        if (review->plan->command.dry_run && !engine_find(job->asked.engine) &&
+            job_engine(job)->route == ROUTE_BOUNCE)
+            job_note(job, arena, "engine bounce, or cuFile if a trial read goes peer to peer");
+    }
+    return review->plan->command.dry_run ||
+           (footprint_check_buffers(point, error) && descriptors_check(point, error));
+}
+
+static bool is_url(const char *text)
+{
+    const char *end = text;
+    while (isalnum((unsigned char)*end) || *end == '+' || *end == '-')
+        end++;
+    return end > text && starts_with(end, "://");
+}
+
+/* A dry run may plan for devices that another machine has. */
+static bool check_target_names(struct plan *plan, struct point *point, struct error *error)
+{
+    for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        const char *target = job_target(job);
+        if (target && is_url(target))
+            return fail(error, STATUS_USAGE,
+                        "%s is a URL, and a target is a file, a folder or a block device; mount "
+                        "the store, and name a path there",
+                        target);
+        if (target && plan->command.dry_run && !plan->command.xml && access(target, F_OK) != 0 &&
+            file_is_in_dev(target))
+            job_note(job, &plan->arena,
+                     "a real run would be refused: there is no device %s; see `lsblk`", target);
+    }
+    return true;
+}
+
+/* Files in tmpfs count against a cgroup's memory limit, whatever space their mount has free. */
+static bool check_tmpfs_files(const struct plan *plan, const struct ledger *ledger,
+                              struct error *error)
+{
+    for (size_t i = 0; ledger->tmpfs_bytes > 0 && i < plan->point_count; i++)
+        if (!plan->points[i].skip_reason &&
+            !footprint_check_host(&plan->points[i], ledger->host_ranks, ledger->tmpfs_bytes, error))
+            return false;
+    return true;
+}
+
+static bool none_can_run(const struct plan *plan, struct error *error)
+{
+    /* What this machine lacks goes before a combination that no machine could run. */
+    const struct point *told = plan->points;
+    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
+         point++)
+        if (point->skip_status > told->skip_status)
+            told = point;
+    error_set(error, told->skip_status, "%s", told->skip_reason);
+    if (plan->point_count > 1)
+        error_prefix(error, "none of the %zu points can run; %s", plan->point_count, told->name);
+    return false;
+}
+
+bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inventory *inventory,
+                 struct ledger *ledger, struct error *error)
+{
+    struct script_shelf shelf = {0};
+    const struct review review = {plan, placer, inventory, &shelf};
+    size_t runnable = 0;
+    for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
+        if (!check_target_names(plan, point, error))
+            return false;
+        struct error reason;
+        if (!point->skip_reason && !fit_point(&review, point, &reason))
+            point_skip(point, &plan->arena, &reason);
+        if (!point->skip_reason && !ledger_add_point(ledger, point, plan, error))
+            return false;
+        if (!point->skip_reason && !plan->command.dry_run &&
+            !(footprint_check_host(point, ledger->host_ranks, 0, &reason) &&
+              footprint_check_pinning(point, ledger->host_ranks, &reason)))
+            point_skip(point, &plan->arena, &reason);
+        runnable += !point->skip_reason;
+    }
+    return runnable ? output_check_claims(error) && ledger_check_space(ledger, error) &&
+                          check_tmpfs_files(plan, ledger, error)
+                    : none_can_run(plan, error);
+}

@@ -1,0 +1,286 @@
+#include "procedure/tune.h"
+
+#include "base/arith.h"
+#include "base/text.h"
+#include "metrics/metrics.h"
+#include "metrics/ranking.h"
+#include "result/result.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Less than this between two short runs is noise. */
+static const double GAIN = 1.03;
+enum { CONFIRMING_RUNS = 3, FINALIST_LIMIT = 3, HALVING_LIMIT = 10, DOUBLING_LIMIT = 30 };
+
+struct step {
+    const struct point *point;
+    const json_t *measured;
+    const json_t *again; /* its second measurement; NULL if it has none */
+    double scale;        /* of the rate, where that is searched */
+};
+
+struct tuner {
+    struct session *session;
+    struct plan *plan;
+    struct step *steps;
+    size_t step_count;
+    const json_t *first_run; /* the first point that ran; the others keep to its sizes */
+    bool stopped;
+    struct error *error;
+};
+
+struct position {
+    size_t threads, depth;
+};
+
+static const struct direction {
+    int threads, depth;
+    unsigned patience; /* the steps without a gain that end it */
+} directions[] = {
+    {0, 1, 2},
+    {1, 0, 2},
+    /* The same requests in flight on more threads, which a bound on latency may still allow. */
+    {1, -1, 1},
+};
+
+/* A run changes its point, so each gets a copy. */
+static struct point copy_point(const struct tuner *tuner, const struct point *original)
+{
+    struct point point = *original;
+    point.jobs = arena_alloc(&tuner->plan->arena, point.job_count, sizeof *point.jobs);
+    for (size_t i = 0; i < point.job_count; i++) {
+        struct job *job = &point.jobs[i];
+        *job = original->jobs[i];
+        if (tuner->first_run && !job->options.model)
+            job->options.size_bytes = job->asked.size_bytes = (uint64_t)json_integer_value(
+                json_at(json_array_get(json_at(tuner->first_run, "jobs"), i), "options/size"));
+    }
+    return point;
+}
+
+/* NULL once the search has stopped. */
+static const json_t *run_point(struct tuner *tuner, struct point point)
+{
+    if (tuner->stopped)
+        return NULL;
+    struct plan plan = {.command = tuner->plan->command, .points = &point, .point_count = 1};
+    const json_t *measured = session_try(tuner->session, &plan, tuner->error);
+    plan_free(&plan);
+    tuner->stopped = !measured;
+    if (!tuner->first_run && result_outcome(measured) == OUTCOME_OK)
+        tuner->first_run = measured;
+    return measured;
+}
+
+/* NULL where the grid has no point. */
+static const json_t *measure(struct tuner *tuner, const struct search_grid *grid,
+                             struct position at)
+{
+    const struct point *point = at.threads < grid->thread_rungs && at.depth < grid->depth_rungs
+                                    ? *search_cell(grid, at.threads, at.depth)
+                                    : NULL;
+    if (!point)
+        return NULL;
+    for (size_t i = 0; i < tuner->step_count; i++)
+        if (tuner->steps[i].point == point)
+            return tuner->steps[i].measured;
+    const json_t *measured = run_point(tuner, copy_point(tuner, point));
+    if (measured)
+        *ARENA_PUSH(&tuner->plan->arena, tuner->steps, tuner->step_count) =
+            (struct step){.point = point, .measured = measured};
+    return measured;
+}
+
+/* More load may yet meet a bound such as read.iops>=100k, or end a warning. It will not lower the
+ * latency, nor change the route. */
+static bool more_load_cannot_mend(const char *gate)
+{
+    struct expectation expectation;
+    struct error unused;
+    return starts_with(gate, "--require ") ||
+           (starts_with(gate, "--expect ") &&
+            expectation_parse(gate + strlen("--expect "), &expectation, &unused) &&
+            (expectation.comparison == IS_AT_MOST || expectation.comparison == IS_BELOW));
+}
+
+static bool is_dead_end(const json_t *measured)
+{
+    size_t i = 0;
+    const json_t *gate = NULL;
+    json_array_foreach(json_at(measured, "gates"), i, gate)
+        if (!json_is_true(json_at(gate, "passed")) &&
+            more_load_cannot_mend(json_text_at(gate, "gate")))
+            return true;
+    return !measured || result_outcome(measured) != OUTCOME_OK;
+}
+
+/* Returns whether it moved `best`. */
+static bool walk(struct tuner *tuner, const struct search_grid *grid,
+                 const struct direction *direction, struct position *best)
+{
+    bool moved = false;
+    struct position at = *best;
+    for (unsigned misses = 0; misses < direction->patience;) {
+        at.threads += (size_t)direction->threads;
+        at.depth += (size_t)direction->depth; /* below 0 it wraps, and so leaves the grid */
+        const json_t *measured = measure(tuner, grid, at);
+        if (is_dead_end(measured))
+            break;
+        misses++;
+        if (point_merit(measured) > point_merit(measure(tuner, grid, *best)) * GAIN) {
+            *best = at;
+            moved = true;
+            misses = 0;
+        }
+    }
+    return moved;
+}
+
+static void climb(struct tuner *tuner, const struct search_grid *grid)
+{
+    size_t first = 0;
+    while (!grid->cells[first])
+        first++;
+    struct position best = {first / grid->depth_rungs, first % grid->depth_rungs};
+    for (bool moved = !is_dead_end(measure(tuner, grid, best)); moved;) {
+        moved = false;
+        for (size_t i = 0; i < COUNT_OF(directions); i++)
+            moved |= walk(tuner, grid, &directions[i], &best);
+    }
+}
+
+static struct step *next_finalist(const struct tuner *tuner)
+{
+    struct step *best = NULL;
+    for (size_t i = 0; i < tuner->step_count; i++) {
+        struct step *step = &tuner->steps[i];
+        if (!step->again && point_qualifies(step->measured) &&
+            (!best || point_merit(step->measured) > point_merit(best->measured)))
+            best = step;
+    }
+    return best;
+}
+
+static const json_t *confirm(struct tuner *tuner, const struct step *step)
+{
+    struct point point = copy_point(tuner, step->point);
+    point.name = arena_printf(&tuner->plan->arena, "%s again", point.name);
+    for (struct job *job = point.jobs; job < point.jobs + point.job_count; job++)
+        job->options.repeat = job->asked.repeat = MAX(job->asked.repeat, CONFIRMING_RUNS);
+    return run_point(tuner, point);
+}
+
+/* The highest of many short runs is partly luck, so it is measured again. If it then fails a gate
+ * or falls behind the next, that one gets its turn. */
+static void choose_winner(struct tuner *tuner, struct tune_winner *winner)
+{
+    for (unsigned passed = 0; passed < FINALIST_LIMIT && !tuner->stopped;) {
+        struct step *step = next_finalist(tuner);
+        const double lead = winner->measured ? point_merit(winner->measured) : 0;
+        if (!step || point_merit(step->measured) <= lead * GAIN)
+            return;
+        const json_t *measured = step->again = confirm(tuner, step);
+        if (!measured || !point_qualifies(measured))
+            continue;
+        passed++;
+        if (point_merit(measured) > lead)
+            *winner = (struct tune_winner){measured, copy_point(tuner, step->point)};
+    }
+}
+
+/* Keeps so many digits after the first, so that the rate is short to type. */
+static uint64_t scale_rate(uint64_t rate, double scale, double base, int digits)
+{
+    const double scaled = fmax((double)rate * scale, 1);
+    const double unit = pow(base, fmax(floor(log(scaled) / log(base)) - digits, 0));
+    return rate ? (uint64_t)(round(scaled / unit) * unit) : 0;
+}
+
+/* The point with every rate scaled. A rate that is not kept up fails. */
+static struct step *try_rate(struct tuner *tuner, const struct point *original, double scale)
+{
+    struct arena *arena = &tuner->plan->arena;
+    struct point *point = arena_alloc(arena, 1, sizeof *point);
+    *point = copy_point(tuner, original);
+    struct error unused;
+    for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        job->asked.rate_iops = scale_rate(job->asked.rate_iops, scale, 10, 2);
+        job->asked.rate_bytes = scale_rate(job->asked.rate_bytes, scale, 2, 7);
+        option_set(&job->asked, option_find("fail-on", &unused), "saturated", arena, &unused);
+        job->options = job->asked;
+    }
+    const struct options *first = point_options(point);
+    point->name = first->rate_iops ? arena_printf(arena, "%s rate_iops=%ju", point->name,
+                                                  (uintmax_t)first->rate_iops)
+                                   : arena_printf(arena, "%s rate_bytes=%s", point->name,
+                                                  spell_size(first->rate_bytes).text);
+    const json_t *measured = run_point(tuner, copy_point(tuner, point));
+    if (!measured)
+        return NULL;
+    struct step *step = ARENA_PUSH(arena, tuner->steps, tuner->step_count);
+    *step = (struct step){.point = point, .measured = measured, .scale = scale};
+    return step;
+}
+
+static bool rate_is_too_high(const json_t *measured)
+{
+    return result_outcome(measured) == OUTCOME_OK &&
+           (is_dead_end(measured) || point_is_saturated(measured));
+}
+
+/* Doubles or halves the rate until one passes and another fails, and then bisects. `fails` is a
+ * scale known to be too high, or infinite. */
+static void bracket_rate(struct tuner *tuner, const struct point *point, double fails)
+{
+    double passes = 0;
+    for (double scale = isinf(fails) ? 1 : fails / 2;
+         scale >= exp2(-HALVING_LIMIT) && scale <= exp2(DOUBLING_LIMIT) && fails > passes * GAIN;) {
+        const struct step *step = try_rate(tuner, point, scale);
+        if (!step || result_outcome(step->measured) != OUTCOME_OK)
+            return;
+        *(rate_is_too_high(step->measured) ? &fails : &passes) = scale;
+        scale = passes == 0 ? fails / 2 : isinf(fails) ? passes * 2 : sqrt(passes * fails);
+    }
+}
+
+/* Infinite if no second measurement found its rate too high. */
+static double lowest_refuted_scale(const struct tuner *tuner)
+{
+    double lowest = INFINITY;
+    for (size_t i = 0; i < tuner->step_count; i++)
+        if (tuner->steps[i].again && rate_is_too_high(tuner->steps[i].again))
+            lowest = fmin(lowest, tuner->steps[i].scale);
+    return lowest;
+}
+
+/* The rates that passed may all fail when measured again, after a stall or once a cache is full.
+ * That says nothing of lower ones, so the search goes on below them. */
+static void search_rate(struct tuner *tuner, const struct point *point, struct tune_winner *winner)
+{
+    for (double fails = INFINITY;;) {
+        bracket_rate(tuner, point, fails);
+        choose_winner(tuner, winner);
+        const double refuted = lowest_refuted_scale(tuner);
+        if (winner->measured || refuted >= fails)
+            return;
+        fails = refuted;
+    }
+}
+
+bool tune_search(struct session *session, struct plan *plan, const struct search *search,
+                 struct tune_winner *winner, struct error *error)
+{
+    struct tuner tuner = {.session = session, .plan = plan, .error = error};
+    *winner = (struct tune_winner){0};
+    if (search->grid_count == 0) { /* the result gets the reason */
+        run_point(&tuner, copy_point(&tuner, search->sample));
+    } else if (search->of_rate) {
+        search_rate(&tuner, search->sample, winner);
+    } else {
+        for (size_t i = 0; i < search->grid_count; i++)
+            climb(&tuner, &search->grids[i]);
+        choose_winner(&tuner, winner);
+    }
+    return !tuner.stopped;
+}

@@ -1,0 +1,244 @@
+/*
+ * The memory that a supervisor and its runner share: the orders for one run, and its counters.
+ *
+ * It is an unnamed file, so nothing is left however either process ends, and what a runner had
+ * measured is still there after it has crashed. It holds offsets, never pointers.
+ */
+#pragma once
+
+#include "base/arith.h"
+#include "base/histogram.h"
+#include "gpu/gds.h"
+#include "gpu/inventory.h"
+#include "gpu/nvidia_fs.h"
+#include "plan/plan.h"
+#include "trace/writer.h"
+#include "workload/workload.h"
+
+#include <stdalign.h>
+
+/* The runner announces each stage as it ends, and waits for the supervisor's answer. */
+enum stage { STAGE_SETUP, STAGE_WARMUP, STAGE_MEASURE, STAGE_SYNC, STAGE_READBACK, STAGE_OVER };
+
+/* The byte with which it announces. The other two enclose a check of the writes inside a stage. */
+enum runner_news { NEWS_STAGE_ENDED, NEWS_PAUSED, NEWS_RESUMES };
+
+/* What a check must allow for, of the writes of all the point's jobs. */
+struct write_traits {
+    bool in_point;        /* there are any, so a file may change while it is read */
+    bool cut_each_other;  /* one may end inside a cell that another has stamped */
+    bool hide_each_other; /* one that is too short for a stamp may cover such a cell */
+};
+
+struct worker_orders {
+    struct load_shape load;
+    uint64_t mix_at, steps_at, sizes_at; /* where the load's arrays lie on the board */
+    uint32_t number;                     /* among all the workers of the point */
+    uint32_t first_file;
+    int32_t cpu, node;
+    bool uses_gpu;
+    struct pci_address gpu;
+    int32_t gpu_index; /* -1 without one */
+
+    enum engine_id engine, host_engine;
+    enum memory_kind memory;
+    enum polling poll;
+    uint32_t depth, group_bytes;
+    uint32_t slice_bytes;    /* 0 if blocks go whole */
+    uint32_t slots[IO_DIRS]; /* blocks in the buffer, for reads and then for writes */
+    bool register_buffers, scatter;
+    enum kernel_use kernel;
+    bool kernel_required;
+    bool has_files;
+    bool reopens;                /* a file is open only while it is read or written */
+    uint32_t direct_align_bytes; /* 0 without O_DIRECT */
+
+    uint64_t runtime_ns, passes, ops; /* 0: no such limit */
+    uint64_t fsync_every;
+    bool end_fsync, fdatasync;
+    double iops, bytes_per_second; /* offered by this worker; 0: no such limit */
+    double first_due;              /* as a share of the gap, so that workers take turns */
+    enum arrival arrival;
+    double speed;      /* of a trace that is paced; else 0 */
+    uint64_t span_ns;  /* of one pass of that trace */
+    bool keeps_depths; /* no more are in flight than in the trace */
+
+    uint64_t transaction; /* its requests, or where the worker reopens, its files; or 0 */
+    uint64_t think_ns, compute_ns;
+    uint32_t trainer; /* the worker whose counters hold the simulated GPU */
+
+    bool keeps_queue; /* it goes from the warm-up into the measurement with requests in flight */
+
+    bool verify, unique;
+    struct stamp stamp; /* of its writes, with the serial number 0; zeros if they have none */
+    struct write_traits writes;
+    bool resident, checks_resident; /* each step has a place of its own in the buffer */
+};
+
+struct file_orders {
+    uint64_t path_at;
+    struct pattern pattern;
+};
+
+enum { SIZE_CLASSES = 32 };
+
+struct dir_counters {
+    counter_t ops, bytes; /* completed inside the window */
+    counter_t errors;
+    counter_t sizes[SIZE_CLASSES]; /* of `ops`: those of 2^i bytes up to twice that */
+    struct histogram latency;      /* and while draining */
+    struct histogram service;      /* open loop only: without the wait for a turn */
+};
+
+/* What is timed besides requests. */
+enum event { EVENT_TRANSACTION, EVENT_OPEN, EVENT_CLOSE, EVENT_FSYNC };
+enum { EVENT_KINDS = 4 };
+
+/* The simulated GPU of --compute. All the workers that feed it write here, once a transaction. */
+struct trainer {
+    alignas(128) _Atomic uint64_t first_ns; /* when it took its first batch */
+    _Atomic uint64_t free_ns, idle_ns;
+};
+
+struct stage_counters {
+    struct trainer trainer;
+    struct dir_counters dirs[IO_DIRS];
+    counter_t end_ns;  /* 0 while the worker runs */
+    counter_t busy_ns; /* CPU time, less what went on spinning */
+};
+
+struct worker_counters {
+    alignas(128) counter_t beats; /* moves while the worker lives but completes nothing */
+    counter_t verified_bytes;
+    int32_t buffer_node; /* UNPLACED if unknown, or on a GPU */
+    struct engine_report report;
+    struct stage_counters warmup, measure, readback;
+    struct dir_counters events[EVENT_KINDS]; /* of the measurement */
+};
+
+static inline struct stage_counters *counters_of_stage(struct worker_counters *counters,
+                                                       enum stage stage)
+{
+    return stage == STAGE_WARMUP     ? &counters->warmup
+           : stage == STAGE_READBACK ? &counters->readback
+                                     : &counters->measure;
+}
+
+/* How the error of a worker begins whose fsync failed. */
+#define FSYNC_FAILURE "fsync "
+
+struct board {
+    /* Orders */
+    size_t size_bytes;
+    bool inventory_only;
+    uint32_t worker_count, file_count;
+    uint64_t workers_at, files_at, counters_at;
+    uint64_t warmup_ns;
+    bool uses_cufile, observe_path;
+    struct trace_ticket trace; /* its path is "" without --trace */
+    int supervisor_pid, cufile_config_fd, cufile_log_fd;
+    /* Either side may set it. Workers poll it, so it lies among what does not change in a run. */
+    atomic_bool stop;
+    atomic_bool check_due;             /* a worker has ended its leg, so all do */
+    char visible_gpus[GPU_LIMIT * 48]; /* for CUDA_VISIBLE_DEVICES; "" leaves it alone */
+
+    /* Reports */
+    counter_t start_ns[STAGE_OVER];
+    /* By how much each stage's clock lags the machine's; or while it stands still, minus its time.
+     */
+    _Atomic int64_t lag_ns[STAGE_OVER];
+    uint64_t stopped_ns; /* where the clock of the warm-up or the measurement last stood still */
+    _Atomic uint64_t write_floor; /* above the serial number of every write that has been checked */
+    counter_t setup_ns;           /* once CUDA has started */
+    counter_t sync_ns, user_ns, system_ns, cpu_window_ns;
+    counter_t paths[PATH_COUNTS];
+    atomic_bool paths_known;
+    struct error paths_problem;
+    /* Every thread of libcufile adds to it, so it lies between texts that a run leaves alone. */
+    struct nvidia_fs_bytes nvfs;
+    char cufile_settings[4096];
+    int64_t cufile_log_start; /* what a driver that opened has logged explains no later failure */
+    atomic_uint failures;     /* the first to count here writes the next two */
+    struct error error;
+    int32_t failed_worker;
+    atomic_bool error_written;
+    struct gpu_inventory inventory;
+};
+
+static inline void *board_at(const struct board *board, uint64_t offset)
+{
+    return (char *)board + offset;
+}
+
+static inline struct worker_orders *board_orders(const struct board *board, uint32_t worker)
+{
+    return (struct worker_orders *)board_at(board, board->workers_at) + worker;
+}
+
+static inline struct file_orders *board_file(const struct board *board, uint32_t file)
+{
+    return (struct file_orders *)board_at(board, board->files_at) + file;
+}
+
+static inline struct worker_counters *board_counters(const struct board *board, uint32_t worker)
+{
+    return (struct worker_counters *)board_at(board, board->counters_at) + worker;
+}
+
+static inline bool board_stopping(const struct board *board)
+{
+    return atomic_load_explicit(&board->stop, memory_order_relaxed);
+}
+
+static inline void board_stop_clock(struct board *board, enum stage stage, uint64_t at_ns)
+{
+    board->lag_ns[stage] = -(int64_t)at_ns;
+}
+
+/* Returns the lag. Of several callers, the first sets it. */
+static inline uint64_t board_resume_clock(struct board *board, enum stage stage, uint64_t now_ns)
+{
+    int64_t lag_ns = board->lag_ns[stage];
+    if (lag_ns < 0)
+        atomic_compare_exchange_strong(&board->lag_ns[stage], &lag_ns, (int64_t)now_ns + lag_ns);
+    return (uint64_t)board->lag_ns[stage];
+}
+
+/* A time of the machine's clock on the stage's, which leaves out the pauses for checks. */
+static inline uint64_t board_stage_time_ns(const struct board *board, enum stage stage,
+                                           uint64_t now_ns)
+{
+    const int64_t lag_ns = board->lag_ns[stage];
+    return lag_ns < 0 ? (uint64_t)-lag_ns : now_ns - MIN((uint64_t)lag_ns, now_ns);
+}
+
+/* Keeps the first failure, and stops the run. `worker` is UNPLACED for the runner itself. */
+static inline void board_fail(struct board *board, int32_t worker, const struct error *error)
+{
+    if (atomic_fetch_add(&board->failures, 1) == 0) {
+        board->error = *error;
+        board->failed_worker = worker;
+        board->error_written = true;
+    }
+    board->stop = true;
+}
+
+static inline bool orders_open_loop(const struct worker_orders *orders)
+{
+    return orders->iops > 0 || orders->bytes_per_second > 0 || orders->speed > 0;
+}
+
+static inline bool orders_check_each_pass(const struct worker_orders *orders)
+{
+    return orders->verify && orders->stamp.data_seed;
+}
+
+static inline struct stamp orders_stamp(const struct worker_orders *orders, uint64_t serial)
+{
+    return (struct stamp){orders->stamp.data_seed, orders->stamp.write + serial};
+}
+
+static inline uint64_t orders_buffer_bytes(const struct worker_orders *orders)
+{
+    return ((uint64_t)orders->slots[IO_READ] + orders->slots[IO_WRITE]) * orders->load.block_bytes;
+}

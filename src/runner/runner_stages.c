@@ -1,0 +1,193 @@
+#include "runner/runner_stages.h"
+
+#include "base/arith.h"
+#include "base/clock.h"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#define PUBLISH_EVERY_NS (100 * NS_PER_MS)
+
+void runner_make_gates(struct runner *runner)
+{
+    const struct board *board = runner->board;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        runner->keeper_count += board_orders(board, i)->keeps_queue;
+        runner->checks_each_pass |= orders_check_each_pass(board_orders(board, i));
+    }
+    pthread_barrier_init(&runner->gate_of_all, NULL, board->worker_count + 1);
+    pthread_barrier_init(&runner->gate_of_others, NULL,
+                         board->worker_count - runner->keeper_count + 1);
+    sem_init(&runner->done, 0, 0);
+    sem_init(&runner->returned, 0, 0);
+}
+
+/* A worker that has failed still meets the others for each task, so that none waits for ever. */
+void runner_serve_tasks(struct runner *runner, struct worker *worker)
+{
+    struct board *board = runner->board;
+    struct error error;
+    sem_post(&runner->done);
+    for (pthread_barrier_t *gate = &runner->gate_of_all;;) {
+        pthread_barrier_wait(gate);
+        const struct task task = runner->task;
+        if (!task.call)
+            break;
+        const bool leaves = worker->orders->keeps_queue && task.call == worker_run;
+        if (leaves)
+            sem_post(&runner->done);
+        if (!board_stopping(board) && !task.call(worker, task.stage, &error))
+            board_fail(board, (int32_t)worker->index, &error);
+        sem_post(leaves ? &runner->returned : &runner->done);
+        gate = leaves ? &runner->gate_of_all : task.next_gate;
+    }
+}
+
+void runner_publish_paths(struct board *board)
+{
+    uint64_t counts[PATH_COUNTS];
+    if (!board->paths_known)
+        return;
+    if (!gds_count_paths(counts, &board->paths_problem))
+        board->paths_known = false;
+    else
+        for (int i = 0; i < PATH_COUNTS; i++)
+            counter_set(&board->paths[i], counts[i]);
+}
+
+static void await_workers(struct runner *runner, sem_t *posts, uint32_t count)
+{
+    while (count > 0) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        const struct timespec limit = to_timespec(timespec_ns(now) + PUBLISH_EVERY_NS);
+        if (sem_timedwait(posts, &limit) == 0)
+            count--;
+        else
+            runner_publish_paths(runner->board);
+    }
+}
+
+static void do_task(struct runner *runner, worker_task_t *call, enum stage stage)
+{
+    const uint32_t away_count = runner->away_count;
+    if (call == worker_run)
+        runner->away_count = stage == STAGE_WARMUP ? runner->keeper_count : 0;
+    runner->task = (struct task){
+        call, stage, runner->away_count ? &runner->gate_of_others : &runner->gate_of_all};
+    pthread_barrier_wait(away_count ? &runner->gate_of_others : &runner->gate_of_all);
+    await_workers(runner, &runner->done, call ? runner->board->worker_count - away_count : 0);
+    await_workers(runner, &runner->returned, runner->away_count ? 0 : away_count);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
+void runner_announce(const struct runner *runner, enum runner_news news)
+{
+    uint8_t byte = (uint8_t)news;
+    runner_publish_paths(runner->board);
+    if (send(runner->socket, &byte, 1, MSG_NOSIGNAL) != 1 || recv(runner->socket, &byte, 1, 0) != 1)
+        runner->board->stop = true;
+}
+
+/* CPU time is the whole process's: cuFile and io_uring have threads of their own. */
+static void measure_leg(struct runner *runner)
+{
+    struct board *board = runner->board;
+    struct rusage before, after;
+    getrusage(RUSAGE_SELF, &before);
+    const uint64_t start_ns = clock_ns();
+    if (runner->away_count && !board_stopping(board))
+        counter_set(&board->start_ns[STAGE_MEASURE], start_ns);
+    do_task(runner, worker_run, STAGE_MEASURE);
+    getrusage(RUSAGE_SELF, &after);
+    counter_add(&board->user_ns, timeval_ns(after.ru_utime) - timeval_ns(before.ru_utime));
+    counter_add(&board->system_ns, timeval_ns(after.ru_stime) - timeval_ns(before.ru_stime));
+    counter_add(&board->cpu_window_ns, clock_ns() - start_ns);
+}
+
+static void sync_files(struct runner *runner, enum stage stage)
+{
+    const uint64_t start_ns = clock_ns();
+    do_task(runner, worker_sync, stage);
+    if (stage != STAGE_WARMUP && !board_stopping(runner->board))
+        counter_add(&runner->board->sync_ns, clock_ns() - start_ns);
+}
+
+/* Stops the stage's clock at the last completion of the task that has just ended. */
+static uint64_t stop_clock(const struct runner *runner, enum stage stage, uint64_t earliest_ns)
+{
+    struct board *board = runner->board;
+    uint64_t at_ns = MAX(counter_get(&board->start_ns[stage]), earliest_ns);
+    for (uint32_t i = 0; i < board->worker_count; i++)
+        at_ns = MAX(at_ns, runner->threads[i].worker.last_done_ns);
+    board_stop_clock(board, stage, at_ns);
+    return at_ns;
+}
+
+/* Reads back the leg that has just ended, outside the stage's time. Under MPI the supervisor holds
+ * the runner at both announcements until all ranks are there, and may raise the floor. */
+static void check_leg(struct runner *runner, enum stage stage)
+{
+    struct board *board = runner->board;
+    board->stopped_ns = stop_clock(runner, stage, board->stopped_ns);
+    for (uint32_t i = 0; i < board->worker_count; i++)
+        board->write_floor = MAX(board->write_floor, runner->threads[i].worker.data.issued);
+    runner_announce(runner, NEWS_PAUSED);
+    sync_files(runner, stage);
+    do_task(runner, worker_check, stage);
+    runner->check_stopped_ns = stop_clock(runner, STAGE_READBACK, runner->check_stopped_ns);
+    do_task(runner, worker_prepare, stage);
+    runner_announce(runner, NEWS_RESUMES);
+}
+
+static bool take_check_due(struct board *board)
+{
+    return atomic_exchange(&board->check_due, false) && !board_stopping(board);
+}
+
+static void warm_up(struct runner *runner)
+{
+    struct board *board = runner->board;
+    const uint64_t end_ns = clock_ns() + board->warmup_ns;
+    for (bool goes_on = true; goes_on;) {
+        do_task(runner, worker_run, STAGE_WARMUP);
+        goes_on = take_check_due(board);
+        if (runner->checks_each_pass && !board_stopping(board))
+            check_leg(runner, STAGE_WARMUP);
+    }
+    while (runner->away_count && ns_until(end_ns) && !board_stopping(board)) {
+        const struct timespec nap = to_timespec(MIN(ns_until(end_ns), PUBLISH_EVERY_NS));
+        nanosleep(&nap, NULL);
+        runner_publish_paths(board);
+    }
+    board->stopped_ns = 0;
+    do_task(runner, worker_prepare, STAGE_MEASURE);
+}
+
+/* Workers get ready for a stage before the last one is announced, so that ranks start together. */
+void runner_do_stages(struct runner *runner, uint64_t setup_start_ns)
+{
+    struct board *board = runner->board;
+    await_workers(runner, &runner->done, board->worker_count);
+    do_task(runner, worker_prepare, board->warmup_ns ? STAGE_WARMUP : STAGE_MEASURE);
+    counter_set(&board->setup_ns, clock_ns() - setup_start_ns);
+    runner_announce(runner, NEWS_STAGE_ENDED);
+    if (board->warmup_ns)
+        warm_up(runner);
+    const uint64_t floor = board->write_floor;
+    runner_announce(runner, NEWS_STAGE_ENDED);
+    if (board->write_floor != floor) /* another rank made more legs of the warm-up */
+        do_task(runner, worker_prepare, STAGE_MEASURE);
+    for (measure_leg(runner); take_check_due(board); measure_leg(runner))
+        check_leg(runner, STAGE_MEASURE);
+    runner_announce(runner, NEWS_STAGE_ENDED);
+    sync_files(runner, STAGE_SYNC);
+    runner_announce(runner, NEWS_STAGE_ENDED);
+    do_task(runner, worker_check, STAGE_READBACK);
+    runner_announce(runner, NEWS_STAGE_ENDED);
+    do_task(runner, NULL, STAGE_OVER);
+}

@@ -1,0 +1,132 @@
+#include "runner/verify.h"
+
+#include "base/arith.h"
+#include "base/pattern.h"
+#include "gpu/gpu.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static struct held_reads held_reads_new(struct arena *arena, uint32_t capacity)
+{
+    return (struct held_reads){arena_alloc(arena, capacity, sizeof(struct pattern_span)),
+                               arena_alloc(arena, capacity, sizeof(uint32_t)), 0};
+}
+
+void verify_open(struct verifier *verifier, struct payload *payload, counter_t *verified_bytes)
+{
+    *verifier = (struct verifier){.payload = payload};
+    verifier->verified_bytes = verified_bytes;
+    verifier->gathering = held_reads_new(&payload->arena, payload->orders->depth);
+    verifier->checking = held_reads_new(&payload->arena, payload->orders->depth);
+}
+
+/* Without readahead, which would warm the cache for the run. Returns how many bytes it got. */
+static uint32_t peek(const char *path, uint8_t *bytes, const struct pattern_span *range)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    const ssize_t got = pread(fd, bytes, range->size_bytes, (off_t)range->file_offset);
+    close(fd);
+    return (uint32_t)MAX(got, 0);
+}
+
+/* An unaligned read may lack the cells that explain its first or last bytes. Those come from the
+ * file, and the bytes that were read are laid over them. */
+static bool is_seam(const char *path, bool file_changes, const uint8_t *memory,
+                    const struct pattern_span *span, uint64_t cell)
+{
+    uint8_t bytes[2 * PATTERN_CONTEXT_BYTES + PATTERN_CELL_BYTES];
+    struct pattern_span around = *span;
+    around.file_offset = cell - MIN(cell, PATTERN_CONTEXT_BYTES);
+    around.size_bytes = sizeof bytes;
+    const uint64_t start = MAX(around.file_offset, span->file_offset),
+                   end =
+                       MIN(around.file_offset + sizeof bytes, span->file_offset + span->size_bytes);
+    if (end - start == sizeof bytes)
+        return pattern_is_seam(memory, span, cell);
+    around.size_bytes = peek(path, bytes, &around);
+    if (around.file_offset + around.size_bytes < end)
+        return false;
+    /* After a write since the read, a part of a cell no longer fits the rest. */
+    if (pattern_span_has_cell(span, cell) || !file_changes)
+        memcpy(bytes + (start - around.file_offset), memory + (start - span->file_offset),
+               end - start);
+    return pattern_is_seam(bytes, &around, cell);
+}
+
+static bool check_on_host(const struct verifier *verifier, uint32_t file, const uint8_t *memory,
+                          const struct pattern_span *span, struct error *error)
+{
+    const struct payload *payload = verifier->payload;
+    const char *path = board_at(
+        payload->board, board_file(payload->board, payload->orders->first_file + file)->path_at);
+    const bool file_changes = payload->orders->writes.in_point && !span->stamp.data_seed;
+    for (uint64_t cell = pattern_check(memory, span, span->file_offset); cell != PATTERN_NO_CELL;
+         cell = pattern_check(memory, span, cell + PATTERN_CELL_BYTES)) {
+        if (!is_seam(path, file_changes, memory, span, cell)) {
+            pattern_explain(memory, span, cell, error);
+            error_prefix(error, "%s", path);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool judge_piece(void *context, uint32_t span_index, const struct pattern_span *piece,
+                        const uint8_t *memory, struct error *error)
+{
+    const struct verifier *verifier = context;
+    return check_on_host(verifier, verifier->checking.files[span_index], memory, piece, error);
+}
+
+static void pass_span(const struct verifier *verifier, const struct pattern_span *span)
+{
+    counter_add(verifier->verified_bytes, span->size_bytes);
+    payload_give(verifier->payload, IO_READ,
+                 (uint32_t)(span->buffer_offset / verifier->payload->block_bytes));
+}
+
+/* Ends the GPU's current check, and starts it on what has gathered since. */
+static bool rotate_checks(struct verifier *verifier, struct error *error)
+{
+    struct gpu_pattern *kernels = verifier->payload->kernels;
+    struct held_reads checked = verifier->checking;
+    if (checked.count && !gpu_pattern_await_check(kernels, judge_piece, verifier, error))
+        return false;
+    for (uint32_t i = 0; i < checked.count; i++)
+        pass_span(verifier, &checked.spans[i]);
+    checked.count = 0;
+    verifier->checking = verifier->gathering;
+    verifier->gathering = checked;
+    return verifier->checking.count == 0 ||
+           gpu_pattern_check(kernels, verifier->checking.spans, verifier->checking.count, error);
+}
+
+bool verify_span(struct verifier *verifier, uint32_t file, const struct pattern_span *span,
+                 struct error *error)
+{
+    const struct payload *payload = verifier->payload;
+    if (payload->kernels) {
+        struct held_reads *held = &verifier->gathering;
+        held->spans[held->count] = *span;
+        held->files[held->count++] = file;
+        return held->count < payload->orders->depth || rotate_checks(verifier, error);
+    }
+    uint8_t *memory = payload->buffer.base + span->buffer_offset;
+    if (!check_on_host(verifier, file, memory, span, error))
+        return false;
+    memset(memory, PATTERN_POISON_BYTE, span->size_bytes);
+    pass_span(verifier, span);
+    return true;
+}
+
+bool verify_settle(struct verifier *verifier, struct error *error)
+{
+    while (verifier->checking.count || verifier->gathering.count)
+        if (!rotate_checks(verifier, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,24 @@
+/* --verify: checks each completed read where it landed, and then gives its slot back. */
+#pragma once
+
+#include "runner/io_buffers.h"
+
+/* Completed reads whose slots are held until the GPU has checked them. */
+struct held_reads {
+    struct pattern_span *spans;
+    uint32_t *files;
+    uint32_t count;
+};
+
+struct verifier {
+    struct payload *payload;
+    counter_t *verified_bytes;
+    struct held_reads gathering, checking;
+};
+
+void verify_open(struct verifier *verifier, struct payload *payload, counter_t *verified_bytes);
+/* Checks the span of one of the worker's files, now or a little later. */
+bool verify_span(struct verifier *verifier, uint32_t file, const struct pattern_span *span,
+                 struct error *error);
+/* Ends the checks that are outstanding. */
+bool verify_settle(struct verifier *verifier, struct error *error);

@@ -1,0 +1,17 @@
+/* A stage as one worker sees it. All times in the loop are on the stage's clock. */
+#pragma once
+
+#include "runner/worker.h"
+
+struct window {
+    struct stage_counters *counters;
+    struct dir_counters *events; /* NULL outside the measurement */
+    struct trainer *trainer;
+    uint64_t start_ns, end_ns;
+    uint64_t paused_ns; /* by which that clock lags the machine's */
+    bool paced, reads_only;
+};
+
+/* The first worker to arrive starts the stage's clock for all, or starts it again. The length, 0
+ * for none, includes the pauses, so that a timed run takes no longer for its checks. */
+struct window window_open(struct worker *worker, enum stage stage, uint64_t length_ns);

@@ -1,0 +1,72 @@
+/* One thread of a runner. Each call is made on that thread. */
+#pragma once
+
+#include "runner/verify.h"
+#include "runner/write_data.h"
+#include "trace/writer.h"
+
+#define NO_SERIAL UINT64_MAX
+
+struct request {
+    struct io_request io; /* first, so that the engine's pointer is the request's */
+    uint64_t start_ns, due_ns;
+    uint64_t serial; /* of a write, or of the write that it reads back; else NO_SERIAL */
+    uint32_t slot;
+    uint32_t moved_bytes; /* by earlier, short transfers */
+};
+
+/* As the engine returned it. A transfer that is only short has not. */
+static inline bool request_failed(const struct io_request *io)
+{
+    return io->result <= 0 || io->result > io->size_bytes;
+}
+
+static inline void request_make_whole(struct request *request)
+{
+    request->io.file_offset -= request->moved_bytes;
+    request->io.buffer_offset -= request->moved_bytes;
+    request->io.size_bytes += request->moved_bytes;
+    request->moved_bytes = 0;
+}
+
+/* What a worker has written since its last read-back. */
+struct leg {
+    struct load load; /* as it stood at the start */
+    uint64_t first_serial, floor;
+    uint64_t lag;         /* the most writes that were issued while one was in flight */
+    uint64_t next_serial; /* while reading back */
+};
+
+struct worker {
+    struct board *board;
+    uint32_t index;
+    const struct worker_orders *orders;
+    struct worker_counters *counters;
+
+    struct arena arena;
+    /* The files, then with O_DIRECT the same files without it, for pieces that it would refuse.
+     * One that is closed is -1. */
+    int *fds;
+    uint32_t fd_count;
+    uint32_t unaligned_mask; /* bits of an offset or a size that send a request to those */
+    uint32_t unaligned_buffer_mask;
+    struct payload payload;
+    struct write_data data;
+    struct verifier verifier;
+    struct engine_config config;
+    const struct engine_ops *ops;
+    engine_t *engine;
+    struct load load;
+    struct request *requests;
+    struct io_request **idle, **batch; /* `depth` each */
+    uint32_t idle_count;
+    struct trace_writer writer; /* it has no sink without --trace */
+    uint32_t *trace_files;      /* the trace's number for each file */
+
+    enum stage stage; /* that it is prepared for: the warm-up or the measurement */
+    enum { STAGE_AHEAD, STAGE_BEGUN, STAGE_DONE } progress;
+    struct loop *loop; /* of that stage */
+    struct leg leg;
+    uint64_t pass_requests; /* 0 until it has made a whole pass */
+    uint64_t last_done_ns;  /* the last completion of its last task, on that stage's clock */
+};

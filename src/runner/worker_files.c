@@ -1,0 +1,150 @@
+#include "runner/worker_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *worker_path(const struct worker *worker, uint32_t file)
+{
+    if (!worker->orders->has_files)
+        return "null";
+    const uint32_t index = worker->orders->first_file + file % worker->orders->load.file_count;
+    return board_at(worker->board, board_file(worker->board, index)->path_at);
+}
+
+static bool through_cufile(const struct worker *worker)
+{
+    return engine_types[worker->orders->engine].route == ROUTE_CUFILE;
+}
+
+bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error *error)
+{
+    const struct worker_orders *orders = worker->orders;
+    const int access = orders->load.read_percent == 100 ? O_RDONLY : O_RDWR;
+    const int direct = orders->direct_align_bytes && index < orders->load.file_count ? O_DIRECT : 0;
+    worker->fds[index] = open(worker_path(worker, index), access | direct | O_CLOEXEC);
+    if (worker->fds[index] < 0)
+        return fail(
+            error, STATUS_FAILED, "cannot open %s: %s%s", worker_path(worker, index),
+            strerror(errno),
+            errno != EMFILE ? ""
+            : orders->load.scripted
+                ? "; each worker keeps its files open, so raise `ulimit -Hn` or lower --threads"
+                : "; raise `ulimit -Hn`, lower --files or --threads, or use --open each");
+    /* Saves a look at the clock a read, where the file is the user's. cuFile refuses it. */
+    if (!through_cufile(worker) && !orders->reopens)
+        fcntl(worker->fds[index], F_SETFL, direct | O_NOATIME);
+    return true;
+}
+
+static bool open_for_good(struct worker *worker, uint32_t file, struct error *error)
+{
+    for (uint32_t i = file; i < worker->fd_count && worker->fds[i] < 0;
+         i += worker->orders->load.file_count)
+        if (!worker_open_descriptor(worker, i, error))
+            return false;
+    return true;
+}
+
+bool worker_open_files(struct worker *worker, struct error *error)
+{
+    const struct worker_orders *orders = worker->orders;
+    const struct load_shape *shape = &worker->load.shape;
+    const uint32_t files = orders->has_files ? shape->file_count : 0;
+    /* cuFile deals with unaligned requests itself, and bounce aligns its own staging. */
+    if (orders->direct_align_bytes && !through_cufile(worker))
+        worker->unaligned_mask = orders->direct_align_bytes - 1;
+    if (engine_types[orders->engine].route == ROUTE_HOST)
+        worker->unaligned_buffer_mask = worker->unaligned_mask;
+    worker->fd_count = worker->unaligned_mask ? 2 * files : files;
+    worker->fds = arena_alloc(&worker->arena, worker->fd_count, sizeof *worker->fds);
+    for (uint32_t i = 0; i < worker->fd_count; i++)
+        worker->fds[i] = -1;
+    const uint64_t uses = orders->reopens ? 0 : shape->scripted ? shape->step_count : files;
+    for (uint64_t i = 0; i < uses; i++)
+        if (!open_for_good(worker, shape->scripted ? shape->steps[i].file : (uint32_t)i, error))
+            return false;
+    return true;
+}
+
+void worker_close_files(struct worker *worker)
+{
+    for (uint32_t i = 0; i < worker->fd_count; i++)
+        if (worker->fds[i] >= 0)
+            close(worker->fds[i]);
+}
+
+bool worker_open_file(struct worker *worker, uint32_t file, struct error *error)
+{
+    if (!worker_open_descriptor(worker, file, error))
+        return false;
+    if (!worker->ops->attach || worker->ops->attach(worker->engine, file, error))
+        return true;
+    error_prefix(error, "%s", worker_path(worker, file));
+    return false;
+}
+
+/* A network file system may report a failed write only here. */
+bool worker_close_file(struct worker *worker, uint32_t file, struct error *error)
+{
+    if (worker->ops->detach)
+        worker->ops->detach(worker->engine, file);
+    bool ok = true;
+    for (uint32_t i = file; i < worker->fd_count; i += worker->orders->load.file_count) {
+        if (worker->fds[i] >= 0 && close(worker->fds[i]) != 0)
+            ok = fail(error, STATUS_FAILED, "closing %s: %s", worker_path(worker, i),
+                      strerror(errno));
+        worker->fds[i] = -1;
+    }
+    return ok;
+}
+
+/* Linux fails an fsync after a direct write has met pages of the file that it could not drop. */
+static bool may_mix_cached_and_direct(const struct worker_orders *orders)
+{
+    return orders->engine == ENGINE_GDS_BATCH && orders->direct_align_bytes &&
+           orders->load.block_bytes >= MIB;
+}
+
+bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
+{
+    if (!worker->orders->has_files ||
+        (worker->orders->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
+        return true;
+    const int code = errno;
+    error_set(error, STATUS_FAILED, FSYNC_FAILURE "%s: %s", worker_path(worker, file),
+              strerror(code));
+    if (code == EIO && may_mix_cached_and_direct(worker->orders))
+        error_append(
+            error,
+            "; if dmesg says \"Page cache invalidation failure\", the drive is not at fault: "
+            "cuFile sent batch entries of 1 MiB or more through the page cache, and smaller ones "
+            "past it. Keep the blocks under 1 MiB, or use --engine gds-stream");
+    return false;
+}
+
+bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error)
+{
+    (void)error;
+    /* Dirty pages cannot be dropped, so they are written first. */
+    sync_file_range(worker->fds[file], 0, 0,
+                    SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                        SYNC_FILE_RANGE_WAIT_AFTER);
+    posix_fadvise(worker->fds[file], 0, 0, POSIX_FADV_DONTNEED);
+    return true;
+}
+
+bool worker_each_file(struct worker *worker, file_call_t *call, struct error *error)
+{
+    const struct worker_orders *orders = worker->orders;
+    for (uint32_t file = 0; orders->has_files && file < orders->load.file_count; file++) {
+        if (orders->reopens && !worker_open_file(worker, file, error))
+            return false;
+        if ((worker_has_open(worker, file) && !call(worker, file, error)) ||
+            (orders->reopens && !worker_close_file(worker, file, error)))
+            return false;
+        counter_add(&worker->counters->beats, 1);
+    }
+    return true;
+}

@@ -1,0 +1,49 @@
+/* A run over time: the series of the result, and a finer, bounded trail for judging steadiness. */
+#pragma once
+
+#include "summary/totals.h"
+#include "supervisor/live_exporters.h"
+#include "telemetry/history.h"
+
+enum { TRAIL_LIMIT = 256 };
+
+struct trail {
+    struct trail_mark {
+        double seconds, ops, bytes; /* since the window opened */
+    } marks[TRAIL_LIMIT];
+    uint32_t count;
+    double step_seconds;
+    double longest_wait_seconds; /* between two looks: long only if the supervisor was suspended */
+};
+
+struct series {
+    const struct board *board;
+    json_t *entries;
+    uint64_t interval_ns, planned_ns;
+    uint64_t last_ns; /* from the window's start, as are the arguments below */
+    struct totals *last[IO_DIRS];
+    bool does[IO_DIRS];
+    const struct gpu_info *gpus[GPU_LIMIT];
+    uint64_t last_gpu_bytes[GPU_LIMIT];
+    size_t gpu_count;
+    struct trail trail;
+
+    struct outlets *outlets;
+    struct telemetry *telemetry; /* NULL if there is none */
+    struct history history;
+    json_t *sample; /* the latest, or NULL */
+};
+
+/* The longest runtime, if a time ends every job; else 0. */
+uint64_t series_planned_ns(const struct point *point);
+
+/* `outlets` may be NULL. */
+void series_init(struct series *series, const struct point *point, const struct board *board,
+                 struct outlets *outlets);
+void series_open_window(struct series *series, struct source_meter *meter, pid_t runner);
+/* Adds what is due. Returns how long until the next entry is. */
+uint64_t series_advance(struct series *series, uint64_t at_ns);
+void series_close_window(struct series *series, uint64_t at_ns);
+/* Gives a run that has its figures `series`, `efficiency` and the warning `throttled`. */
+void series_report(const struct series *series, json_t *run);
+void series_free(struct series *series);

@@ -1,0 +1,417 @@
+#include "summary/summary.h"
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "result/result.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char *const dir_keys[IO_DIRS] = {"read", "write"};
+static const char *const event_keys[EVENT_KINDS] = {"transaction", "open", "close", "fsync"};
+
+struct summary {
+    const struct board *board;
+    uint64_t cut_ns;
+    bool mergeable; /* with other ranks, which needs every histogram */
+};
+
+uint64_t summary_window_ns(const struct board *board, struct worker_set set, enum stage stage,
+                           uint64_t cut_ns)
+{
+    const uint64_t start_ns = counter_get(&board->start_ns[stage]);
+    const uint64_t stage_cut_ns = board_stage_time_ns(board, stage, cut_ns);
+    uint64_t last_ns = start_ns;
+    for (uint32_t i = set.first; start_ns && i < set.first + set.count; i++) {
+        const uint64_t end_ns = counter_get(&stage_counters(board, i, stage)->end_ns);
+        const uint64_t runtime_ns = stage == STAGE_MEASURE ? board_orders(board, i)->runtime_ns : 0;
+        const bool takes_part = stage == STAGE_MEASURE || (board_orders(board, i)->verify &&
+                                                           board_orders(board, i)->slots[IO_WRITE]);
+        if (takes_part && worker_set_has(&set, board, i))
+            last_ns = MAX(last_ns, end_ns       ? end_ns
+                                   : runtime_ns ? MIN(stage_cut_ns, start_ns + runtime_ns)
+                                                : stage_cut_ns);
+    }
+    return last_ns - start_ns;
+}
+
+/* Whether a worker's job has requests of a direction, or events of a kind. */
+typedef bool job_has_t(const struct worker_orders *orders, int kind);
+
+static bool has_direction(const struct worker_orders *orders, int dir)
+{
+    return orders->load.read_percent != (dir == IO_READ ? 0 : 100);
+}
+
+static bool has_event(const struct worker_orders *orders, int event)
+{
+    return event == EVENT_TRANSACTION ? orders->transaction > 0
+           : event == EVENT_FSYNC     ? orders->fsync_every || orders->load.scripted
+                                      : orders->reopens;
+}
+
+/* Until the last job that has it was done: one that goes on without it must not dilute its rate. */
+static double measured_seconds(const struct summary *summary, struct worker_set set, job_has_t *has,
+                               int kind)
+{
+    uint64_t window_ns = 0;
+    for (uint32_t i = set.first; i < set.first + set.count; i++)
+        if (has(board_orders(summary->board, i), kind))
+            window_ns =
+                MAX(window_ns, summary_window_ns(summary->board, (struct worker_set){i, 1, set.gpu},
+                                                 STAGE_MEASURE, summary->cut_ns));
+    return to_seconds(window_ns);
+}
+
+/* Frees the totals. */
+static json_t *figures_of(const struct summary *summary, struct totals *totals, double seconds,
+                          enum stage stage, bool with_histogram)
+{
+    json_t *figures = result_figures(totals->bytes, totals->ops, seconds, &totals->latency);
+    const bool paced = counter_get(&totals->service.count) > 0;
+    if (paced)
+        json_object_set_new(figures, "service_ns", result_latency(&totals->service));
+    if (stage == STAGE_READBACK)
+        json_object_set_new(figures, "readback", json_true());
+    if (with_histogram || summary->mergeable)
+        json_object_set_new(figures, "histogram", result_histogram(&totals->latency));
+    if (paced && summary->mergeable)
+        json_object_set_new(figures, "service_histogram", result_histogram(&totals->service));
+    free(totals);
+    return figures;
+}
+
+static json_t *direction_figures(const struct summary *summary, struct worker_set set,
+                                 enum stage stage, enum io_dir dir, bool with_histogram)
+{
+    const double seconds =
+        stage == STAGE_MEASURE
+            ? measured_seconds(summary, set, has_direction, (int)dir)
+            : to_seconds(summary_window_ns(summary->board, set, stage, summary->cut_ns));
+    return figures_of(summary, totals_take(summary->board, set, stage, dir), seconds, stage,
+                      with_histogram);
+}
+
+/* How busy the workers of that GPU could keep it for good, if none ever waited for it. */
+static double sustainable_share(const struct board *board, struct worker_set set, uint32_t trainer)
+{
+    double share = 0;
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const struct worker_orders *orders = board_orders(board, i);
+        const struct histogram *batches =
+            &board_counters(board, i)->events[EVENT_TRANSACTION].latency;
+        const double count = (double)counter_get(&batches->count);
+        if (orders->trainer == trainer && count > 0)
+            share += (double)orders->compute_ns /
+                     ((double)counter_get(&batches->sum_ns) / count + (double)orders->think_ns);
+    }
+    return share;
+}
+
+/* The share of its time that the least busy simulated GPU worked, from its first batch on.
+ * The workers' first batches come together, and that head start must not hide slow storage. */
+static double gpu_busy(const struct summary *summary, struct worker_set set)
+{
+    const struct board *board = summary->board;
+    const uint64_t end_ns = counter_get(&board->start_ns[STAGE_MEASURE]) +
+                            summary_window_ns(board, set, STAGE_MEASURE, summary->cut_ns);
+    double least = NAN;
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const struct worker_orders *orders = board_orders(board, i);
+        const struct trainer *trainer = &stage_counters(board, i, STAGE_MEASURE)->trainer;
+        if (!orders->compute_ns || orders->trainer != i)
+            continue;
+        if (!trainer->first_ns || trainer->first_ns + orders->compute_ns >= end_ns)
+            return NAN;
+        const uint64_t idle_ns = trainer->idle_ns + end_ns - MIN(trainer->free_ns, end_ns);
+        least = fmin(least, 1 - (double)idle_ns / (double)(end_ns - trainer->first_ns));
+        least = fmin(least, sustainable_share(board, set, i));
+    }
+    return least;
+}
+
+/* Only what the workload has gets a key. */
+static void add_events(json_t *out, const struct summary *summary, struct worker_set set,
+                       bool with_histogram)
+{
+    for (int event = 0; event < EVENT_KINDS; event++) {
+        json_t *figures = figures_of(
+            summary, totals_take_event(summary->board, set, (enum event)event),
+            measured_seconds(summary, set, has_event, event), STAGE_MEASURE, with_histogram);
+        if (json_is_object(figures))
+            json_object_set_new(out, event_keys[event], figures);
+    }
+}
+
+/* By Little's law: the time that requests spent in flight, over the time that the workers ran. */
+static json_t *depth_figures(const struct summary *summary, struct worker_set set)
+{
+    double flight_ns = 0, running_ns = 0, asked = 0;
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const struct worker_orders *orders = board_orders(summary->board, i);
+        const double ran_ns = (double)summary_window_ns(
+            summary->board, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, summary->cut_ns);
+        double own_ns = 0;
+        for (int dir = 0; dir < IO_DIRS; dir++) {
+            const struct dir_counters *counters =
+                &stage_counters(summary->board, i, STAGE_MEASURE)->dirs[dir];
+            own_ns += (double)counter_get(orders_open_loop(orders) ? &counters->service.sum_ns
+                                                                   : &counters->latency.sum_ns);
+        }
+        flight_ns +=
+            MIN(own_ns, ran_ns * orders->depth); /* the last requests end after the window */
+        running_ns += ran_ns;
+        asked += orders->depth;
+    }
+    return json_pack("{s:o, s:o}", "asked", json_count((uint64_t)round(asked / set.count)),
+                     "reached", json_measure(flight_ns / running_ns));
+}
+
+static void add_directions(json_t *out, const struct summary *summary, struct worker_set set,
+                           bool with_histogram)
+{
+    for (int dir = 0; dir < IO_DIRS; dir++)
+        json_object_set_new(
+            out, dir_keys[dir],
+            direction_figures(summary, set, STAGE_MEASURE, (enum io_dir)dir, with_histogram));
+    if (json_is_null(json_at(out, "read")))
+        json_object_set_new(
+            out, "read", direction_figures(summary, set, STAGE_READBACK, IO_READ, with_histogram));
+}
+
+/* The slowest and the fastest worker, each over its own time. */
+static void add_worker_spread(json_t *figures, const struct summary *summary, struct worker_set set,
+                              enum io_dir dir)
+{
+    const enum stage stage = json_at(figures, "readback") ? STAGE_READBACK : STAGE_MEASURE;
+    double min_rate = NAN, max_rate = NAN, min_ns = NAN, max_ns = NAN;
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const struct dir_counters *own = &stage_counters(summary->board, i, stage)->dirs[dir];
+        const uint64_t window_ns = summary_window_ns(
+            summary->board, (struct worker_set){i, 1, NULL}, stage, summary->cut_ns);
+        const double rate = (double)counter_get(&own->bytes) / to_seconds(window_ns);
+        const double mean_ns =
+            (double)counter_get(&own->latency.sum_ns) / (double)counter_get(&own->latency.count);
+        min_rate = fmin(min_rate, rate), max_rate = fmax(max_rate, rate);
+        min_ns = fmin(min_ns, mean_ns), max_ns = fmax(max_ns, mean_ns);
+    }
+    json_object_set_new(figures, "workers",
+                        json_pack("{s:o, s:o, s:o, s:o}", "min_bytes_per_second",
+                                  json_measure(min_rate), "max_bytes_per_second",
+                                  json_measure(max_rate), "min_mean_ns", json_measure(min_ns),
+                                  "max_mean_ns", json_measure(max_ns)));
+}
+
+static json_t *buffer_nodes(const struct board *board, struct worker_set set)
+{
+    json_t *nodes = json_array();
+    bool seen[1024] = {false};
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        const int32_t node = board_counters(board, i)->buffer_node;
+        if (node >= 0 && (size_t)node < COUNT_OF(seen) && !seen[node]) {
+            seen[node] = true;
+            json_array_append_new(nodes, json_integer(node));
+        }
+    }
+    return nodes;
+}
+
+/* The requests of this rank's threads that are due in so much of the trace's own time. */
+static double requests_due(const struct script *script, double trace_ns)
+{
+    double count = 0;
+    for (const struct step_list *part = script->parts; part < script->parts + script->part_count;
+         part++)
+        for (const struct script_step *step = part->steps; step < part->steps + part->count; step++)
+            if (step->op != STEP_SYNC)
+                count += fmax(ceil((trace_ns - (double)MIN(step->due_ns, script->span_ns - 1)) /
+                                   (double)script->span_ns),
+                              0);
+    return count;
+}
+
+static json_t *rates(double offered_iops, double achieved_iops)
+{
+    return json_pack("{s:o, s:o}", "offered_iops", json_measure(offered_iops), "achieved_iops",
+                     json_measure(achieved_iops));
+}
+
+/* Over the stretch of the trace that was asked for, in which a rank's threads may end early. */
+static json_t *replay_rates(const struct job *job, const struct worker_orders *orders, double ops,
+                            double seconds, bool cut_short)
+{
+    const double limit_ns = cut_short            ? seconds * (double)NS_PER_SECOND
+                            : orders->runtime_ns ? (double)orders->runtime_ns
+                                                 : INFINITY;
+    const double trace_ns =
+        fmin(orders->passes ? (double)(orders->passes * orders->span_ns) : INFINITY,
+             limit_ns * orders->speed);
+    const double due_seconds = trace_ns / orders->speed / (double)NS_PER_SECOND;
+    return rates(requests_due(job->script, trace_ns) / due_seconds,
+                 ops / fmax(seconds, due_seconds));
+}
+
+/* Null for a job that is not paced. */
+static json_t *rate_figures(const struct summary *summary, const struct job *job,
+                            struct worker_set set)
+{
+    const struct options *options = &job->options;
+    const struct worker_orders *orders = board_orders(summary->board, set.first);
+    if (!orders_open_loop(orders))
+        return json_null();
+    const struct amount done = totals_amount(summary->board, set, STAGE_MEASURE);
+    const double seconds =
+        to_seconds(summary_window_ns(summary->board, set, STAGE_MEASURE, summary->cut_ns));
+    if (options->replay)
+        return replay_rates(job, orders, (double)done.ops, seconds,
+                            orders->ops || board_stopping(summary->board));
+    const double mean_bytes =
+        done.ops ? (double)done.bytes / (double)done.ops : options_block_bytes(options, false);
+    const double offered =
+        fmin(options->rate_iops ? (double)options->rate_iops : INFINITY,
+             options->rate_bytes ? (double)options->rate_bytes / mean_bytes : INFINITY);
+    return rates(offered / job->ranks, (double)done.ops / seconds);
+}
+
+static void add_jobs(json_t *run, const struct summary *summary, const struct point *point)
+{
+    struct worker_set set = {0};
+    double offered = 0, achieved = 0;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        set = (struct worker_set){set.first + set.count, (uint32_t)job->options.threads, NULL};
+        json_t *out = json_pack("{s:o}", "name", json_text(job->name)),
+               *rate = rate_figures(summary, job, set);
+        add_directions(out, summary, set, job->options.format == FORMAT_FIO_JSON);
+        for (int dir = 0; set.count > 1 && dir < IO_DIRS; dir++)
+            if (json_is_object(json_at(out, dir_keys[dir])))
+                add_worker_spread(json_at(out, dir_keys[dir]), summary, set, (enum io_dir)dir);
+        add_events(out, summary, set, job->options.format == FORMAT_FIO_JSON);
+        if (job->options.compute_ns) {
+            const double busy = gpu_busy(summary, set);
+            json_object_set_new(out, "gpu_busy", json_measure(busy));
+            if (!json_at(run, "gpu_busy") || isnan(busy) || busy < json_number_at(run, "gpu_busy"))
+                json_object_set_new(run, "gpu_busy", json_measure(busy));
+        }
+        json_object_set_new(out, "depth", depth_figures(summary, set));
+        json_object_set_new(out, "buffer_numa", buffer_nodes(summary->board, set));
+        json_object_set_new(out, "rate", rate);
+        offered += json_number_value(json_at(rate, "offered_iops"));
+        achieved += json_number_value(json_at(rate, "achieved_iops"));
+        json_array_append_new(json_at(run, "jobs"), out);
+    }
+    json_object_set_new(run, "rate", offered > 0 ? rates(offered, achieved) : json_null());
+}
+
+/* How many workers each job has on the GPU. */
+static json_t *threads_on_gpu(const struct point *point, const struct gpu_info *gpu)
+{
+    json_t *counts = json_array();
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        uint64_t count = 0;
+        for (size_t i = 0; job->uses_gpu && i < job->options.threads; i++)
+            count += job->workers[i].gpu->index == gpu->index;
+        json_array_append_new(counts, json_count(count));
+    }
+    return counts;
+}
+
+static void add_gpus(json_t *run, const struct summary *summary, const struct point *point)
+{
+    const struct gpu_info *gpus[GPU_LIMIT];
+    const size_t count = point_gpus(point, gpus);
+    for (size_t i = 0; i < count; i++) {
+        json_t *out = json_pack("{s:i, s:s, s:o}", "index", (int)gpus[i]->index, "pci",
+                                pci_format(gpus[i]->pci).text, "uuid", json_text(gpus[i]->uuid));
+        json_object_set_new(out, "threads", threads_on_gpu(point, gpus[i]));
+        add_directions(out, summary, (struct worker_set){0, summary->board->worker_count, gpus[i]},
+                       false);
+        json_array_append_new(json_at(run, "gpus"), out);
+    }
+}
+
+static void add_costs(json_t *run, const struct board *board)
+{
+    bool syncs = false, verifies = false;
+    uint64_t verified_bytes = 0;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        const struct worker_orders *orders = board_orders(board, i);
+        syncs |= orders->end_fsync && orders->has_files && orders->slots[IO_WRITE];
+        verifies |= orders->verify || orders->checks_resident;
+        verified_bytes += counter_get(&board_counters(board, i)->verified_bytes);
+    }
+    if (verifies)
+        json_object_set_new(run, "verified_bytes", json_count(verified_bytes));
+    const double sync_seconds =
+        syncs && counter_get(&board->sync_ns) ? to_seconds(counter_get(&board->sync_ns)) : NAN;
+    json_object_set_new(run, "sync_seconds", json_measure(sync_seconds));
+    const double user = to_seconds(counter_get(&board->user_ns)),
+                 system = to_seconds(counter_get(&board->system_ns));
+    if (counter_get(&board->cpu_window_ns))
+        json_object_set_new(
+            run, "cpu",
+            json_pack("{s:f, s:f, s:f}", "cores",
+                      (user + system) / to_seconds(counter_get(&board->cpu_window_ns)),
+                      "user_seconds", user, "system_seconds", system));
+}
+
+/* A time to the last byte means something only for one whole pass, straight after the set-up. */
+static void add_setup(json_t *run, const struct point *point, const struct board *board)
+{
+    uint64_t setup_ns = counter_get(&board->setup_ns);
+    bool one_pass = !board->warmup_ns && result_outcome(run) == OUTCOME_OK;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        setup_ns += job->script ? job->script->reading_ns : 0;
+        one_pass &= !job->options.runtime_ns && !job->options.ops && job->options.loops <= 1;
+    }
+    json_object_set_new(run, "setup_seconds", json_real(to_seconds(setup_ns)));
+    json_object_set_new(
+        run, "finish_seconds",
+        json_measure(one_pass ? to_seconds(setup_ns) + json_number_at(run, "seconds") : NAN));
+}
+
+/* One file is pinned at a time, so the workers' times add up. */
+static void add_registration(json_t *run, const struct board *board)
+{
+    uint64_t ns = 0, bytes = 0;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        ns += board_counters(board, i)->report.pinning_ns;
+        bytes += board_counters(board, i)->report.pinned_bytes;
+    }
+    if (bytes)
+        json_object_set_new(
+            run, "registration",
+            json_pack("{s:o, s:f}", "bytes", json_count(bytes), "seconds", to_seconds(ns)));
+}
+
+static void add_link(json_t *run, const struct point *point)
+{
+    if (point->link_bytes_per_second <= 0)
+        return;
+    const double fastest =
+        fmax(json_at(run, "read/readback") ? NAN : json_number_at(run, "read/bytes_per_second"),
+             json_number_at(run, "write/bytes_per_second"));
+    json_object_set_new(run, "link",
+                        json_pack("{s:o, s:f, s:o}", "name", json_text(point->link_name),
+                                  "bytes_per_second", point->link_bytes_per_second, "share",
+                                  json_measure(fastest / point->link_bytes_per_second)));
+}
+
+void summary_add_figures(json_t *run, const struct point *point, const struct board *board,
+                         uint64_t cut_ns)
+{
+    if (!counter_get(&board->start_ns[STAGE_MEASURE]))
+        return;
+    const struct summary summary = {board, cut_ns, point->jobs[0].ranks > 1};
+    json_object_set_new(
+        run, "seconds",
+        json_real(to_seconds(summary_window_ns(board, all_workers(board), STAGE_MEASURE, cut_ns))));
+    add_directions(run, &summary, all_workers(board), true);
+    json_object_set_new(run, "depth", depth_figures(&summary, all_workers(board)));
+    add_events(run, &summary, all_workers(board), true);
+    add_jobs(run, &summary, point);
+    add_gpus(run, &summary, point);
+    add_costs(run, board);
+    add_setup(run, point, board);
+    add_registration(run, board);
+    add_link(run, point);
+}

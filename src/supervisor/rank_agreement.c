@@ -1,0 +1,247 @@
+#include "supervisor/rank_agreement.h"
+
+#include "base/terminal.h"
+#include "dataset/safety.h"
+#include "mpi/mpi.h"
+#include "plan/files.h"
+#include "preflight/resolve.h"
+#include "preflight/validate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool check_shift(const struct plan *plan, struct error *error)
+{
+    bool asked = false, applies = false;
+    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
+         point++) {
+        for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+            asked |= job->options.shift;
+            applies |= job_shifts(job);
+        }
+    }
+    if (asked && team_is_alone())
+        return fail(error, STATUS_USAGE,
+                    "--shift reads another rank's data, and there is only one; start several, as "
+                    "in `mpirun -np 4 gpuio-mpi run ...`, or use --drop-cache");
+    return !asked || applies ||
+           fail(error, STATUS_USAGE,
+                "--shift needs a job that only reads, from files of its own under --dir or in "
+                "order from its range of a --file; to read back what was written, use --rw "
+                "write,read");
+}
+
+static void warn_of_unshifted(void)
+{
+    static bool said;
+    const struct team_place *place = team_place();
+    if (said || !team_leads() || !place->unshifted)
+        return;
+    said = true;
+    terminal_say(STYLE_WARNING, "warning",
+                 "--shift defeats no cache for %u of %u ranks, which read another rank's data of "
+                 "their own host; spread the ranks evenly over two or more hosts",
+                 place->unshifted, place->ranks);
+}
+
+static void enlist(struct plan *plan)
+{
+    const struct team_place *place = team_place();
+    for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
+        for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+            job->ranks = place->ranks;
+            /* A shifted job is that of the other rank in all but where it runs. */
+            job->rank = job_shifts(job) ? place->shifted : place->rank;
+        }
+    }
+}
+
+bool consensus_check_plan(const struct plan *plan, struct error *error)
+{
+    if (!team_is_alone() && (plan->command.xml || plan->command.matrix))
+        return fail(error, STATUS_USAGE, "--%s is about one machine; use gpuio for it",
+                    plan->command.xml ? "xml" : "matrix");
+    if (!check_shift(plan, error))
+        return false;
+    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
+         point++)
+        for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
+            if (job_shifts(job))
+                warn_of_unshifted();
+    return true;
+}
+
+static json_t *point_findings(const struct point *point)
+{
+    if (point->skip_reason)
+        return json_pack("{s:o, s:i}", "skip", json_text(point->skip_reason), "status",
+                         (int)point->skip_status);
+    json_t *sizes = json_array();
+    struct error work = {0};
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        const bool is_open = job->options.size_bytes != AUTO && !job->script;
+        json_array_append_new(sizes, json_count(is_open ? job->options.size_bytes : 0));
+        error_append(&work, "%s--engine %s --threads %ju", work.text[0] ? ", " : "",
+                     job->options.engine, (uintmax_t)job->options.threads);
+    }
+    return json_pack("{s:o, s:o}", "work", json_text(work.text), "sizes", sizes);
+}
+
+/* Rank 0's findings, as the others' change them. */
+struct ruling {
+    json_t *points;
+    bool changed;
+};
+
+static void skip_for_all(struct ruling *ruling, json_t *point, uint32_t rank, struct error *reason)
+{
+    error_prefix(reason, "rank %u on %s", rank, roster_host(team_roster(), rank));
+    json_object_set_new(point, "skip", json_text(reason->text));
+    json_object_set_new(point, "status", json_integer(reason->status));
+    ruling->changed = true;
+}
+
+static void weigh_point(struct ruling *ruling, json_t *ruled, uint32_t rank, const json_t *found)
+{
+    struct error reason;
+    if (json_at(ruled, "skip")) {
+        ruling->changed |= !json_at(found, "skip");
+    } else if (json_at(found, "skip")) {
+        error_set(&reason, (enum status)json_number_at(found, "status"), "%s",
+                  json_text_at(found, "skip"));
+        skip_for_all(ruling, ruled, rank, &reason);
+    } else if (!json_equal(json_at(ruled, "work"), json_at(found, "work"))) {
+        error_set(&reason, STATUS_UNAVAILABLE,
+                  "its machine calls for %s, and rank 0's for %s; give those options, so that all "
+                  "ranks do the same",
+                  json_text_at(found, "work"), json_text_at(ruled, "work"));
+        skip_for_all(ruling, ruled, rank, &reason);
+    } else {
+        size_t i = 0;
+        json_t *size = NULL;
+        json_array_foreach(json_at(ruled, "sizes"), i, size) {
+            const json_int_t own = json_integer_value(json_array_get(json_at(found, "sizes"), i));
+            ruling->changed |= own != json_integer_value(size);
+            if (own < json_integer_value(size))
+                json_integer_set(size, own);
+        }
+    }
+}
+
+static void weigh_findings(void *context, uint32_t rank, json_t *findings)
+{
+    struct ruling *ruling = context;
+    if (rank == 0)
+        ruling->points = json_incref(findings);
+    for (size_t i = 0; rank > 0 && i < json_array_size(ruling->points); i++)
+        weigh_point(ruling, json_array_get(ruling->points, i), rank, json_array_get(findings, i));
+}
+
+/* Null if every rank has found the same. */
+static json_t *rule(const struct plan *plan)
+{
+    json_t *findings = json_array();
+    for (size_t i = 0; i < plan->point_count; i++)
+        json_array_append_new(findings, point_findings(&plan->points[i]));
+    struct ruling ruling = {0};
+    team_offer("review", findings, weigh_findings, &ruling);
+    json_t *ruled = team_answer(ruling.changed ? json_incref(ruling.points) : NULL);
+    json_decref(ruling.points);
+    return ruled;
+}
+
+static void obey(struct point *point, const json_t *ruled, struct arena *arena)
+{
+    if (json_at(ruled, "skip")) {
+        struct error reason;
+        error_set(&reason, (enum status)json_number_at(ruled, "status"), "%s",
+                  json_text_at(ruled, "skip"));
+        point_skip(point, arena, &reason);
+    }
+    for (size_t i = 0; i < point->job_count; i++) {
+        const json_int_t size = json_integer_value(json_array_get(json_at(ruled, "sizes"), i));
+        if (size > 0)
+            point->jobs[i].options.size_bytes = (uint64_t)size;
+    }
+}
+
+static void copy_points(struct point *to, const struct point *from, size_t count,
+                        struct arena *arena)
+{
+    for (size_t i = 0; i < count; i++) {
+        to[i] = from[i];
+        to[i].jobs = memcpy(arena_alloc(arena, from[i].job_count, sizeof(struct job)), from[i].jobs,
+                            from[i].job_count * sizeof(struct job));
+    }
+}
+
+/* A review changes the points, so after a ruling it starts again from a copy. Rulings only skip
+ * points and fix sizes, so they come to an end. */
+bool consensus_review(struct plan *plan, struct placer *placer,
+                      const struct gpu_inventory *inventory, struct ledger *ledger,
+                      struct error *error)
+{
+    if (team_is_alone())
+        return review_plan(plan, placer, inventory, ledger, error);
+    enlist(plan);
+    struct point *unreviewed = arena_alloc(&plan->arena, plan->point_count, sizeof *unreviewed);
+    copy_points(unreviewed, plan->points, plan->point_count, &plan->arena);
+    for (;;) {
+        ledger->host_ranks = team_place()->host_ranks;
+        const bool ok = review_plan(plan, placer, inventory, ledger, error);
+        if (!team_agree("refusal", ok, error)) {
+            /* A search goes on past a point that cannot run, and ends at a refusal. */
+            const bool skipped = team_least("skipped", ok || plan->points->skip_reason) == 1;
+            plan->points->skip_reason = NULL;
+            if (skipped)
+                point_skip(plan->points, &plan->arena, error);
+            return false;
+        }
+        json_t *ruled = rule(plan);
+        const size_t count = json_array_size(ruled);
+        for (size_t i = 0; i < count; i++)
+            obey(&unreviewed[i], json_array_get(ruled, i), &plan->arena);
+        json_decref(ruled);
+        if (count == 0)
+            return team_check_whole(error);
+        copy_points(plan->points, unreviewed, plan->point_count, &plan->arena);
+        ledger_free(ledger);
+        ledger_init(ledger);
+    }
+}
+
+/* The ranks that hold the others back have the warning, so the merged run names them. */
+static void warn_of_holding_back(struct point *point, const struct job *job, double peer_ranks,
+                                 struct arena *arena)
+{
+    const char *message = arena_printf(
+        arena,
+        "cuFile did not go peer to peer on %s, so all ranks use bounce, although it did for %.0f "
+        "of %u; run `gpuio doctor %s` on that host",
+        job_target(job), peer_ranks, job->ranks, job_target(job));
+    for (size_t i = 0; i < point->warning_count; i++)
+        if (strcmp(point->warnings[i].message, message) == 0)
+            return;
+    *ARENA_PUSH(arena, point->warnings, point->warning_count) =
+        (struct point_warning){"rank-not-p2p", message};
+}
+
+void consensus_engines(struct point *point, struct arena *arena)
+{
+    for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        if (team_is_alone() || engine_find(job->asked.engine) || !job->uses_gpu)
+            continue;
+        const bool peer_to_peer = job_engine(job)->route == ROUTE_CUFILE;
+        const double peer_ranks = team_sum("engine", peer_to_peer);
+        if (peer_ranks == 0 || peer_ranks == job->ranks)
+            continue;
+        if (!peer_to_peer) {
+            warn_of_holding_back(point, job, peer_ranks, arena);
+            continue;
+        }
+        struct error unused;
+        resolve_set_engine(job, &engine_types[ENGINE_BOUNCE]);
+        safety_choose_direct(job, arena, &unused);
+        job_note(job, arena, "engine bounce after all: another rank's trial was not p2p");
+    }
+}

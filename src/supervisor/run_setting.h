@@ -1,0 +1,27 @@
+/* What a session tells one run of itself. */
+#pragma once
+
+#include "runner/run_shm.h"
+#include "supervisor/live_exporters.h"
+
+/* Other ranks that make the same run. Each call returns false to stop the run. */
+struct watch_peers {
+    /* The runner waits meanwhile. A run that ends early leaves out the later stages. */
+    bool (*stage_ended)(void *context, enum stage stage, struct board *board);
+    /* Before and after a check of the writes inside a stage. The runner waits here too. */
+    bool (*paused)(void *context, struct board *board);
+    /* Some twenty times a second. */
+    bool (*tick)(void *context, enum stage stage, const struct board *board);
+    void *context;
+};
+
+struct watch_setting {
+    const struct watch_peers *peers;       /* NULL for a run on its own */
+    struct outlets *outlets;               /* NULL for a trial */
+    const struct gpu_inventory *inventory; /* NULL when no GPU was looked at */
+    uint32_t run_index;
+    /* For the live view, which is drawn only with a label. */
+    const char *label;
+    double done_share, run_share; /* of the whole plan */
+    double seconds_after;         /* that the later runs are expected to take */
+};

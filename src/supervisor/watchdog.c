@@ -1,0 +1,54 @@
+#include "supervisor/watchdog.h"
+
+#include "base/arith.h"
+#include "summary/totals.h"
+
+#include <stdlib.h>
+
+void watchdog_init(struct watchdog *watchdog, const struct board *board)
+{
+    *watchdog = (struct watchdog){.board = board,
+                                  .workers = xcalloc(board->worker_count, sizeof(struct pulse))};
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+    free(watchdog->workers);
+}
+
+static uint64_t pulse_take(struct pulse *pulse, uint64_t value, uint64_t step_ns)
+{
+    *pulse = (struct pulse){value, value == pulse->value ? pulse->quiet_ns + step_ns : 0};
+    return pulse->quiet_ns;
+}
+
+/* Anything that moves while the worker gets on with its work. */
+static uint64_t activity(const struct worker_counters *counters)
+{
+    uint64_t sum = counter_get(&counters->beats);
+    for (int dir = 0; dir < IO_DIRS; dir++)
+        sum += counter_get(&counters->warmup.dirs[dir].latency.count) +
+               counter_get(&counters->measure.dirs[dir].latency.count) +
+               counter_get(&counters->readback.dirs[dir].latency.count);
+    return sum;
+}
+
+uint64_t watchdog_quiet_ns(struct watchdog *watchdog, enum stage stage,
+                           const struct source_meter *meter, uint64_t step_ns)
+{
+    const struct board *board = watchdog->board;
+    const bool loops = stage == STAGE_WARMUP || stage == STAGE_MEASURE;
+    uint64_t sum = stage, longest_ns = 0;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        const uint64_t seen = activity(board_counters(board, i));
+        sum += seen;
+        if (!loops || counter_get(&stage_counters(board, i, stage)->end_ns))
+            continue;
+        const uint64_t own_ns = pulse_take(&watchdog->workers[i], seen + stage, step_ns);
+        longest_ns = MAX(longest_ns, own_ns);
+    }
+    if (stage == STAGE_SYNC)
+        sum += source_meter_activity(meter);
+    const uint64_t all_ns = pulse_take(&watchdog->runner, sum, step_ns);
+    return MAX(longest_ns, all_ns);
+}

@@ -1,0 +1,273 @@
+#include "supervisor/worker_config.h"
+
+#include "base/arith.h"
+#include "dataset/write_plan.h"
+#include "preflight/bounce_defaults.h"
+#include "preflight/cufile_setup.h"
+#include "preflight/footprint.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct writer {
+    struct board *board;
+    uint64_t heap_at; /* where the next path or array goes */
+    uint64_t run_seed;
+    const struct point *point;
+    struct write_traits writes;
+    uint32_t worker_count; /* of the whole point */
+};
+
+static uint64_t put(struct writer *writer, const void *bytes, size_t size_bytes)
+{
+    const uint64_t at = writer->heap_at;
+    if (size_bytes)
+        memcpy(board_at(writer->board, at), bytes, size_bytes);
+    writer->heap_at += round_up(size_bytes, 8);
+    return at;
+}
+
+static enum engine_id engine_id(const char *name)
+{
+    const struct engine_type *type = engine_find(name);
+    return type ? (enum engine_id)(type - engine_types) : ENGINE_NULL;
+}
+
+/* What is the same for every worker of the job. */
+static struct worker_orders job_orders(struct writer *writer, const struct job *job)
+{
+    const struct options *options = &job->options;
+    const double workers = (double)options->threads * job->ranks;
+    const bool resident = options->model != NULL;
+    return (struct worker_orders){
+        .load = {.align_bytes = options->align_bytes,
+                 .block_bytes = options_block_bytes(options, false),
+                 .read_percent = options_read_percent(options),
+                 .random = rw_is_random(options->rw),
+                 .strided = options->ranges == RANGES_STRIDED,
+                 .by_file = options_go_by_file(options),
+                 .shuffled = options->file_order == FILES_SHUFFLED,
+                 .scripted = job->script != NULL,
+                 .zipf = factor_value(options->zipf_factor),
+                 .hot_seed = options->seed,
+                 .same_order = options->verify && options_read_percent(options) < 100,
+                 .mix_count = options->bs_mix.count},
+        .mix_at =
+            put(writer, options->bs_mix.shares, options->bs_mix.count * sizeof(struct size_share)),
+        .uses_gpu = job->uses_gpu,
+        .engine = engine_id(options->engine),
+        .host_engine = engine_id(options->host_engine),
+        .memory = options->memory,
+        .poll = options->poll,
+        .depth = (uint32_t)options->depth,
+        .group_bytes = (uint32_t)options->group_bytes,
+        .slice_bytes = bounce_slice_bytes(job),
+        .slots = {job_buffer_slots(job, IO_READ), job_buffer_slots(job, IO_WRITE)},
+        .register_buffers = options->register_buffers == TOGGLE_ON,
+        .scatter = options->scatter,
+        .kernel = options->kernel,
+        .kernel_required = job->asked.kernel != KERNEL_AUTO,
+        .has_files = job_does_io(job),
+        .reopens = options->open == OPEN_EACH,
+        .direct_align_bytes = job->direct_align_bytes,
+        .runtime_ns = options->runtime_ns,
+        .passes = options->loops ? options->loops : !options->runtime_ns && !options->ops,
+        .ops = options->ops,
+        .fsync_every = options->fsync_every,
+        .fdatasync = options->fdatasync,
+        .end_fsync = options->end_fsync == TOGGLE_ON,
+        .iops = (double)options->rate_iops / workers,
+        .bytes_per_second = (double)options->rate_bytes / workers,
+        .arrival = options->arrival,
+        .speed = job_replays_in_time(job) ? factor_value(options->speed_factor) : 0,
+        .span_ns = job->script ? job->script->span_ns : 0,
+        .keeps_depths = options->replay && job->asked.depth == AUTO,
+        .transaction = options->transaction ? options->transaction : options_think(options),
+        .think_ns = options->think_ns,
+        .compute_ns = options->compute_ns,
+        .verify = options->verify && !resident,
+        .stamp = write_plan_stamp(writer->point, job, writer->writes),
+        .writes = writer->writes,
+        .resident = resident,
+        .checks_resident = options->verify && resident,
+        .unique =
+            options->fill == FILL_UNIQUE && options_read_percent(options) < 100 && job_does_io(job),
+    };
+}
+
+/* A write of whole blocks leaves no gap, so gdsio can verify it at any offsets. */
+static bool follows_gdsio(const struct options *options, const struct worker_plan *plan)
+{
+    return !options->zipf_factor && !options->replay && !options_go_by_file(options) &&
+           options->data_format == DATA_GDSIO && rw_is_random(options->rw) && plan->parts == 1 &&
+           plan->file_count == 1 && plan->size_bytes >= options->block_bytes &&
+           (options->rw == RW_RANDREAD || options->align_bytes != options->block_bytes);
+}
+
+/* The size is only there for the progress to be judged by. */
+static void write_steps(struct writer *writer, const struct step_list *part,
+                        struct worker_orders *orders)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < part->count; i++)
+        bytes += part->steps[i].size_bytes;
+    orders->load.size_bytes = bytes / orders->load.file_count;
+    orders->load.part = 0;
+    orders->load.parts = 1;
+    orders->load.step_count = part->count;
+    orders->steps_at = put(writer, part->steps, part->count * sizeof *part->steps);
+}
+
+static uint32_t first_on_gpu(const struct job *job, uint32_t worker)
+{
+    uint32_t first = 0;
+    while (job->uses_gpu && job->workers[first].gpu != job->workers[worker].gpu)
+        first++;
+    return first;
+}
+
+static void write_job(struct writer *writer, const struct job *job)
+{
+    struct board *board = writer->board;
+    const struct worker_orders common = job_orders(writer, job);
+    const uint64_t seed = hash_pair(job->options.seed, writer->run_seed),
+                   first_worker = board->worker_count, of_rank = (uint64_t)job->rank * WORKER_LIMIT;
+    const uint64_t sizes_at =
+        job->file_sizes ? put(writer, job->file_sizes, job->files.count * sizeof(uint64_t)) : 0;
+    for (uint32_t i = 0; i < job->options.threads; i++) {
+        const struct worker_plan *plan = &job->workers[i];
+        board_counters(board, board->worker_count)->buffer_node = UNPLACED;
+        struct worker_orders *orders = board_orders(board, board->worker_count++);
+        *orders = common;
+        orders->load.offset_bytes = plan->offset_bytes;
+        orders->load.size_bytes = plan->size_bytes;
+        orders->load.file_count = plan->file_count;
+        orders->load.part = plan->part;
+        orders->load.parts = plan->parts;
+        orders->load.order_seed =
+            hash_pair(seed, first_worker + (plan->parts > 1 ? 0 : of_rank + i));
+        orders->load.gdsio_order = follows_gdsio(&job->options, plan);
+        if (orders->load.gdsio_order)
+            orders->load.order_seed = job->options.seed;
+        orders->number = (uint32_t)first_worker + i;
+        orders->stamp.write |=
+            ((uint64_t)job->rank * writer->worker_count + orders->number) % STAMP_WRITERS
+            << STAMP_SERIAL_BITS;
+        orders->load.draw_seed = hash_pair(~seed, of_rank + first_worker + i);
+        orders->first_file = board->file_count + plan->first_file;
+        orders->cpu = plan->cpu;
+        orders->node = plan->node;
+        orders->first_due =
+            (double)(i * job->ranks + job->rank) / (double)(job->options.threads * job->ranks);
+        orders->sizes_at = sizes_at ? sizes_at + plan->first_file * sizeof(uint64_t) : 0;
+        orders->trainer = (uint32_t)first_worker + first_on_gpu(job, i);
+        orders->gpu_index = job->uses_gpu ? (int32_t)plan->gpu->index : -1;
+        if (job->uses_gpu)
+            orders->gpu = plan->gpu->pci;
+        if (job->script)
+            write_steps(writer, &job->script->parts[i], orders);
+    }
+    for (size_t i = 0; i < job->files.count; i++)
+        *board_file(board, board->file_count++) = (struct file_orders){
+            put(writer, job->files.items[i], strlen(job->files.items[i]) + 1), job->patterns[i]};
+}
+
+/* So that no library touches a GPU that the point does not use. A MIG instance cannot be named by
+ * its GPU's UUID, so with one of those the user's own setting stands. */
+static void name_visible_gpus(struct board *board, const struct point *point)
+{
+    char *list = board->visible_gpus;
+    for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        for (size_t i = 0; job->uses_gpu && i < job->options.threads; i++) {
+            const struct gpu_info *gpu = job->workers[i].gpu;
+            const size_t used = strlen(list);
+            if (!gpu->whole) {
+                *list = '\0';
+                return;
+            }
+            if (!strstr(list, gpu->uuid))
+                snprintf(list + used, sizeof board->visible_gpus - used, "%s%s", used ? "," : "",
+                         gpu->uuid);
+        }
+    }
+}
+
+/* A run that counts its passes or requests counts each from its start, and transactions and traces
+ * empty their queue themselves. So does a check of the writes, which follows the warm-up. */
+static void choose_queue_keepers(const struct board *board)
+{
+    for (uint32_t i = 0; i < board->worker_count; i++)
+        if (orders_check_each_pass(board_orders(board, i)))
+            return;
+    for (uint32_t i = 0; i < board->worker_count; i++) {
+        struct worker_orders *orders = board_orders(board, i);
+        orders->keeps_queue = board->warmup_ns && !orders->passes && !orders->ops &&
+                              !orders->load.scripted && !orders->transaction;
+    }
+}
+
+static struct board lay_out(const struct point *point, uint64_t *heap_at)
+{
+    uint64_t workers = 0, files = 0, heap_bytes = 0;
+    for (size_t i = 0; point && i < point->job_count; i++) {
+        const struct job *job = &point->jobs[i];
+        workers += job->options.threads;
+        files += job->files.count;
+        heap_bytes += job->options.bs_mix.count * sizeof(struct size_share);
+        heap_bytes += job->file_sizes ? job->files.count * sizeof(uint64_t) : 0;
+        for (size_t j = 0; job->script && j < job->options.threads; j++)
+            heap_bytes += job->script->parts[j].count * sizeof(struct script_step);
+        for (size_t j = 0; j < job->files.count; j++)
+            heap_bytes += round_up(strlen(job->files.items[j]) + 1, 8);
+    }
+    struct board board = {
+        .workers_at = sizeof board, .supervisor_pid = getpid(), .inventory_only = !point};
+    board.files_at = board.workers_at + workers * sizeof(struct worker_orders);
+    *heap_at = board.files_at + files * sizeof(struct file_orders);
+    board.counters_at = round_up(*heap_at + heap_bytes, 4 * KIB);
+    board.size_bytes = board.counters_at + workers * sizeof(struct worker_counters);
+    return board;
+}
+
+bool board_create(struct shared_board *file, const struct point *point, uint32_t run_index,
+                  struct error *error)
+{
+    struct writer writer = {.run_seed = run_index};
+    const struct board head = lay_out(point, &writer.heap_at);
+    file->fd = memfd_create("gpuio-board", 0);
+    file->board = file->fd >= 0 && ftruncate(file->fd, (off_t)head.size_bytes) == 0
+                      ? mmap(NULL, head.size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0)
+                      : MAP_FAILED;
+    if (file->board == MAP_FAILED) {
+        error_set(error, STATUS_FAILED, "cannot make %s of shared memory for the counters: %s%s",
+                  format_bytes((double)head.size_bytes).text, strerror(errno),
+                  errno == EFBIG ? "; raise `ulimit -f`" : "");
+        close(file->fd);
+        return false;
+    }
+    writer.board = memcpy(file->board, &head, sizeof head);
+    if (!point)
+        return true;
+    writer.point = point;
+    writer.writes = write_plan_traits(point);
+    for (size_t i = 0; i < point->job_count; i++)
+        writer.worker_count += (uint32_t)point->jobs[i].options.threads;
+    for (size_t i = 0; i < point->job_count; i++)
+        write_job(&writer, &point->jobs[i]);
+    name_visible_gpus(file->board, point);
+    file->board->warmup_ns = point_options(point)->warmup_ns;
+    choose_queue_keepers(file->board);
+    if (point->trace)
+        file->board->trace = *point->trace;
+    file->board->uses_cufile = point_uses_cufile(point);
+    file->board->observe_path = point_options(point)->observe_path == TOGGLE_ON;
+    return true;
+}
+
+void board_destroy(struct shared_board *file)
+{
+    munmap(file->board, file->board->size_bytes);
+    close(file->fd);
+}

@@ -1,7 +1,0 @@
-/* What the ranks' runs say in words, as one: the outcome, the path and the warnings. */
-#pragma once
-
-#include "team/roster.h"
-
-/* `parts` are those of team/merge.h, by rank. `out` has its figures and `hosts` already. */
-void verdicts_merge(json_t *out, json_t *const *parts, const struct roster *roster);

@@ -1,0 +1,247 @@
+#include "workload/safetensors.h"
+
+#include "base/file.h"
+#include "base/output.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <endian.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { HEADER_LIMIT_BYTES = 100000000, LENGTH_BYTES = 8 };
+
+struct entry {
+    struct tensor tensor;
+    const char *name;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct tensor *a = left, *b = right;
+    if (a->offset_bytes != b->offset_bytes)
+        return a->offset_bytes > b->offset_bytes ? 1 : -1;
+    return (a->size_bytes > b->size_bytes) - (a->size_bytes < b->size_bytes);
+}
+
+static json_t *parse_header(FILE *in, uint64_t file_bytes, uint64_t *data_start,
+                            struct error *error)
+{
+    char start[LENGTH_BYTES + 1] = "";
+    uint64_t length = 0;
+    const bool has_length = fread(start, LENGTH_BYTES, 1, in) == 1;
+    memcpy(&length, start, sizeof length);
+    length = le64toh(length);
+    json_t *header = NULL;
+    if (!has_length) {
+        error_set(error, STATUS_USAGE, "it has only %" PRIu64 " bytes, too few for a header",
+                  file_bytes);
+    } else if (strcmp(start, "version ") == 0) {
+        error_set(error, STATUS_USAGE,
+                  "it is a Git LFS pointer; fetch the model with `git lfs pull`");
+    } else if (length > HEADER_LIMIT_BYTES || length > file_bytes - LENGTH_BYTES) {
+        error_set(
+            error, STATUS_USAGE,
+            "it is no safetensors file, or is cut off: its first 8 bytes give a header of %" PRIu64
+            " bytes, and the %s is %" PRIu64,
+            length, length > HEADER_LIMIT_BYTES ? "limit" : "file's size",
+            length > HEADER_LIMIT_BYTES ? HEADER_LIMIT_BYTES : file_bytes);
+    } else {
+        char *text = xcalloc(length + 1, 1);
+        json_error_t problem;
+        header = json_loadb(text, fread(text, 1, length, in),
+                            JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+        if (!json_is_object(header)) {
+            error_set(error, STATUS_USAGE, "its header is not a JSON object: %s, at byte %d",
+                      header ? "it is an array" : problem.text, LENGTH_BYTES + problem.position);
+            json_decref(header);
+            header = NULL;
+        }
+        free(text);
+    }
+    *data_start = LENGTH_BYTES + length;
+    return header;
+}
+
+static bool read_entry(struct entry *entry, const json_t *described, uint64_t data_start,
+                       struct error *error)
+{
+    const json_t *offsets = json_object_get(described, "data_offsets"),
+                 *begin = json_array_get(offsets, 0), *end = json_array_get(offsets, 1);
+    if (json_array_size(offsets) != 2 || !json_is_integer(begin) || !json_is_integer(end) ||
+        json_integer_value(begin) < 0 || json_integer_value(end) < json_integer_value(begin))
+        return fail(error, STATUS_USAGE,
+                    "tensor '%s' needs data_offsets of two whole numbers, [begin, end]",
+                    entry->name);
+    entry->tensor.offset_bytes = data_start + (uint64_t)json_integer_value(begin);
+    entry->tensor.size_bytes = (uint64_t)(json_integer_value(end) - json_integer_value(begin));
+    return true;
+}
+
+/* The format allows no gap, no overlap and nothing after the last tensor. */
+static bool check_tiling(const struct entry *entries, size_t count, uint64_t at,
+                         uint64_t file_bytes, struct error *error)
+{
+    for (const struct entry *entry = entries; entry < entries + count; entry++) {
+        if (entry->tensor.offset_bytes != at)
+            return fail(error, STATUS_USAGE, "tensor '%s' %s the data before it, at byte %" PRIu64,
+                        entry->name,
+                        entry->tensor.offset_bytes < at ? "overlaps" : "leaves a gap after", at);
+        at += entry->tensor.size_bytes;
+        if (at > file_bytes)
+            return fail(error, STATUS_USAGE,
+                        "tensor '%s' ends at byte %" PRIu64 ", and the file has %" PRIu64
+                        "; was its download cut off?",
+                        entry->name, at, file_bytes);
+    }
+    return at == file_bytes ||
+           fail(error, STATUS_USAGE, "%" PRIu64 " bytes after the last tensor belong to none",
+                file_bytes - at);
+}
+
+static bool add_tensors(struct model *model, json_t *header, uint64_t data_start,
+                        uint64_t file_bytes, struct arena *arena, struct error *error)
+{
+    json_object_del(header, "__metadata__");
+    struct entry *entries = xcalloc(json_object_size(header) + 1, sizeof *entries);
+    size_t count = 0;
+    const char *name = NULL;
+    const json_t *described = NULL;
+    bool ok = true;
+    json_object_foreach(header, name, described) {
+        entries[count] = (struct entry){.tensor.file = (uint32_t)model->files.count, .name = name};
+        ok = ok && read_entry(&entries[count++], described, data_start, error);
+    }
+    qsort(entries, count, sizeof *entries, compare_entries);
+    ok = ok && check_tiling(entries, count, data_start, file_bytes, error);
+    for (size_t i = 0; ok && i < count; i++)
+        if (entries[i].tensor.size_bytes)
+            *ARENA_PUSH(arena, model->tensors, model->tensor_count) = entries[i].tensor;
+    free(entries);
+    return ok;
+}
+
+/* `wanted` is the index's array of the tensors in this file, or NULL. */
+static bool read_shard(struct model *model, const char *path, const json_t *wanted,
+                       struct arena *arena, struct error *error)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return fail(error, STATUS_USAGE, "%s is not a regular file", path);
+    output_protect_input(path);
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
+    uint64_t data_start = 0;
+    json_t *header = parse_header(in, (uint64_t)info.st_size, &data_start, error);
+    fclose(in);
+    const size_t before = model->tensor_count;
+    bool ok =
+        header && add_tensors(model, header, data_start, (uint64_t)info.st_size, arena, error);
+    for (size_t i = 0; ok && i < json_array_size(wanted); i++) {
+        const char *name = json_string_value(json_array_get(wanted, i));
+        ok = json_object_get(header, name) ||
+             fail(error, STATUS_USAGE, "it lacks tensor '%s', which the index puts there", name);
+    }
+    json_decref(header);
+    if (!ok)
+        error_prefix(error, "%s", path);
+    else if (model->tensor_count > before)
+        *ARENA_PUSH(arena, model->files.items, model->files.count) = path;
+    return ok;
+}
+
+/* From the name of each shard to the names of its tensors. */
+static json_t *parse_index(const char *path, struct error *error)
+{
+    char *text = file_read(path, HEADER_LIMIT_BYTES, NULL, error);
+    if (!text)
+        return NULL;
+    json_error_t problem;
+    json_t *index = json_loads(text + (starts_with(text, "\xEF\xBB\xBF") ? 3 : 0), 0, &problem);
+    free(text);
+    json_t *shards = json_object(), *shard = NULL;
+    const char *name = NULL;
+    bool ok = json_object_size(json_object_get(index, "weight_map")) > 0;
+    json_object_foreach(json_object_get(index, "weight_map"), name, shard) {
+        const char *file = json_string_value(shard);
+        ok = ok && file;
+        if (ok && !json_object_get(shards, file))
+            json_object_set_new(shards, file, json_array());
+        if (ok)
+            json_array_append_new(json_object_get(shards, file), json_string(name));
+    }
+    if (!index)
+        error_set(error, STATUS_USAGE, "%s:%d: %s", path, problem.line, problem.text);
+    else if (!ok)
+        error_set(error, STATUS_USAGE,
+                  "%s is no index of a model: it needs a weight_map from tensors to file names",
+                  path);
+    json_decref(index);
+    if (!ok)
+        json_decref(shards);
+    return ok ? shards : NULL;
+}
+
+static bool read_index(struct model *model, const char *path, struct arena *arena,
+                       struct error *error)
+{
+    json_t *shards = parse_index(path, error), *wanted = NULL;
+    const char *folder = dirname(arena_printf(arena, "%s", path)), *name = NULL;
+    bool ok = shards != NULL;
+    json_object_foreach(shards, name, wanted)
+        ok = ok &&
+             read_shard(model, arena_printf(arena, "%s/%s", folder, name), wanted, arena, error);
+    json_decref(shards);
+    return ok;
+}
+
+static struct text_list list_folder(const char *path, const char *pattern, struct arena *arena)
+{
+    struct text_list found = {0};
+    struct dirent **entries = NULL;
+    const int count = scandir(path, &entries, NULL, versionsort);
+    for (int i = 0; i < count; i++) {
+        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
+            *ARENA_PUSH(arena, found.items, found.count) =
+                arena_printf(arena, "%s/%s", path, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return found;
+}
+
+/* A folder may hold a second copy of the weights, which its index leaves out. */
+static bool read_folder(struct model *model, const char *path, struct arena *arena,
+                        struct error *error)
+{
+    const struct text_list indexes = list_folder(path, "*.safetensors.index*.json", arena),
+                           shards = list_folder(path, "*.safetensors", arena);
+    if (indexes.count > 1)
+        return fail(error, STATUS_USAGE, "%s has several indexes; name one, such as %s", path,
+                    indexes.items[0]);
+    if (indexes.count)
+        return read_index(model, indexes.items[0], arena, error);
+    for (size_t i = 0; i < shards.count; i++)
+        if (!read_shard(model, shards.items[i], NULL, arena, error))
+            return false;
+    return shards.count ||
+           fail(error, STATUS_USAGE, "%s has no .safetensors file and no index", path);
+}
+
+bool safetensors_read(struct model *model, const char *path, struct arena *arena,
+                      struct error *error)
+{
+    struct stat info;
+    const bool ok =
+        stat(path, &info) == 0 && S_ISDIR(info.st_mode) ? read_folder(model, path, arena, error)
+        : fnmatch("*.json", path, FNM_CASEFOLD) == 0    ? read_index(model, path, arena, error)
+                                                     : read_shard(model, path, NULL, arena, error);
+    return ok &&
+           (model->tensor_count || fail(error, STATUS_USAGE, "%s has no tensor with data", path));
+}

@@ -1,0 +1,120 @@
+/* The stream of requests that one worker makes. */
+#pragma once
+
+#include "base/permutation.h"
+#include "base/zipf.h"
+#include "engines/engine.h"
+#include "options/options.h"
+#include "plan/script.h"
+#include "workload/gdsio_order.h"
+
+/* Plain data: the supervisor writes it, and the runner reads it. */
+struct load_shape {
+    uint64_t offset_bytes, size_bytes; /* of each file */
+    uint64_t align_bytes;
+    uint64_t order_seed; /* the same for the workers that split a range */
+    uint64_t hot_seed;   /* the same for all the workers and runs of a job */
+    uint64_t draw_seed;
+    uint32_t file_count, part, parts;
+    uint32_t block_bytes; /* with a mix, the largest */
+    uint32_t read_percent;
+    bool random, strided;
+    bool by_file, shuffled; /* it finishes a file before it starts the next; in a random order */
+    bool same_order;  /* every pass repeats the first, so that reading one back covers them all */
+    bool gdsio_order; /* random offsets are those of gdsio, with `order_seed` as its -k */
+    bool scripted;
+    double zipf; /* 0: no skew */
+    uint32_t mix_count;
+    uint64_t step_count;
+    /* Set in the runner. */
+    const struct size_share *mix;
+    const struct script_step *steps;
+    const uint64_t *file_sizes; /* NULL where each is `size_bytes` */
+};
+
+/* One worker's way through things that are numbered: blocks, files, steps or bytes. */
+struct walk {
+    uint64_t begin, end, at;
+    uint64_t first, stride; /* turn `at` is thing first + at * stride */
+    struct permutation order;
+    struct zipf zipf;
+};
+
+struct load {
+    struct load_shape shape;
+    struct walk blocks;        /* with a mix of sizes, bytes. By file, those of the current one */
+    struct walk files;         /* by file */
+    uint32_t file, file_count; /* that `blocks` covers */
+    uint64_t size_bytes;       /* of each of those */
+    uint64_t positions;        /* where a request can start, in each */
+    uint64_t step_bytes;
+    uint64_t passes_done, pass_limit;
+    uint64_t made, request_limit;
+    uint64_t draws, mix_weight;
+    /* NULL where load_next places a request itself. */
+    void (*place)(struct load *load, struct io_request *request);
+    struct gdsio_order gdsio;
+};
+
+/* Where a part starts, when `total` units are split as evenly as they can be. */
+static inline uint64_t share_edge(uint64_t total, uint32_t part, uint32_t parts)
+{
+    return total / parts * part + total % parts * part / parts;
+}
+
+/* Goes on for ever, until a limit is set. */
+void load_start(struct load *load, const struct load_shape *shape);
+
+/* Whether the last request finished a pass, or by file, its file. */
+static inline bool load_at_end(const struct load *load)
+{
+    return load->blocks.at == load->blocks.end;
+}
+
+/* For load_has_next: goes on to the next file or pass. */
+bool load_go_on(struct load *load);
+
+static inline bool load_has_next(struct load *load)
+{
+    return load->made != load->request_limit && (!load_at_end(load) || load_go_on(load));
+}
+
+/* Of a script, after load_has_next: what load_next takes. */
+static inline const struct script_step *load_next_step(const struct load *load)
+{
+    return &load->shape.steps[load->blocks.at];
+}
+
+static inline void load_place_block(const struct load *load, uint64_t position,
+                                    struct io_request *request)
+{
+    request->file = load->file;
+    if (load->file_count > 1) {
+        request->file = (uint32_t)(position / load->positions);
+        position %= load->positions;
+    }
+    const uint64_t start = position * load->step_bytes, left = load->size_bytes - start;
+    request->file_offset = load->shape.offset_bytes + start;
+    request->size_bytes = left < load->shape.block_bytes ? (uint32_t)left : load->shape.block_bytes;
+}
+
+/* Sets the file, offset, size and direction; false when there are no more. */
+static inline bool load_next(struct load *load, struct io_request *request)
+{
+    const struct load_shape *shape = &load->shape;
+    if (!load_has_next(load))
+        return false;
+    load->made++;
+    request->dir =
+        shape->read_percent == 100 ? IO_READ
+        : shape->read_percent == 0 || random_next(&load->draws) % 100 >= shape->read_percent
+            ? IO_WRITE
+            : IO_READ;
+    if (load->place) {
+        load->place(load, request);
+        return true;
+    }
+    const uint64_t at = load->blocks.at++;
+    load_place_block(load, shape->random ? permutation_at(&load->blocks.order, at) : at, request);
+    return true;
+}
