@@ -27,7 +27,7 @@ struct slot {
     struct io_request *request;
     struct slot *first; /* of its group, which keeps the rest */
     uint32_t count, unfinished;
-    uint64_t mark; /* of the lane, or the number of the relay's next piece */
+    uint64_t event; /* of the stream, or the number of the persistent kernel's next piece */
 };
 
 struct bounce {
@@ -38,9 +38,9 @@ struct bounce {
     struct buffer staging;
     bool pinned;
     enum kernel_use kernel;
-    struct lane lane;
-    struct mover mover;      /* if by kernel */
-    uint8_t *staging_on_gpu; /* as the mover addresses it */
+    struct gpu_stream gpu;
+    struct batch_copy copy;  /* if by kernel */
+    uint8_t *staging_on_gpu; /* as the batch copy addresses it */
     struct slot *slots;
     struct slots free_slots;
     uint32_t group_limit, in_host;
@@ -55,8 +55,8 @@ static void bounce_close(engine_t *engine)
     struct bounce *bounce = engine;
     if (bounce->host)
         bounce->config->host->ops->close(bounce->host);
-    lane_close(&bounce->lane);
-    mover_close(&bounce->mover);
+    gpu_stream_close(&bounce->gpu);
+    batch_copy_close(&bounce->copy);
     if (bounce->pinned)
         cuda.cuMemHostUnregister(bounce->staging.base);
     buffer_free(&bounce->staging);
@@ -64,16 +64,17 @@ static void bounce_close(engine_t *engine)
     free(bounce);
 }
 
-static bool open_mover(struct bounce *bounce, struct error *error)
+static bool open_batch_copy(struct bounce *bounce, struct error *error)
 {
     CUdeviceptr address = 0;
     if (!cuda_check(cuda.cuMemHostGetDevicePointer(&address, bounce->staging.base, 0),
                     "cuMemHostGetDevicePointer", error))
         return false;
     bounce->staging_on_gpu = cuda_pointer(address);
-    return mover_open(&bounce->mover, &bounce->lane, bounce->config->depth,
-                      bounce->config->kernel == KERNEL_PERSISTENT ? ALL_BY_RELAY : LARGE_BY_KERNEL,
-                      error);
+    return batch_copy_open(&bounce->copy, &bounce->gpu, bounce->config->depth,
+                           bounce->config->kernel == KERNEL_PERSISTENT ? ALL_BY_PERSISTENT_KERNEL
+                                                                       : LARGE_BY_KERNEL,
+                           error);
 }
 
 /* A driver can be too old for the kernel, and copies need none. */
@@ -82,7 +83,7 @@ static bool choose_way(struct bounce *bounce, struct error *error)
     const struct engine_config *config = bounce->config;
     struct error problem;
     bounce->kernel = config->kernel;
-    if (config->kernel == KERNEL_OFF || open_mover(bounce, &problem))
+    if (config->kernel == KERNEL_OFF || open_batch_copy(bounce, &problem))
         return true;
     bounce->kernel = KERNEL_OFF;
     if (config->kernel_required) {
@@ -115,7 +116,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
         cuda_check(cuda.cuMemHostRegister(bounce->staging.base, bounce->staging.size_bytes,
                                           CU_MEMHOSTREGISTER_DEVICEMAP),
                    "pinning the staging memory", error);
-    if (bounce->pinned && lane_open(&bounce->lane, config->depth, error) &&
+    if (bounce->pinned && gpu_stream_open(&bounce->gpu, config->depth, error) &&
         choose_way(bounce, error))
         bounce->host = config->host->ops->open(&bounce->host_config, error);
     config->report->staging = bounce->staging.base;
@@ -171,10 +172,10 @@ static bool move_each(struct bounce *bounce, const struct slot *group, struct er
         const bool reads = slot->staged.dir == IO_READ;
         const struct kernel_piece piece = {reads ? host : device, reads ? device : host,
                                            slot->staged.size_bytes};
-        if (!mover_add(&bounce->mover, piece, error))
+        if (!batch_copy_add(&bounce->copy, piece, error))
             return false;
     }
-    return mover_send(&bounce->mover, error);
+    return batch_copy_send(&bounce->copy, error);
 }
 
 static bool copy_whole(const struct bounce *bounce, const struct slot *group, struct error *error)
@@ -185,20 +186,19 @@ static bool copy_whole(const struct bounce *bounce, const struct slot *group, st
     const CUdeviceptr device =
         cuda_address(bounce->config->buffer->base) + group->request->buffer_offset;
     const CUresult result =
-        last->dir == IO_READ
-            ? cuda.cuMemcpyHtoDAsync(device, host, size_bytes, bounce->lane.stream)
-            : cuda.cuMemcpyDtoHAsync(host, device, size_bytes, bounce->lane.stream);
+        last->dir == IO_READ ? cuda.cuMemcpyHtoDAsync(device, host, size_bytes, bounce->gpu.stream)
+                             : cuda.cuMemcpyDtoHAsync(host, device, size_bytes, bounce->gpu.stream);
     return cuda_check(result, "copying between host and GPU", error);
 }
 
 static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
 {
-    const bool relays = bounce->kernel == KERNEL_PERSISTENT;
+    const bool persists = bounce->kernel == KERNEL_PERSISTENT;
     if (!(bounce->kernel == KERNEL_OFF ? copy_whole(bounce, group, error)
                                        : move_each(bounce, group, error)) ||
-        (!relays && !lane_end_work(&bounce->lane, &bounce->config->report->spun_ns, error)))
+        (!persists && !gpu_stream_end_work(&bounce->gpu, &bounce->config->report->spun_ns, error)))
         return false;
-    group->mark = relays ? bounce->mover.end : bounce->lane.marks;
+    group->event = persists ? bounce->copy.end : bounce->gpu.recorded;
     queue_push(&bounce->copying, group);
     return true;
 }
@@ -206,8 +206,8 @@ static bool start_copy(struct bounce *bounce, struct slot *group, struct error *
 static bool has_crossed(struct bounce *bounce, const struct slot *group)
 {
     return bounce->kernel == KERNEL_PERSISTENT
-               ? relay_passed(&bounce->mover.relay, (uint32_t)group->mark)
-               : lane_passed(&bounce->lane, group->mark);
+               ? persistent_kernel_passed(&bounce->copy.persistent, (uint32_t)group->event)
+               : gpu_stream_passed(&bounce->gpu, group->event);
 }
 
 static bool start_storage(struct bounce *bounce, struct slot *group, struct error *error)
@@ -257,7 +257,8 @@ static bool collect_copies(struct bounce *bounce, struct error *error)
         else if (!start_storage(bounce, group, error))
             return false;
     }
-    return bounce->kernel != KERNEL_PERSISTENT || relay_keep_going(&bounce->mover.relay, error);
+    return bounce->kernel != KERNEL_PERSISTENT ||
+           persistent_kernel_keep_going(&bounce->copy.persistent, error);
 }
 
 /* Returns how many requests the host engine finished, or -1. */
@@ -307,7 +308,7 @@ static int32_t bounce_reap(engine_t *engine, struct io_request **done, uint32_t 
             bounce->config->report->spun_ns += spin_cpu_ns(&spin);
             spin = (struct spin){0};
         }
-        if (moved < 0 || (moved == 0 && !over && !lane_spin(&bounce->lane, &spin, error)))
+        if (moved < 0 || (moved == 0 && !over && !gpu_stream_spin(&bounce->gpu, &spin, error)))
             return -1;
         if (over)
             return (int32_t)bounce->done_count;

@@ -53,7 +53,7 @@ struct engine_config {
     const struct engine_ops *sliced; /* sliced: the engine that gets the slices */
     uint32_t slice_bytes;
     struct engine_report *report;
-    counter_t *beats; /* a long set-up moves it, so that it is not taken for a hang */
+    counter_t *heartbeat; /* a long set-up moves it, so that it is not taken for a hang */
 };
 
 /* In requests. */

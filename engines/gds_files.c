@@ -33,7 +33,7 @@ static bool register_buffer(struct gds_files *files, struct error *error)
             return false;
         }
         files->registered_bytes += size_bytes;
-        counter_add(files->config->beats, 1);
+        counter_add(files->config->heartbeat, 1);
     }
     return true;
 }

@@ -18,7 +18,7 @@ struct stream_arguments {
 };
 
 struct stream {
-    struct lane lane;
+    struct gpu_stream gpu;
     bool registered;
     struct io_request *request; /* NULL while it is idle */
 };
@@ -37,8 +37,8 @@ static void streams_close(engine_t *engine)
     struct streams *all = engine;
     for (uint32_t i = 0; i < all->idle.count; i++) {
         if (all->streams[i].registered)
-            cufile.cuFileStreamDeregister(all->streams[i].lane.stream);
-        lane_close(&all->streams[i].lane);
+            cufile.cuFileStreamDeregister(all->streams[i].gpu.stream);
+        gpu_stream_close(&all->streams[i].gpu);
     }
     if (all->arguments)
         cuda.cuMemFreeHost(all->arguments);
@@ -62,8 +62,8 @@ static engine_t *streams_open(const struct engine_config *config, struct error *
     for (struct stream *stream = all->streams; ok && stream < all->streams + config->depth;
          stream++)
         ok = stream->registered =
-            lane_open(&stream->lane, 0, error) &&
-            cufile_check(cufile.cuFileStreamRegister(stream->lane.stream, flags),
+            gpu_stream_open(&stream->gpu, 0, error) &&
+            cufile_check(cufile.cuFileStreamRegister(stream->gpu.stream, flags),
                          "cuFileStreamRegister", error);
     if (ok)
         return all;
@@ -87,7 +87,7 @@ static bool streams_submit(engine_t *engine, struct io_request *const *requests,
         const CUfileError_t status = (reads ? cufile.cuFileReadAsync : cufile.cuFileWriteAsync)(
             all->files.handles[request->file], at.base, &arguments->size_bytes,
             &arguments->file_offset, &arguments->buffer_offset, &arguments->result,
-            stream->lane.stream);
+            stream->gpu.stream);
         if (!cufile_check(status, reads ? "cuFileReadAsync" : "cuFileWriteAsync", error))
             return false;
     }
@@ -99,7 +99,7 @@ static bool streams_submit(engine_t *engine, struct io_request *const *requests,
 static bool has_ended(const struct streams *all, uint32_t slot, bool ask)
 {
     return (ask || __atomic_load_n(&all->arguments[slot].result, __ATOMIC_RELAXED)) &&
-           cuda.cuStreamQuery(all->streams[slot].lane.stream) == CUDA_SUCCESS;
+           cuda.cuStreamQuery(all->streams[slot].gpu.stream) == CUDA_SUCCESS;
 }
 
 static int32_t streams_reap(engine_t *engine, struct io_request **done, uint32_t min,
@@ -109,7 +109,7 @@ static int32_t streams_reap(engine_t *engine, struct io_request **done, uint32_t
     struct spin spin = {0};
     uint32_t count = 0;
     for (;;) {
-        const struct lane *busy = NULL;
+        const struct gpu_stream *busy = NULL;
         const uint64_t now_ns = clock_ns();
         const bool ask = now_ns - all->asked_all_ns >= ASK_ALL_EVERY_NS;
         if (ask)
@@ -119,7 +119,7 @@ static int32_t streams_reap(engine_t *engine, struct io_request **done, uint32_t
             if (!stream->request)
                 continue;
             if (!has_ended(all, slot, ask)) {
-                busy = &stream->lane;
+                busy = &stream->gpu;
                 continue;
             }
             const ssize_t result = all->arguments[slot].result;
@@ -130,7 +130,7 @@ static int32_t streams_reap(engine_t *engine, struct io_request **done, uint32_t
         }
         if (count >= min || !busy || spin.now_ns >= deadline_ns)
             break;
-        if (!lane_spin(busy, &spin, error))
+        if (!gpu_stream_spin(busy, &spin, error))
             return -1;
     }
     all->files.config->report->spun_ns += spin_cpu_ns(&spin);

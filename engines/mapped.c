@@ -16,11 +16,11 @@ struct mapped {
     const struct engine_config *config;
     struct arena arena;
     struct file_view *views; /* of each file */
-    struct lane lane;
-    struct mover mover;
+    struct gpu_stream gpu;
+    struct batch_copy copy;
     struct queue flying;
-    uint32_t *group_ends; /* in that queue, by the group's mark modulo the depth */
-    uint64_t reaped_mark;
+    uint32_t *group_ends; /* in that queue, by the group's event modulo the depth */
+    uint64_t reaped_event;
 };
 
 static bool mapped_attach(engine_t *engine, uint32_t file, struct error *error)
@@ -29,8 +29,9 @@ static bool mapped_attach(engine_t *engine, uint32_t file, struct error *error)
     const struct engine_config *config = mapped->config;
     const uint64_t size_bytes = config->file_sizes ? config->file_sizes[file] : config->size_bytes;
     struct pin_cost cost = {0};
-    const bool ok = file_view_open(&mapped->views[file], config->fds[file], config->offset_bytes,
-                                   config->offset_bytes + size_bytes, &cost, config->beats, error);
+    const bool ok =
+        file_view_open(&mapped->views[file], config->fds[file], config->offset_bytes,
+                       config->offset_bytes + size_bytes, &cost, config->heartbeat, error);
     config->report->pinning_ns += cost.ns;
     config->report->pinned_bytes += cost.bytes;
     return ok;
@@ -44,8 +45,8 @@ static void mapped_detach(engine_t *engine, uint32_t file)
 static void mapped_close(engine_t *engine)
 {
     struct mapped *mapped = engine;
-    lane_close(&mapped->lane);
-    mover_close(&mapped->mover);
+    gpu_stream_close(&mapped->gpu);
+    batch_copy_close(&mapped->copy);
     for (uint32_t i = 0; i < mapped->config->fd_count; i++)
         mapped_detach(mapped, i);
     arena_free(&mapped->arena);
@@ -59,8 +60,8 @@ static engine_t *mapped_open(const struct engine_config *config, struct error *e
     mapped->views = arena_alloc(&mapped->arena, config->fd_count, sizeof *mapped->views);
     mapped->flying = queue_new(&mapped->arena, config->depth);
     mapped->group_ends = arena_alloc(&mapped->arena, config->depth, sizeof *mapped->group_ends);
-    if (lane_open(&mapped->lane, config->depth, error) &&
-        mover_open(&mapped->mover, &mapped->lane, config->depth, LARGE_BY_COPY, error) &&
+    if (gpu_stream_open(&mapped->gpu, config->depth, error) &&
+        batch_copy_open(&mapped->copy, &mapped->gpu, config->depth, LARGE_BY_COPY, error) &&
         engine_attach_open_files(config, mapped, mapped_attach, error))
         return mapped;
     mapped_close(mapped);
@@ -76,20 +77,20 @@ static bool add_request(struct mapped *mapped, struct io_request *request, struc
         return true;
     const uint64_t size_bytes = MIN(request->size_bytes, view->end - request->file_offset);
     request->result = (int64_t)size_bytes;
-    return mover_add(&mapped->mover,
-                     (struct kernel_piece){view->bytes + (request->file_offset - view->start),
-                                           mapped->config->buffer->base + request->buffer_offset,
-                                           size_bytes},
-                     error);
+    return batch_copy_add(
+        &mapped->copy,
+        (struct kernel_piece){view->bytes + (request->file_offset - view->start),
+                              mapped->config->buffer->base + request->buffer_offset, size_bytes},
+        error);
 }
 
 static bool end_group(struct mapped *mapped, struct error *error)
 {
     const struct engine_config *config = mapped->config;
-    if (!mover_send(&mapped->mover, error) ||
-        !lane_end_work(&mapped->lane, &config->report->spun_ns, error))
+    if (!batch_copy_send(&mapped->copy, error) ||
+        !gpu_stream_end_work(&mapped->gpu, &config->report->spun_ns, error))
         return false;
-    mapped->group_ends[mapped->lane.marks % config->depth] = mapped->flying.tail;
+    mapped->group_ends[mapped->gpu.recorded % config->depth] = mapped->flying.tail;
     return true;
 }
 
@@ -112,18 +113,19 @@ static int32_t mapped_reap(engine_t *engine, struct io_request **done, uint32_t 
                            uint64_t deadline_ns, struct error *error)
 {
     struct mapped *mapped = engine;
-    struct lane *lane = &mapped->lane;
+    struct gpu_stream *gpu = &mapped->gpu;
     struct spin spin = {0};
     uint32_t count = 0;
     for (;;) {
-        while (mapped->reaped_mark < lane->marks && lane_passed(lane, mapped->reaped_mark + 1)) {
-            const uint32_t end = mapped->group_ends[++mapped->reaped_mark % mapped->config->depth];
+        while (mapped->reaped_event < gpu->recorded &&
+               gpu_stream_passed(gpu, mapped->reaped_event + 1)) {
+            const uint32_t end = mapped->group_ends[++mapped->reaped_event % mapped->config->depth];
             for (; mapped->flying.head != end; mapped->flying.head++)
                 done[count++] = queue_front(&mapped->flying);
         }
         if (count >= min || spin.now_ns >= deadline_ns)
             break;
-        if (!lane_spin(lane, &spin, error))
+        if (!gpu_stream_spin(gpu, &spin, error))
             return -1;
     }
     mapped->config->report->spun_ns += spin_cpu_ns(&spin);

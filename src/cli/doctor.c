@@ -22,14 +22,14 @@ static const char *best_engine(const struct gpu_inventory *inventory)
     return inventory->cufile_problem.status == STATUS_OK ? "gds" : "bounce";
 }
 
-static bool plan_read(struct plan *plan, const struct specimen *specimen, const char *engine,
+static bool plan_read(struct plan *plan, const struct probe_file *probe_file, const char *engine,
                       struct error *error)
 {
-    const struct short_text size = spell_size(specimen->size_bytes);
-    const struct short_text block = spell_size(SPECIMEN_BLOCK_BYTES);
+    const struct short_text size = spell_size(probe_file->size_bytes);
+    const struct short_text block = spell_size(PROBE_FILE_BLOCK_BYTES);
     const char *const settings[][2] = {
-        {"file", specimen->path}, {"engine", engine}, {"rw", "read"},     {"size", size.text},
-        {"bs", block.text},       {"allow", "holes"}, {"timeout", "20s"},
+        {"file", probe_file->path}, {"engine", engine}, {"rw", "read"},     {"size", size.text},
+        {"bs", block.text},         {"allow", "holes"}, {"timeout", "20s"},
     };
     struct recipe recipe = {0};
     bool ok = true;
@@ -41,21 +41,21 @@ static bool plan_read(struct plan *plan, const struct specimen *specimen, const 
 }
 
 /* The report's `read`, as an ordinary run makes it. */
-static json_t *read_specimen(struct session *session, const struct specimen *specimen,
-                             enum status *status)
+static json_t *read_probe_file(struct session *session, const struct probe_file *probe_file,
+                               enum status *status)
 {
     const char *engine = best_engine(session_inventory(session));
     struct plan plan = {0};
     struct error error = {0};
-    *status = plan_read(&plan, specimen, engine, &error) ? session_run(session, &plan, &error)
-                                                         : error.status;
+    *status = plan_read(&plan, probe_file, engine, &error) ? session_run(session, &plan, &error)
+                                                           : error.status;
     const json_t *point = json_array_get(json_at(session_result(session), "points"), 0);
     const json_t *run = json_array_get(json_at(point, "runs"), 0);
     const char *reason = json_text_at(point, "reason");
     const bool ok = *status == STATUS_OK;
     json_t *read =
         json_pack("{s:s, s:s, s:o, s:O?, s:O?, s:o}", "status", ok ? "ok" : "failed", "engine",
-                  engine, "file", json_text(specimen->own ? NULL : specimen->path), "bytes",
+                  engine, "file", json_text(probe_file->own ? NULL : probe_file->path), "bytes",
                   json_at(run, "read/bytes"), "path", json_at(run, "path"), "error",
                   json_text(ok        ? NULL
                             : *reason ? reason
@@ -125,16 +125,16 @@ static void conclude(json_t *report, bool has_cufile)
 static enum status try_read(struct session *session, const char *path, json_t *report)
 {
     struct arena arena = {0};
-    struct specimen specimen;
+    struct probe_file probe_file;
     struct error error;
     enum status status = STATUS_OK;
     json_t *read = json_null();
     struct finding finding = {FINDING_UNKNOWN, error.text,
                               "name a file there that you can read: gpuio doctor FILE"};
-    if (specimen_open(&specimen, path, &error)) {
-        read = read_specimen(session, &specimen, &status);
+    if (probe_file_open(&probe_file, path, &error)) {
+        read = read_probe_file(session, &probe_file, &status);
         finding = judge_read(&arena, read);
-        specimen_close(&specimen);
+        probe_file_close(&probe_file);
     }
     json_array_append_new(json_at(report, "checks"), finding_json("read", finding));
     json_object_set_new(report, "read", read);

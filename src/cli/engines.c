@@ -10,7 +10,7 @@
 static json_t *describe_engines(void)
 {
     struct gpu_inventory *inventory = xcalloc(1, sizeof *inventory);
-    child_take_inventory(inventory, GPU_SETUP_PATIENCE_NS);
+    child_take_inventory(inventory, GPU_SETUP_TIMEOUT_NS);
     json_t *engines = json_array();
     for (const struct engine_type *type = engine_types; type < engine_types + ENGINE_COUNT;
          type++) {

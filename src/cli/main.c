@@ -33,7 +33,7 @@ static void print_help(FILE *out)
 static enum status start_command(const struct command *command, int argc, char **argv,
                                  struct error *error)
 {
-    if (!team_is_alone() && strcmp(command->name, "run") != 0 &&
+    if (!mpi_is_alone() && strcmp(command->name, "run") != 0 &&
         strcmp(command->name, "replay") != 0) {
         error_set(error, STATUS_USAGE, "`%s` does not use several ranks; run `gpuio %s`",
                   command->name, command->name);
@@ -56,7 +56,7 @@ static enum status start_command(const struct command *command, int argc, char *
 static enum status dispatch(int argc, char **argv, struct error *error)
 {
     if (argc == 0) {
-        print_help(team_leads() ? stderr : stdout);
+        print_help(mpi_is_root() ? stderr : stdout);
         return STATUS_USAGE;
     }
     const char *name = basename(argv[0]);
@@ -106,8 +106,8 @@ int main(int argc, char **argv)
 
     struct error error = {0};
     const int skipped = strcmp(basename(argv[0]), "gdsio") == 0 ? 0 : 1;
-    const bool joined = team_join(&error);
-    if (!team_leads())
+    const bool joined = mpi_join(&error);
+    if (!mpi_is_root())
         silence_stdout();
     enum status status = joined ? dispatch(argc - skipped, argv + skipped, &error) : error.status;
     const int cause = fflush(stdout) != 0 ? errno : 0; /* an earlier failure's errno is gone */
@@ -116,7 +116,7 @@ int main(int argc, char **argv)
                   cause ? strerror(cause) : "it is closed, or its disk is full");
         status = STATUS_FAILED;
     }
-    if (status != STATUS_OK && error.text[0] && team_leads())
+    if (status != STATUS_OK && error.text[0] && mpi_is_root())
         terminal_say(STYLE_BAD, "gpuio", "%s", error.text);
-    return (int)team_leave(status, &error);
+    return (int)mpi_leave(status, &error);
 }

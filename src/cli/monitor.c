@@ -19,7 +19,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NVML_PATIENCE_NS (10 * NS_PER_SECOND)
+#define NVML_TIMEOUT_NS (10 * NS_PER_SECOND)
 enum { SAMPLES_KEPT = 4096 };
 
 struct monitor {
@@ -51,8 +51,8 @@ static bool read_flags(struct monitor *monitor, const struct arguments *argument
             return fail(error, STATUS_USAGE, "cannot look at %s: %s", path, strerror(errno));
         output_protect_input(path);
     }
-    return pacing_read_time(arguments, "interval", &monitor->interval_ns, error) &&
-           pacing_read_time(arguments, "runtime", &monitor->runtime_ns, error) &&
+    return refresh_read_time(arguments, "interval", &monitor->interval_ns, error) &&
+           refresh_read_time(arguments, "runtime", &monitor->runtime_ns, error) &&
            output_claim("json", json_path, CONTENT_TEXT, error) &&
            recorder_claim(monitor->paths, error);
 }
@@ -61,7 +61,7 @@ static void find_gpus(struct monitor *monitor)
 {
     struct error problem;
     struct gpu_inventory *inventory = &monitor->inventory;
-    monitor->telemetry.sampler = sampler_start_listing(inventory, NVML_PATIENCE_NS, &problem);
+    monitor->telemetry.sampler = sampler_start_listing(inventory, NVML_TIMEOUT_NS, &problem);
     if (inventory->count == 0)
         terminal_say(STYLE_DIM, "note", "no GPU is watched: %s",
                      problem.status != STATUS_OK ? problem.text : "NVML lists none");
@@ -133,7 +133,7 @@ static uint64_t watch(struct monitor *monitor)
     uint64_t at_ns = 0;
     for (bool goes_on = true; goes_on && at_ns < end_ns;) {
         goes_on =
-            pacing_sleep_until(start_ns + MIN(round_up(at_ns + 1, monitor->interval_ns), end_ns));
+            refresh_sleep_until(start_ns + MIN(round_up(at_ns + 1, monitor->interval_ns), end_ns));
         at_ns = clock_ns() - start_ns;
         take_sample(monitor, at_ns);
     }
@@ -176,7 +176,7 @@ static enum status monitor_main(const struct arguments *arguments, struct error 
     history_free(&monitor->history);
     arena_free(&monitor->arena);
     free(monitor);
-    return pacing_status(ok, error);
+    return refresh_status(ok, error);
 }
 
 const struct command monitor_command = {

@@ -7,8 +7,8 @@
 
 #define LEAST_NS (100 * NS_PER_MS)
 
-bool pacing_read_time(const struct arguments *arguments, const char *flag, uint64_t *ns,
-                      struct error *error)
+bool refresh_read_time(const struct arguments *arguments, const char *flag, uint64_t *ns,
+                       struct error *error)
 {
     const char *text = arguments_get(arguments, flag);
     if (!text || (parse_duration(text, ns, error) &&
@@ -18,7 +18,7 @@ bool pacing_read_time(const struct arguments *arguments, const char *flag, uint6
     return false;
 }
 
-bool pacing_sleep_until(uint64_t deadline_ns)
+bool refresh_sleep_until(uint64_t deadline_ns)
 {
     const sigset_t stopping = interrupt_signals();
     sigset_t before;
@@ -31,7 +31,7 @@ bool pacing_sleep_until(uint64_t deadline_ns)
     return !interrupt_signal();
 }
 
-enum status pacing_status(bool ok, const struct error *error)
+enum status refresh_status(bool ok, const struct error *error)
 {
     if (!ok)
         return error->status;

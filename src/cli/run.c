@@ -26,7 +26,7 @@
 /* Where the lines for people go: nowhere, if a machine-readable output has stdout. */
 static FILE *text_stream(const struct options *command)
 {
-    return !team_leads() || output_is_stdout(command->json) || output_is_stdout(command->csv) ||
+    return !mpi_is_root() || output_is_stdout(command->json) || output_is_stdout(command->csv) ||
                    command->format != FORMAT_TEXT
                ? NULL
                : stdout;
@@ -69,10 +69,10 @@ static enum status run_plan(struct plan *plan, struct error *error)
         error_set(error, STATUS_USAGE, "--format takes stdout; give --json and --csv a file");
         return error->status;
     }
-    if ((team_is_alone() && !launcher_check_alone(error)) || !consensus_check_plan(plan, error))
+    if ((mpi_is_alone() && !launcher_check_alone(error)) || !ranks_check_plan(plan, error))
         return error->status;
     const struct text_list idle = plan_idle_options(plan);
-    for (size_t i = 0; team_leads() && i < idle.count; i++)
+    for (size_t i = 0; mpi_is_root() && i < idle.count; i++)
         terminal_say(STYLE_WARNING, "warning", "%s", idle.items[i]);
     if (command->xml)
         output_protect_input(command->xml);
@@ -90,7 +90,7 @@ static enum status run_plan(struct plan *plan, struct error *error)
         (command->dry_run  ? plan_text_print
          : command->matrix ? matrix_text_print
                            : sweep_text_print)(result, text.out);
-    if (team_leads() && command->format == FORMAT_FIO_JSON &&
+    if (mpi_is_root() && command->format == FORMAT_FIO_JSON &&
         json_array_size(json_at(result, "points")))
         print_fio_json(result);
     if (!session_close(session, error) && status < STATUS_SIGNAL)
@@ -117,10 +117,10 @@ static enum status run_main(int argc, char **argv, struct error *error)
     struct plan plan = {0};
     const char *job_file = NULL;
     const bool planned =
-        (!team_leads() || (run_flags_parse(&recipe, &job_file, argc, argv, error) &&
-                           (!job_file || jobfile_load(&recipe, job_file, error)))) &&
+        (!mpi_is_root() || (run_flags_parse(&recipe, &job_file, argc, argv, error) &&
+                            (!job_file || jobfile_load(&recipe, job_file, error)))) &&
         wire_share_recipe(&recipe, error) &&
-        team_agree("plan", make_plan(&plan, &recipe, error), error);
+        mpi_agree("plan", make_plan(&plan, &recipe, error), error);
     for (size_t i = 0; planned && i < recipe.notes.count; i++)
         terminal_say(STYLE_DIM, "note", "%s", recipe.notes.items[i]);
     enum status status = planned ? STATUS_OK : error->status;

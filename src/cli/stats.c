@@ -50,7 +50,7 @@ static bool read_flags(struct stats *stats, const struct arguments *arguments, s
         return fail(error, STATUS_USAGE, "-p takes the id of a process, not '%s'", pid);
     if (level && !read_number(level, VIEW_PATHS, &stats->level))
         return fail(error, STATUS_USAGE, "the level is 1, 2 or 3, not '%s'", level);
-    return pacing_read_time(arguments, "interval", &stats->interval_ns, error) &&
+    return refresh_read_time(arguments, "interval", &stats->interval_ns, error) &&
            output_claim("json", stats->json_path, CONTENT_TEXT, error);
 }
 
@@ -84,7 +84,7 @@ static json_t *next_frame(const struct stats *stats)
 {
     if (stats->traced)
         return traced_frame(stats->traced);
-    json_t *frame = bulletin_read((pid_t)stats->pid);
+    json_t *frame = snapshot_read((pid_t)stats->pid);
     const double age_ns = (double)clock_ns() - json_number_at(frame, "clock_ns");
     if (age_ns > (double)STALE_NS && strcmp(json_text_at(frame, "stage"), "finished") != 0)
         json_object_set_new(frame, "note",
@@ -104,7 +104,7 @@ static json_t *first_frame(struct stats *stats, struct error *error)
         return NULL;
     }
     json_decref(next_frame(stats));
-    pacing_sleep_until(clock_ns() + FIRST_STEP_NS);
+    refresh_sleep_until(clock_ns() + FIRST_STEP_NS);
     return next_frame(stats);
 }
 
@@ -138,7 +138,7 @@ static bool follow(struct stats *stats, struct error *error)
             (stats->traced && strcmp(json_text_at(frame, "stage"), "finished") == 0);
         ok = show(stats, frame, is_last, error);
         json_decref(frame);
-        frame = ok && !is_last && pacing_sleep_until(clock_ns() + stats->interval_ns)
+        frame = ok && !is_last && refresh_sleep_until(clock_ns() + stats->interval_ns)
                     ? next_frame(stats)
                     : NULL;
     }
@@ -157,7 +157,7 @@ static enum status stats_main(const struct arguments *arguments, struct error *e
         interrupt_catch();
     const bool ok = follow(&stats, error);
     traced_close(stats.traced);
-    return pacing_status(ok, error);
+    return refresh_status(ok, error);
 }
 
 const struct command stats_command = {

@@ -58,7 +58,7 @@ static struct topology *load(const char *xml, struct error *error)
 {
     struct gpu_inventory *inventory = xcalloc(1, sizeof *inventory);
     if (!xml)
-        child_take_inventory(inventory, GPU_SETUP_PATIENCE_NS);
+        child_take_inventory(inventory, GPU_SETUP_TIMEOUT_NS);
     struct topology *topology = topology_load(xml, inventory, error);
     free(inventory);
     return topology;

@@ -26,9 +26,9 @@ static bool find_gpu(struct session *session, const struct plan *plan, bool *has
         placer_open(command->xml, may_need && !command->xml ? session_inventory(session) : NULL,
                     command->dry_run, error);
     const bool opened = placer != NULL;
-    *has_gpu = team_least("has gpu", opened && placer_has_gpu(placer)) == 1;
+    *has_gpu = mpi_min("has gpu", opened && placer_has_gpu(placer)) == 1;
     placer_close(placer);
-    return team_agree("machine", opened, error);
+    return mpi_agree("machine", opened, error);
 }
 
 static void say_space(const struct searches *searches, bool dry_run)
@@ -42,7 +42,7 @@ static void say_space(const struct searches *searches, bool dry_run)
     for (size_t i = 0; i < COUNT_OF(ladders); i++)
         if (ladders[i])
             error_append(&space, "%s%s", space.text[0] ? "; " : "", ladders[i]);
-    if (search->grid_count && team_leads())
+    if (search->grid_count && mpi_is_root())
         terminal_say(STYLE_DIM, "note", "tuning %s%s", space.text,
                      dry_run ? ". The search starts from these points" : "");
 }
@@ -51,9 +51,9 @@ static json_t *command_text(const struct point *point)
 {
     struct memory_text line;
     FILE *out = memory_text_open(&line);
-    if (!team_is_alone())
-        fprintf(out, "mpirun -np %u ", team_place()->ranks);
-    jobfile_print_command(point, team_is_alone() ? "gpuio" : "gpuio-mpi", out);
+    if (!mpi_is_alone())
+        fprintf(out, "mpirun -np %u ", mpi_place()->ranks);
+    jobfile_print_command(point, mpi_is_alone() ? "gpuio" : "gpuio-mpi", out);
     char *text = memory_text_close(&line);
     text[line.size_bytes - 1] = '\0';
     json_t *command = json_text(text);

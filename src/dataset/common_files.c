@@ -58,12 +58,12 @@ static void take_needs(void *united, uint32_t rank, json_t *needs)
 void common_files_unite(struct common_files *files)
 {
     json_t *united = json_pack("{s:{}, s:{}}", "lay_out", "reserve");
-    team_offer("needs",
-               json_pack("{s:o, s:o}", "lay_out",
-                         pack_files(files->to_lay_out, files->lay_out_count), "reserve",
-                         pack_files(files->to_reserve, files->reserve_count)),
-               take_needs, united);
-    united = team_answer(united);
+    mpi_offer("needs",
+              json_pack("{s:o, s:o}", "lay_out",
+                        pack_files(files->to_lay_out, files->lay_out_count), "reserve",
+                        pack_files(files->to_reserve, files->reserve_count)),
+              take_needs, united);
+    united = mpi_answer(united);
     files->to_lay_out =
         unpack_files(&files->arena, json_at(united, "lay_out"), &files->lay_out_count);
     files->to_reserve =
@@ -113,21 +113,21 @@ static bool lay_out(const struct common_files *common, struct created *created, 
 {
     const struct layout_file *files = common->to_lay_out;
     const size_t count = common->lay_out_count;
-    const struct team_place *place = team_place();
+    const struct mpi_place *place = mpi_place();
     if (!quiet)
         layout_announce(files, count);
     struct layout *layout = layout_new(files, count, common->timeout_ns);
     const bool begun =
-        team_leads() && check_missing(files, count, error) && layout_begin(layout, error);
+        mpi_is_root() && check_missing(files, count, error) && layout_begin(layout, error);
     const bool filled =
-        team_agree("begun", begun || !team_leads(), error) &&
-        team_agree("seen", see_all(files, count, PARTIAL_SUFFIX, error), error) &&
-        team_agree("filled", layout_fill(layout, place->rank, place->ranks, !quiet, error), error);
+        mpi_agree("begun", begun || !mpi_is_root(), error) &&
+        mpi_agree("seen", see_all(files, count, PARTIAL_SUFFIX, error), error) &&
+        mpi_agree("filled", layout_fill(layout, place->rank, place->ranks, !quiet, error), error);
     const size_t named = layout_end(layout, filled, error);
     for (size_t i = 0; i < named; i++)
         created_add_file(created, files[i].path);
-    return filled && team_agree("named", !team_leads() || named == count, error) &&
-           team_agree("found", see_all(files, count, "", error), error);
+    return filled && mpi_agree("named", !mpi_is_root() || named == count, error) &&
+           mpi_agree("found", see_all(files, count, "", error), error);
 }
 
 static bool reserve(const struct common_files *common, struct created *created, struct error *error)
@@ -135,11 +135,11 @@ static bool reserve(const struct common_files *common, struct created *created, 
     const struct layout_file *files = common->to_reserve;
     const size_t count = common->reserve_count;
     bool ok = true;
-    for (size_t i = 0; ok && team_leads() && i < count; i++)
+    for (size_t i = 0; ok && mpi_is_root() && i < count; i++)
         ok =
             created_reserve(files[i].path, files[i].size_bytes, common->timeout_ns, created, error);
-    return team_agree("reserved", ok, error) &&
-           team_agree("found", see_all(files, count, "", error), error);
+    return mpi_agree("reserved", ok, error) &&
+           mpi_agree("found", see_all(files, count, "", error), error);
 }
 
 bool common_files_make(const struct common_files *files, struct created *created, bool quiet,

@@ -60,7 +60,7 @@ static void mark_job(struct created *created, const struct job *job)
         json_object_set_new_nocheck(created->temporary, job->options.dir, json_true());
     for (size_t i = 0; i < job->files.count; i++)
         json_object_set_new_nocheck(
-            created->temporary, job_file_of_rank(job, i, team_place()->rank, &arena), json_true());
+            created->temporary, job_file_of_rank(job, i, mpi_place()->rank, &arena), json_true());
     arena_free(&arena);
 }
 
@@ -115,7 +115,7 @@ static bool settle_file(const struct created *created, const struct created_file
 void created_settle(struct created *created, struct file_locks *locks, bool quiet)
 {
     file_locks_free(locks);
-    team_sum("unlocked", 0); /* no rank takes another's lock for a stranger's */
+    mpi_sum("unlocked", 0); /* no rank takes another's lock for a stranger's */
     size_t left = 0;
     double left_bytes = 0;
     const char *first_left = "another rank's file";
@@ -127,8 +127,8 @@ void created_settle(struct created *created, struct file_locks *locks, bool quie
         left_bytes += (double)info.st_blocks * 512;
     }
     /* These also wait for the other ranks to empty the folders. */
-    const double all_bytes = team_sum("bytes left", left_bytes);
-    const double all_files = team_sum("files left", (double)left);
+    const double all_bytes = mpi_sum("bytes left", left_bytes);
+    const double all_files = mpi_sum("files left", (double)left);
     for (size_t i = 0; i < created->folders.count; i++)
         if (is_temporary(created, created->folders.items[i]))
             rmdir(created->folders.items[i]);

@@ -16,18 +16,18 @@
 
 #define NEW_FILE_BYTES GIB
 
-void ledger_init(struct ledger *ledger)
+void file_plan_init(struct file_plan *file_plan)
 {
-    *ledger = (struct ledger){json_object(), json_object(), json_object(), json_object(),
-                              .host_ranks = 1};
+    *file_plan = (struct file_plan){json_object(), json_object(), json_object(), json_object(),
+                                    .host_ranks = 1};
 }
 
-void ledger_free(struct ledger *ledger)
+void file_plan_free(struct file_plan *file_plan)
 {
-    json_decref(ledger->sizes);
-    json_decref(ledger->layouts);
-    json_decref(ledger->written);
-    json_decref(ledger->growth);
+    json_decref(file_plan->sizes);
+    json_decref(file_plan->layouts);
+    json_decref(file_plan->written);
+    json_decref(file_plan->growth);
 }
 
 static uint64_t table_get(const json_t *table, const char *path)
@@ -48,13 +48,14 @@ static uint64_t file_entry(const json_t *table, const struct job *job, size_t fi
     return value;
 }
 
-uint64_t ledger_layout_bytes(const struct ledger *ledger, const struct job *job, size_t file)
+uint64_t file_plan_layout_bytes(const struct file_plan *file_plan, const struct job *job,
+                                size_t file)
 {
-    return file_entry(ledger->layouts, job, file);
+    return file_entry(file_plan->layouts, job, file);
 }
 
-bool ledger_check_access(const struct job *job, const char *path, struct datafile *file,
-                         struct error *error)
+bool file_plan_check_access(const struct job *job, const char *path, struct datafile *file,
+                            struct error *error)
 {
     if (!datafile_stat(path, file, error))
         return false;
@@ -68,14 +69,14 @@ bool ledger_check_access(const struct job *job, const char *path, struct datafil
 }
 
 /* The most that every file of the job has after the offset. */
-static uint64_t choose_size(const struct ledger *ledger, const struct job *job)
+static uint64_t choose_size(const struct file_plan *file_plan, const struct job *job)
 {
     uint64_t size_bytes = AUTO;
     for (size_t i = 0; i < job->files.count; i++) {
         struct datafile file;
         struct error unused;
         datafile_stat(job->files.items[i], &file, &unused);
-        const uint64_t end = MAX(file.size_bytes, file_entry(ledger->sizes, job, i));
+        const uint64_t end = MAX(file.size_bytes, file_entry(file_plan->sizes, job, i));
         const uint64_t start = job_last_offset(job, i);
         if (end > start)
             size_bytes = MIN(size_bytes, end - start);
@@ -84,14 +85,14 @@ static uint64_t choose_size(const struct ledger *ledger, const struct job *job)
 }
 
 /* How many ranks put such a file on the same file system. Where that is not known, the fewest. */
-static uint32_t copies(const struct ledger *ledger, const struct job *job)
+static uint32_t copies(const struct file_plan *file_plan, const struct job *job)
 {
     if (!job_has_rank_files(job))
         return 1;
-    return filesystem_is_networked(job->storage) ? job->ranks : ledger->host_ranks;
+    return filesystem_is_networked(job->storage) ? job->ranks : file_plan->host_ranks;
 }
 
-static bool add_growth(struct ledger *ledger, const char *path, double bytes, uint64_t end,
+static bool add_growth(struct file_plan *file_plan, const char *path, double bytes, uint64_t end,
                        struct error *error)
 {
     struct rlimit limit;
@@ -105,21 +106,21 @@ static bool add_growth(struct ledger *ledger, const char *path, double bytes, ui
     struct stat info = {0};
     stat(folder, &info);
     snprintf(key, sizeof key, "%ju", (uintmax_t)info.st_dev);
-    if (!json_object_get(ledger->growth, key))
+    if (!json_object_get(file_plan->growth, key))
         json_object_set_new(
-            ledger->growth, key,
+            file_plan->growth, key,
             json_pack("{s:o, s:f}", "folder", json_string_nocheck(folder), "bytes", 0.0));
-    json_t *total = json_at(json_object_get(ledger->growth, key), "bytes");
+    json_t *total = json_at(json_object_get(file_plan->growth, key), "bytes");
     json_real_set(total, json_real_value(total) + bytes);
     free(folder);
     return true;
 }
 
-bool ledger_check_space(const struct ledger *ledger, struct error *error)
+bool file_plan_check_space(const struct file_plan *file_plan, struct error *error)
 {
     const char *key = NULL;
     const json_t *entry = NULL;
-    json_object_foreach(ledger->growth, key, entry) {
+    json_object_foreach(file_plan->growth, key, entry) {
         struct statvfs space;
         const char *folder = json_text_at(entry, "folder");
         if (statvfs(folder, &space) != 0 || space.f_blocks == 0) /* it keeps no count */
@@ -191,35 +192,35 @@ static void foresee_refusal(struct job *job, size_t index, struct arena *arena)
         job_note(job, arena, "a real run would be refused: %s", reason.text);
 }
 
-static bool add_file(struct ledger *ledger, struct job *job, size_t index, struct plan *plan,
+static bool add_file(struct file_plan *file_plan, struct job *job, size_t index, struct plan *plan,
                      struct error *error)
 {
     const char *path = job->files.items[index],
                *key = job_file_of_rank(job, index, 0, &plan->arena);
     const uint64_t end = job_file_range(job, index).end,
-                   planned_bytes = table_get(ledger->sizes, key);
+                   planned_bytes = table_get(file_plan->sizes, key);
     const uint32_t read_percent = options_read_percent(&job->options);
     struct datafile file;
     if (!output_check_target(path, error))
         return false;
     if (plan->command.dry_run) {
         if (read_percent == 0 && end > planned_bytes)
-            table_set(ledger->sizes, key, end);
+            table_set(file_plan->sizes, key, end);
         if (!plan->command.xml && !planned_bytes)
             foresee_refusal(job, index, &plan->arena);
         return true;
     }
-    if (!ledger_check_access(job, path, &file, error))
+    if (!file_plan_check_access(job, path, &file, error))
         return false;
 
     const uint64_t has_bytes = MAX(file.size_bytes, planned_bytes);
-    const bool untouched = file.kind != DATAFILE_MISSING && !table_get(ledger->written, key);
+    const bool untouched = file.kind != DATAFILE_MISSING && !table_get(file_plan->written, key);
     /* In a search, the first point to write a file would pay for its allocation, and no other. */
     const bool needs_data = read_percent > 0 || job->options.lay_out ||
                             (plan->command.tune && job->options.data_format == DATA_GPUIO);
     const bool lays_out = needs_data && file.kind == DATAFILE_MISSING &&
-                          (!planned_bytes || table_get(ledger->layouts, key) ||
-                           table_get(ledger->written, key) == WRITTEN_IN_PART);
+                          (!planned_bytes || table_get(file_plan->layouts, key) ||
+                           table_get(file_plan->written, key) == WRITTEN_IN_PART);
     if (end > has_bytes && !lays_out && (read_percent > 0 || file.kind == DATAFILE_DEVICE))
         return refuse_short(job, index, has_bytes, error);
     if (lays_out && job->options.data_format != DATA_GPUIO)
@@ -227,43 +228,44 @@ static bool add_file(struct ledger *ledger, struct job *job, size_t index, struc
                     "%s does not exist, and the records of gdsio are not laid out; write it first",
                     path);
     if (lays_out)
-        table_set(ledger->layouts, key, MAX(end, planned_bytes));
+        table_set(file_plan->layouts, key, MAX(end, planned_bytes));
     if (read_percent < 100)
-        table_set(ledger->written, key, MAX(coverage(job), table_get(ledger->written, key)));
+        table_set(file_plan->written, key, MAX(coverage(job), table_get(file_plan->written, key)));
     if (read_percent > 0 && untouched && !safety_check_content(job, index, &plan->arena, error))
         return false;
     if (end <= has_bytes)
         return true;
-    table_set(ledger->sizes, key, end);
+    table_set(file_plan->sizes, key, end);
     const uint64_t added = end - (planned_bytes ? has_bytes : MIN(file.allocated_bytes, has_bytes));
-    const double growth_bytes = (double)added * copies(ledger, job);
+    const double growth_bytes = (double)added * copies(file_plan, job);
     if (filesystem_is_memory(job->storage))
-        ledger->tmpfs_bytes += growth_bytes;
-    return add_growth(ledger, path, growth_bytes, end, error);
+        file_plan->tmpfs_bytes += growth_bytes;
+    return add_growth(file_plan, path, growth_bytes, end, error);
 }
 
-static bool add_job(struct ledger *ledger, struct job *job, struct plan *plan, struct error *error)
+static bool add_job(struct file_plan *file_plan, struct job *job, struct plan *plan,
+                    struct error *error)
 {
     if (job->options.size_bytes == AUTO)
-        job->options.size_bytes = choose_size(ledger, job);
+        job->options.size_bytes = choose_size(file_plan, job);
     if ((double)job->options.size_bytes * (double)job->options.files > (double)INT64_MAX)
         return fail(error, STATUS_USAGE, "--size times --files is too large");
     job_assign_rank_ranges(job, &plan->arena);
     job->patterns = arena_alloc(&plan->arena, job->files.count, sizeof *job->patterns);
     for (size_t i = 0; job_does_io(job) && i < job->files.count; i++)
-        if (!add_file(ledger, job, i, plan, error))
+        if (!add_file(file_plan, job, i, plan, error))
             return false;
     return true;
 }
 
-bool ledger_add_point(struct ledger *ledger, struct point *point, struct plan *plan,
-                      struct error *error)
+bool file_plan_add_point(struct file_plan *file_plan, struct point *point, struct plan *plan,
+                         struct error *error)
 {
     /* Jobs that read go first: they need a file to be there, also one that another job writes. */
     for (int readers = 1; readers >= 0; readers--)
         for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
             if ((options_read_percent(&job->options) > 0) == readers &&
-                !add_job(ledger, job, plan, error))
+                !add_job(file_plan, job, plan, error))
                 return false;
     return true;
 }

@@ -8,7 +8,7 @@
 
 /* The JSON objects are tables by path. Every rank does the same to files of its own, so those go by
  * the path of rank 0's. */
-struct ledger {
+struct file_plan {
     json_t *sizes;      /* what the file's size will be, where the plan changes it */
     json_t *layouts;    /* the size to lay it out at: the most that any point reads */
     json_t *written;    /* an earlier point writes it, so its content today tells nothing */
@@ -17,14 +17,15 @@ struct ledger {
     uint32_t host_ranks;
 };
 
-void ledger_init(struct ledger *ledger);
+void file_plan_init(struct file_plan *file_plan);
 /* Gives the point's jobs their sizes and ranges. In a dry run it refuses nothing. */
-bool ledger_add_point(struct ledger *ledger, struct point *point, struct plan *plan,
-                      struct error *error);
-bool ledger_check_space(const struct ledger *ledger, struct error *error);
-/* 0 unless the plan lays the file out. */
-uint64_t ledger_layout_bytes(const struct ledger *ledger, const struct job *job, size_t file);
-/* datafile_stat, and then safety_check_access. */
-bool ledger_check_access(const struct job *job, const char *path, struct datafile *file,
+bool file_plan_add_point(struct file_plan *file_plan, struct point *point, struct plan *plan,
                          struct error *error);
-void ledger_free(struct ledger *ledger);
+bool file_plan_check_space(const struct file_plan *file_plan, struct error *error);
+/* 0 unless the plan lays the file out. */
+uint64_t file_plan_layout_bytes(const struct file_plan *file_plan, const struct job *job,
+                                size_t file);
+/* datafile_stat, and then safety_check_access. */
+bool file_plan_check_access(const struct job *job, const char *path, struct datafile *file,
+                            struct error *error);
+void file_plan_free(struct file_plan *file_plan);

@@ -18,10 +18,10 @@ static bool leads_kernel(void)
     char boot_id[64];
     file_read_line(boot_id, sizeof boot_id, "/proc/sys/kernel/random/boot_id");
     json_t *first_ranks = json_object();
-    team_offer("kernel", json_text(boot_id), take_first_rank, first_ranks);
-    first_ranks = team_answer(first_ranks);
+    mpi_offer("kernel", json_text(boot_id), take_first_rank, first_ranks);
+    first_ranks = mpi_answer(first_ranks);
     const bool leads =
-        json_integer_value(json_object_get(first_ranks, boot_id)) == team_place()->rank;
+        json_integer_value(json_object_get(first_ranks, boot_id)) == mpi_place()->rank;
     json_decref(first_ranks);
     return leads;
 }
@@ -35,7 +35,7 @@ static void request_job(struct plan_locks *locks, const struct job *job)
     const bool writes = options_read_percent(&job->options) < 100;
     struct arena arena = {0};
     for (size_t i = 0; i < job->files.count; i++) {
-        const char *path = job_file_of_rank(job, i, team_place()->rank, &arena);
+        const char *path = job_file_of_rank(job, i, mpi_place()->rank, &arena);
         file_locks_request(&locks->files, path,
                            writes && !locks->shares_files ? USE_WRITE : USE_READ);
         if (!writes && access(path, F_OK) != 0)
@@ -64,12 +64,12 @@ bool plan_locks_check(struct plan_locks *locks, const struct plan *plan, struct 
 {
     locks->leads_kernel = leads_kernel();
     request_plan(locks, plan, NULL);
-    return team_agree("unlocked", file_locks_check(&locks->files, error), error);
+    return mpi_agree("unlocked", file_locks_check(&locks->files, error), error);
 }
 
 bool plan_locks_take(struct plan_locks *locks, const struct plan *plan, struct created *created,
                      struct error *error)
 {
     request_plan(locks, plan, created);
-    return team_agree("locked", file_locks_take(&locks->files, error), error);
+    return mpi_agree("locked", file_locks_take(&locks->files, error), error);
 }

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 struct preparation {
-    const struct ledger *ledger;
+    const struct file_plan *file_plan;
     struct created *created;
     struct arena *plan_arena, arena;
     json_t *numbers; /* of the point's files, by path */
@@ -38,7 +38,7 @@ static struct pattern new_pattern(struct preparation *preparation, const struct 
         json_object_set_new_nocheck(preparation->numbers, path,
                                     json_count(json_object_size(preparation->numbers)));
     const json_int_t number = json_integer_value(json_object_get(preparation->numbers, path));
-    const uint32_t owner = job_has_rank_files(job) ? team_place()->rank : 0;
+    const uint32_t owner = job_has_rank_files(job) ? mpi_place()->rank : 0;
     return (struct pattern){preparation->data_seed, (uint32_t)number * job->ranks + owner,
                             PATTERN_VERIFIABLE};
 }
@@ -48,7 +48,7 @@ static void list_if_lacking(struct preparation *preparation, const struct job *j
 {
     const bool is_common = job->ranks > 1 && !job_has_rank_files(job);
     const uint32_t read_percent = options_read_percent(&job->options);
-    const uint64_t layout_bytes = ledger_layout_bytes(preparation->ledger, job, index);
+    const uint64_t layout_bytes = file_plan_layout_bytes(preparation->file_plan, job, index);
     const struct layout_file lack = {path, MAX(layout_bytes, job_file_range(job, index).end),
                                      job->patterns[index]};
     struct common_files *common = &preparation->common;
@@ -70,9 +70,9 @@ static bool find_missing(struct preparation *preparation, struct job *job, struc
 {
     created_make_folder(preparation->created, job);
     for (size_t i = 0; i < job->files.count; i++) {
-        const char *path = job_file_of_rank(job, i, team_place()->rank, &preparation->arena);
+        const char *path = job_file_of_rank(job, i, mpi_place()->rank, &preparation->arena);
         struct datafile file;
-        if (!ledger_check_access(job, path, &file, error))
+        if (!file_plan_check_access(job, path, &file, error))
             return false;
         job->patterns[i] = new_pattern(preparation, job, path);
         list_if_lacking(preparation, job, i, path, &file);
@@ -128,7 +128,7 @@ static bool prepare_job(struct preparation *preparation, struct job *job, struct
     const uint32_t read_percent = options_read_percent(&job->options);
     job->holes = NULL;
     for (size_t i = 0; i < job->files.count; i++) {
-        if ((job->rank != team_place()->rank &&
+        if ((job->rank != mpi_place()->rank &&
              !common_files_check_visible(
                  job->files.items[i], "--shift needs a file system that all hosts mount", error)) ||
             (read_percent < 100 && !prepare_to_write(preparation, job, i, error)) ||
@@ -140,11 +140,11 @@ static bool prepare_job(struct preparation *preparation, struct job *job, struct
     return safety_choose_direct(job, preparation->plan_arena, error);
 }
 
-bool targets_prepare(struct point *point, const struct ledger *ledger, struct created *created,
-                     struct arena *arena, bool quiet, struct error *error)
+bool dataset_prepare(struct point *point, const struct file_plan *file_plan,
+                     struct created *created, struct arena *arena, bool quiet, struct error *error)
 {
     point->data_seed = write_plan_draw_seed();
-    struct preparation preparation = {.ledger = ledger,
+    struct preparation preparation = {.file_plan = file_plan,
                                       .created = created,
                                       .plan_arena = arena,
                                       .numbers = json_object(),
@@ -155,11 +155,11 @@ bool targets_prepare(struct point *point, const struct ledger *ledger, struct cr
     bool ok = true;
     for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
         ok = !job_does_io(job) || find_missing(&preparation, job, error);
-    if (!team_is_alone())
+    if (!mpi_is_alone())
         common_files_unite(&preparation.common);
-    ok = team_agree("looked", ok, error) &&
+    ok = mpi_agree("looked", ok, error) &&
          common_files_make(&preparation.common, created, quiet, error) &&
-         team_agree("laid out", lay_out_missing(&preparation, quiet, error), error);
+         mpi_agree("laid out", lay_out_missing(&preparation, quiet, error), error);
     const bool laid_out = ok;
     for (struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++)
         ok = !job_does_io(job) || prepare_job(&preparation, job, error);
@@ -168,5 +168,5 @@ bool targets_prepare(struct point *point, const struct ledger *ledger, struct cr
     json_decref(preparation.listed);
     arena_free(&preparation.arena);
     arena_free(&preparation.common.arena);
-    return laid_out && team_agree("prepared", ok, error);
+    return laid_out && mpi_agree("prepared", ok, error);
 }

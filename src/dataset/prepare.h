@@ -5,5 +5,5 @@
 #include "dataset/file_plan.h"
 
 /* Every rank calls it, and all fail if one does. */
-bool targets_prepare(struct point *point, const struct ledger *ledger, struct created *created,
-                     struct arena *arena, bool quiet, struct error *error);
+bool dataset_prepare(struct point *point, const struct file_plan *file_plan,
+                     struct created *created, struct arena *arena, bool quiet, struct error *error);

@@ -12,7 +12,7 @@ uint64_t write_plan_draw_seed(void)
     uint64_t bits = 0;
     while (getrandom(&bits, sizeof bits, 0) != sizeof bits || !(bits >> (64 - STAMP_SEED_BITS)))
         continue;
-    json_t *agreed = team_tell("data seed", json_count(bits >> (64 - STAMP_SEED_BITS)));
+    json_t *agreed = mpi_broadcast("data seed", json_count(bits >> (64 - STAMP_SEED_BITS)));
     const uint64_t seed = (uint64_t)json_integer_value(agreed);
     json_decref(agreed);
     return seed;

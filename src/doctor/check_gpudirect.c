@@ -26,13 +26,13 @@ struct need {
 };
 
 /* Those that are missing, and the steps that supply them. The status is ok if none is. */
-static struct finding list_missing(struct exam *exam, const struct need *needs, size_t count)
+static struct finding list_missing(struct doctor *doctor, const struct need *needs, size_t count)
 {
     const char *lacks = NULL, *steps = NULL;
     for (const struct need *need = needs; need < needs + count; need++) {
         if (need->missing) {
-            lacks = list_add(exam, lacks, ", ", need->what);
-            steps = list_add(exam, steps, "; ", need->step);
+            lacks = list_add(doctor, lacks, ", ", need->what);
+            steps = list_add(doctor, steps, "; ", need->step);
         }
     }
     return lacks ? found_problem(lacks, steps) : found_ok("");
@@ -64,23 +64,25 @@ static bool has_gpu_before_ampere(const struct gpu_inventory *inventory)
     return false;
 }
 
-static bool is_raid(struct exam *exam)
+static bool is_raid(struct doctor *doctor)
 {
-    const struct storage *storage = exam->storage;
+    const struct storage *storage = doctor->storage;
     return storage && storage->block &&
            sysfs_exists("/sys/class/block/%s/md/level", storage->block);
 }
 
 /* What keeps P2PDMA from working, as a problem, or ok. */
-static struct finding p2pdma_readiness(struct exam *exam)
+static struct finding p2pdma_readiness(struct doctor *doctor)
 {
-    const char *driver = sysfs_line(&exam->arena, "/proc/driver/nvidia/version");
+    const char *driver = sysfs_line(&doctor->arena, "/proc/driver/nvidia/version");
     const char *registry =
-        sysfs_field(&exam->arena, "RegistryDwords", "/proc/driver/nvidia/params");
-    const char *multipath = sysfs_line(&exam->arena, "/sys/module/nvme_core/parameters/multipath");
-    const int cufile = exam->inventory ? exam->inventory->cufile_version : 0;
-    const long release = exam->inventory ? strtol(exam->inventory->driver_version, NULL, 10) : 0;
-    const char *block_switch = exam->storage && exam->storage->hca_count
+        sysfs_field(&doctor->arena, "RegistryDwords", "/proc/driver/nvidia/params");
+    const char *multipath =
+        sysfs_line(&doctor->arena, "/sys/module/nvme_core/parameters/multipath");
+    const int cufile = doctor->inventory ? doctor->inventory->cufile_version : 0;
+    const long release =
+        doctor->inventory ? strtol(doctor->inventory->driver_version, NULL, 10) : 0;
+    const char *block_switch = doctor->storage && doctor->storage->hca_count
                                    ? "block.nvmeof.use_pci_p2pdma"
                                    : "block.nvme.use_pci_p2pdma";
     const struct need needs[] = {
@@ -88,25 +90,25 @@ static struct finding p2pdma_readiness(struct exam *exam)
          "boot Linux 6.2 or later with CONFIG_PCI_P2PDMA"},
         {!strstr(driver, "Open") || (release && release < P2PDMA_FIRST_DRIVER), "the open driver",
          "install NVIDIA's open kernel driver, 565 or later"},
-        {has_gpu_before_ampere(exam->inventory), "a GPU from Ampere on", "use a newer GPU"},
+        {has_gpu_before_ampere(doctor->inventory), "a GPU from Ampere on", "use a newer GPU"},
         {on_x86 && !strcasestr(registry, "RMForceStaticBar1=1"), "static BAR1",
          "add RMForceStaticBar1=1 (and before Hopper, ForceP2P=0) to the driver's "
          "NVreg_RegistryDwords"},
         {on_x86 && !strcasestr(registry, "RmForceDisableIomapWC=1"), "write combining off",
          "add RmForceDisableIomapWC=1 to the driver's NVreg_RegistryDwords"},
         {on_x86 && *multipath == 'Y', "NVMe multipath off", "boot with nvme_core.multipath=N"},
-        {is_raid(exam), "a drive without RAID", "put the file system directly on one drive"},
+        {is_raid(doctor), "a drive without RAID", "put the file system directly on one drive"},
         {cufile && cufile < CUFILE_FIRST_P2PDMA, "libcufile 1.13", "install CUDA 12.8 or later"},
-        {!cufile_config_enables_p2pdma(exam->cufile_config), "use_pci_p2pdma",
+        {!cufile_config_enables_p2pdma(doctor->cufile_config), "use_pci_p2pdma",
          "set properties.use_pci_p2pdma to true in cufile.json"},
         {cufile >= FIRST_BLOCK_SWITCHES &&
-             !json_is_true(cufile_config_get(exam->cufile_config, block_switch)),
-         block_switch, SAY(exam, "set %s to true in cufile.json", block_switch)},
+             !json_is_true(cufile_config_get(doctor->cufile_config, block_switch)),
+         block_switch, SAY(doctor, "set %s to true in cufile.json", block_switch)},
     };
-    const struct finding missing = list_missing(exam, needs, COUNT_OF(needs));
+    const struct finding missing = list_missing(doctor, needs, COUNT_OF(needs));
     if (missing.status == FINDING_PROBLEM)
-        return found_problem(SAY(exam, "not set up; it lacks %s", missing.detail),
-                             SAY(exam, "load nvidia-fs instead, or: %s", missing.fix));
+        return found_problem(SAY(doctor, "not set up; it lacks %s", missing.detail),
+                             SAY(doctor, "load nvidia-fs instead, or: %s", missing.fix));
     return found_ok("the kernel, the driver and cuFile are set up for it");
 }
 
@@ -116,9 +118,9 @@ static bool is_networked(const struct storage *storage)
 }
 
 /* nvidia-fs works through hooks that the storage's own driver must export. */
-static const char *driver_without_hooks(struct exam *exam)
+static const char *driver_without_hooks(struct doctor *doctor)
 {
-    const struct storage *storage = exam->storage;
+    const struct storage *storage = doctor->storage;
     const char *hooks = "_register_nvfs_dma_ops";
     if (storage && storage->kind == STORAGE_NFS)
         return kernel_lacks(" rpcrdma", hooks) ? "rpcrdma" : NULL;
@@ -133,45 +135,45 @@ static const char *driver_without_hooks(struct exam *exam)
     return kernel_lacks(" nvme_v", hooks) ? "nvme" : NULL;
 }
 
-static struct finding nvidia_fs_readiness(struct exam *exam)
+static struct finding nvidia_fs_readiness(struct doctor *doctor)
 {
-    const char *version = nvidia_fs_version(&exam->arena);
+    const char *version = nvidia_fs_version(&doctor->arena);
     if (!*version)
         return found_problem("the nvidia-fs module is not loaded",
                              "install nvidia-gds (or nvidia-fs) on the host and run `modprobe "
                              "nvidia_fs`; without it or P2PDMA, cuFile copies through host memory");
     if (!sysfs_exists("/dev/nvidia-fs0"))
         return found_problem(
-            SAY(exam, "nvidia-fs %s is loaded, but /dev/nvidia-fs0 is missing", version),
+            SAY(doctor, "nvidia-fs %s is loaded, but /dev/nvidia-fs0 is missing", version),
             "give the container every /dev/nvidia-fs* device, or set NVIDIA_GDS=enabled");
-    const char *unhooked = driver_without_hooks(exam);
+    const char *unhooked = driver_without_hooks(doctor);
     if (unhooked)
         return found_problem(
-            SAY(exam, "nvidia-fs %s is loaded, but the %s driver has no hooks for it", version,
+            SAY(doctor, "nvidia-fs %s is loaded, but the %s driver has no hooks for it", version,
                 unhooked),
-            SAY(exam, "install a %s driver built for GPUDirect Storage, from %s, and reboot",
+            SAY(doctor, "install a %s driver built for GPUDirect Storage, from %s, and reboot",
                 unhooked,
                 *unhooked == 'L'   ? "Lustre 2.15 or your vendor"
                 : *unhooked == 'B' ? "BeeGFS 7.3 or later"
                                    : "DOCA or MLNX_OFED"));
-    return found_ok(SAY(exam, "%s is loaded", version));
+    return found_ok(SAY(doctor, "%s is loaded", version));
 }
 
-struct finding examine_nvidia_fs(struct exam *exam)
+struct finding check_nvidia_fs(struct doctor *doctor)
 {
-    const struct finding finding = nvidia_fs_readiness(exam);
-    if (finding.status == FINDING_PROBLEM && !is_networked(exam->storage) &&
-        p2pdma_readiness(exam).status == FINDING_OK)
-        return found_ok(SAY(exam, "not needed, as P2PDMA is set up (%s)", finding.detail));
+    const struct finding finding = nvidia_fs_readiness(doctor);
+    if (finding.status == FINDING_PROBLEM && !is_networked(doctor->storage) &&
+        p2pdma_readiness(doctor).status == FINDING_OK)
+        return found_ok(SAY(doctor, "not needed, as P2PDMA is set up (%s)", finding.detail));
     return finding;
 }
 
-struct finding examine_p2pdma(struct exam *exam)
+struct finding check_p2pdma(struct doctor *doctor)
 {
-    if (is_networked(exam->storage))
+    if (is_networked(doctor->storage))
         return found_ok("not needed: it serves only local drives and NVMe over fabrics");
-    const struct finding finding = p2pdma_readiness(exam);
-    if (finding.status == FINDING_PROBLEM && nvidia_fs_readiness(exam).status == FINDING_OK)
+    const struct finding finding = p2pdma_readiness(doctor);
+    if (finding.status == FINDING_PROBLEM && nvidia_fs_readiness(doctor).status == FINDING_OK)
         return found_ok("not set up, and not needed beside nvidia-fs");
     return finding;
 }
@@ -183,15 +185,15 @@ static const char *config_section(const struct storage *storage)
 }
 
 /* The list may stand for all file systems, for one kind, or for one mount. */
-static bool lists_rdma_addresses(struct exam *exam)
+static bool lists_rdma_addresses(struct doctor *doctor)
 {
-    const json_t *section =
-        cufile_config_get(exam->cufile_config, SAY(exam, "fs.%s", config_section(exam->storage)));
+    const json_t *section = cufile_config_get(
+        doctor->cufile_config, SAY(doctor, "fs.%s", config_section(doctor->storage)));
     const json_t *mounts = json_object_get(section, "mount_table");
-    const char *mount = exam->storage->mount_point;
-    const json_t *const places[] = {json_object_get(exam->cufile_config, "properties"), section,
+    const char *mount = doctor->storage->mount_point;
+    const json_t *const places[] = {json_object_get(doctor->cufile_config, "properties"), section,
                                     json_object_get(mounts, mount),
-                                    json_object_get(mounts, SAY(exam, "%s/", mount))};
+                                    json_object_get(mounts, SAY(doctor, "%s/", mount))};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (json_array_size(json_object_get(places[i], "rdma_dev_addr_list")) > 0)
             return true;
@@ -199,13 +201,13 @@ static bool lists_rdma_addresses(struct exam *exam)
 }
 
 /* Loading it shows that the verbs libraries, which it needs, are there too. */
-static bool rdma_library_loads(struct exam *exam)
+static bool rdma_library_loads(struct doctor *doctor)
 {
-    const char *cufile = exam->inventory ? exam->inventory->cufile_path : "";
+    const char *cufile = doctor->inventory ? doctor->inventory->cufile_path : "";
     const char *slash = strrchr(cufile, '/');
     const char *const names[] = {
         "libcufile_rdma.so.1", "libcufile_rdma.so",
-        SAY(exam, "%.*slibcufile_rdma.so.1", slash ? (int)(slash + 1 - cufile) : 0, cufile)};
+        SAY(doctor, "%.*slibcufile_rdma.so.1", slash ? (int)(slash + 1 - cufile) : 0, cufile)};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         void *library = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);
         if (library)
@@ -222,56 +224,56 @@ static bool gpus_have_dmabuf(const struct gpu_inventory *inventory)
     return inventory && inventory->count > 0;
 }
 
-static bool has_active_rdma_port(struct exam *exam)
+static bool has_active_rdma_port(struct doctor *doctor)
 {
     glob_t states;
     bool active = false;
-    glob(SAY(exam, "%s/sys/class/infiniband/*/ports/*/state", sysroot()), 0, NULL, &states);
+    glob(SAY(doctor, "%s/sys/class/infiniband/*/ports/*/state", sysroot()), 0, NULL, &states);
     for (size_t i = 0; i < states.gl_pathc; i++)
-        active |= strstr(sysfs_line(&exam->arena, "%s", states.gl_pathv[i] + strlen(sysroot())),
+        active |= strstr(sysfs_line(&doctor->arena, "%s", states.gl_pathv[i] + strlen(sysroot())),
                          ": ACTIVE") != NULL;
     globfree(&states);
     return active;
 }
 
 /* What goes through host memory on GPFS or Weka even where RDMA works. */
-static const char *userspace_rdma_limits(struct exam *exam)
+static const char *userspace_rdma_limits(struct doctor *doctor)
 {
-    const char *key = strcmp(exam->storage->fs_type, "gpfs") == 0 ? "fs.gpfs.gds_write_support"
-                                                                  : "fs.weka.rdma_write_support";
-    return json_is_true(cufile_config_get(exam->cufile_config, key))
+    const char *key = strcmp(doctor->storage->fs_type, "gpfs") == 0 ? "fs.gpfs.gds_write_support"
+                                                                    : "fs.weka.rdma_write_support";
+    return json_is_true(cufile_config_get(doctor->cufile_config, key))
                ? "batches go through host memory"
-               : SAY(exam, "batches go through host memory, and so do writes until %s is true",
+               : SAY(doctor, "batches go through host memory, and so do writes until %s is true",
                      key);
 }
 
-struct finding examine_rdma(struct exam *exam)
+struct finding check_rdma(struct doctor *doctor)
 {
-    const struct storage *storage = exam->storage;
+    const struct storage *storage = doctor->storage;
     const bool userspace = filesystem_needs_userspace_rdma(storage);
     if (!userspace && strcmp(storage->fs_type, "beegfs") != 0)
         return found_ok("not needed: cuFile sets it up only for GPFS, Weka and BeeGFS");
     const bool maps_gpu =
         sysfs_exists("/sys/module/nvidia_peermem") ||
-        (cufile_variable_is_true("CUFILE_DMABUF_ENABLE") && gpus_have_dmabuf(exam->inventory));
+        (cufile_variable_is_true("CUFILE_DMABUF_ENABLE") && gpus_have_dmabuf(doctor->inventory));
     const bool routes =
-        json_is_true(json_at(exam->cufile_config, "properties/rdma_dynamic_routing"));
+        json_is_true(json_at(doctor->cufile_config, "properties/rdma_dynamic_routing"));
     const struct need needs[] = {
-        {!has_active_rdma_port(exam), "an active RDMA port",
+        {!has_active_rdma_port(doctor), "an active RDMA port",
          "bring one up, and give a container /dev/infiniband"},
-        {(userspace || routes) && !lists_rdma_addresses(exam), "rdma_dev_addr_list",
+        {(userspace || routes) && !lists_rdma_addresses(doctor), "rdma_dev_addr_list",
          "list the IP addresses of this host's RDMA adapters in properties.rdma_dev_addr_list "
          "in cufile.json"},
         {userspace && !maps_gpu, "nvidia-peermem or dma-buf",
          "run `modprobe nvidia_peermem`, or with the open driver set CUFILE_DMABUF_ENABLE=true"},
-        {userspace && !rdma_library_loads(exam), "libcufile_rdma",
+        {userspace && !rdma_library_loads(doctor), "libcufile_rdma",
          "install libcufile_rdma beside libcufile, with libibverbs, librdmacm and libmlx5"},
     };
-    const struct finding missing = list_missing(exam, needs, COUNT_OF(needs));
+    const struct finding missing = list_missing(doctor, needs, COUNT_OF(needs));
     if (missing.status == FINDING_PROBLEM)
-        return found_problem(SAY(exam, "%s goes peer to peer only over RDMA, which lacks %s",
+        return found_problem(SAY(doctor, "%s goes peer to peer only over RDMA, which lacks %s",
                                  storage->fs_type, missing.detail),
                              missing.fix);
-    return found_ok(userspace ? SAY(exam, "it is set up; %s", userspace_rdma_limits(exam))
+    return found_ok(userspace ? SAY(doctor, "it is set up; %s", userspace_rdma_limits(doctor))
                               : "a port is active");
 }

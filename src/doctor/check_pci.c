@@ -16,27 +16,29 @@ struct endpoint {
     bool is_gpu;
 };
 
-static void add_endpoint(struct exam *exam, struct endpoint **next, struct pci_address address,
+static void add_endpoint(struct doctor *doctor, struct endpoint **next, struct pci_address address,
                          const struct gpu_info *gpu)
 {
-    const char *name = SAY(exam, "%s", pci_format(address).text);
-    const char *folder = sysfs_resolve(&exam->arena, "/sys/bus/pci/devices/%s", name);
+    const char *name = SAY(doctor, "%s", pci_format(address).text);
+    const char *folder = sysfs_resolve(&doctor->arena, "/sys/bus/pci/devices/%s", name);
     if (folder)
         *(*next)++ =
-            (struct endpoint){gpu ? SAY(exam, "GPU %u", gpu->index) : name, folder, gpu != NULL};
+            (struct endpoint){gpu ? SAY(doctor, "GPU %u", gpu->index) : name, folder, gpu != NULL};
 }
 
 /* Those that sysfs shows, ended by one with no folder. */
-static const struct endpoint *list_endpoints(struct exam *exam)
+static const struct endpoint *list_endpoints(struct doctor *doctor)
 {
-    const size_t gpus = exam->inventory ? exam->inventory->count : 0;
-    const size_t devices = exam->storage ? exam->storage->pci_count : 0;
-    struct endpoint *all = arena_alloc(&exam->arena, gpus + devices + 1, sizeof *all), *next = all;
+    const size_t gpus = doctor->inventory ? doctor->inventory->count : 0;
+    const size_t devices = doctor->storage ? doctor->storage->pci_count : 0;
+    struct endpoint *all = arena_alloc(&doctor->arena, gpus + devices + 1, sizeof *all),
+                    *next = all;
     for (size_t i = 0; i < gpus; i++)
-        if (exam->inventory->gpus[i].visible)
-            add_endpoint(exam, &next, exam->inventory->gpus[i].pci, &exam->inventory->gpus[i]);
+        if (doctor->inventory->gpus[i].visible)
+            add_endpoint(doctor, &next, doctor->inventory->gpus[i].pci,
+                         &doctor->inventory->gpus[i]);
     for (size_t i = 0; i < devices; i++)
-        add_endpoint(exam, &next, exam->storage->pci[i], NULL);
+        add_endpoint(doctor, &next, doctor->storage->pci[i], NULL);
     return all;
 }
 
@@ -45,38 +47,39 @@ static struct finding no_endpoints(void)
     return found_unknown("neither a GPU nor the storage was found on the PCI bus", NULL);
 }
 
-static bool is_virtual_machine(struct exam *exam)
+static bool is_virtual_machine(struct doctor *doctor)
 {
-    const char *flags = sysfs_field(&exam->arena, "flags", "/proc/cpuinfo");
+    const char *flags = sysfs_field(&doctor->arena, "flags", "/proc/cpuinfo");
     return strstr(flags, " hypervisor");
 }
 
-struct finding examine_iommu(struct exam *exam)
+struct finding check_iommu(struct doctor *doctor)
 {
     if (!sysfs_exists("/sys/class"))
         return found_unknown("sysfs is not mounted", NULL);
-    if (!*sysfs_glob(&exam->arena, "/sys/class/iommu/*"))
-        return found_ok(is_virtual_machine(exam) ? "off in this virtual machine" : "off");
-    const struct endpoint *endpoint = list_endpoints(exam);
+    if (!*sysfs_glob(&doctor->arena, "/sys/class/iommu/*"))
+        return found_ok(is_virtual_machine(doctor) ? "off in this virtual machine" : "off");
+    const struct endpoint *endpoint = list_endpoints(doctor);
     if (!endpoint->folder)
         return found_unknown("on, and there is no GPU or drive to ask for its mode", NULL);
     const char *translated = NULL, *untold = NULL;
     for (; endpoint->folder; endpoint++) {
-        const char *type = sysfs_line(&exam->arena, "%s/iommu_group/type", endpoint->folder);
+        const char *type = sysfs_line(&doctor->arena, "%s/iommu_group/type", endpoint->folder);
         if (*type && strcmp(type, "identity") != 0)
-            translated = list_add(exam, translated, ", ", endpoint->label);
+            translated = list_add(doctor, translated, ", ", endpoint->label);
         else if (!*type && sysfs_exists("%s/iommu_group", endpoint->folder))
             untold = endpoint->label;
     }
     if (!translated && untold)
-        return found_unknown(SAY(exam, "on, and the kernel does not give its mode for %s", untold),
-                             "look for the default domain type in `dmesg`");
+        return found_unknown(
+            SAY(doctor, "on, and the kernel does not give its mode for %s", untold),
+            "look for the default domain type in `dmesg`");
     if (!translated)
         return found_ok("on, in passthrough mode");
-    if (*sysfs_glob(&exam->arena, "/sys/class/iommu/smmu*"))
+    if (*sysfs_glob(&doctor->arena, "/sys/class/iommu/smmu*"))
         return found_ok("an Arm SMMU translates, as is usual on such machines");
     return found_problem(
-        SAY(exam, "the IOMMU translates DMA for %s, which slows or breaks peer-to-peer",
+        SAY(doctor, "the IOMMU translates DMA for %s, which slows or breaks peer-to-peer",
             translated),
         "boot with intel_iommu=off or amd_iommu=off, or with iommu=pt where it must stay on");
 }
@@ -105,66 +108,67 @@ static enum acs read_acs(const char *bridge_folder)
 }
 
 /* The folder of the bridge above a device, or NULL at the top. */
-static const char *bridge_above(struct exam *exam, const char *folder)
+static const char *bridge_above(struct doctor *doctor, const char *folder)
 {
-    const char *parent = SAY(exam, "%.*s", (int)(strrchr(folder, '/') - folder), folder);
+    const char *parent = SAY(doctor, "%.*s", (int)(strrchr(folder, '/') - folder), folder);
     struct pci_address address;
     return pci_parse(basename(parent), &address) ? parent : NULL;
 }
 
-struct finding examine_acs(struct exam *exam)
+struct finding check_acs(struct doctor *doctor)
 {
-    const struct endpoint *endpoint = list_endpoints(exam);
+    const struct endpoint *endpoint = list_endpoints(doctor);
     if (!endpoint->folder)
         return no_endpoints();
     const char *seen = "", *redirecting = NULL;
     size_t bridges = 0;
     bool unreadable = false;
     for (; endpoint->folder; endpoint++) {
-        for (const char *bridge = bridge_above(exam, endpoint->folder);
-             bridge && !strstr(seen, basename(bridge)); bridge = bridge_above(exam, bridge)) {
-            seen = list_add(exam, seen, " ", basename(bridge));
+        for (const char *bridge = bridge_above(doctor, endpoint->folder);
+             bridge && !strstr(seen, basename(bridge)); bridge = bridge_above(doctor, bridge)) {
+            seen = list_add(doctor, seen, " ", basename(bridge));
             bridges++;
             const enum acs acs = read_acs(bridge);
             unreadable |= acs == ACS_UNREADABLE;
             if (acs == ACS_REDIRECTS)
-                redirecting = list_add(exam, redirecting, ", ", basename(bridge));
+                redirecting = list_add(doctor, redirecting, ", ", basename(bridge));
         }
     }
     if (redirecting)
         return found_problem(
-            SAY(exam, "ACS sends peer-to-peer traffic up to the CPU at %s", redirecting),
+            SAY(doctor, "ACS sends peer-to-peer traffic up to the CPU at %s", redirecting),
             "turn ACS off in the BIOS, or run `setpci -s BRIDGE ECAP_ACS+6.w=0` for each; devices "
             "behind them are then no longer isolated from each other");
     if (unreadable)
         return found_unknown("only root can read it from the bridges", "run gpuio doctor as root");
-    if (is_virtual_machine(exam))
+    if (is_virtual_machine(doctor))
         return found_unknown("a virtual machine does not show the real bridges",
                              "look for ACSCtl in `lspci -vvv` on the host");
-    return found_ok(SAY(exam, "no redirection on the %zu bridges above the devices", bridges));
+    return found_ok(SAY(doctor, "no redirection on the %zu bridges above the devices", bridges));
 }
 
-struct finding examine_bar1(struct exam *exam)
+struct finding check_bar1(struct doctor *doctor)
 {
     /* cuFile's own buffers take 128 MiB of it by default. */
     const uint64_t scarce_bytes = 256 * MIB;
     const struct gpu_info *least = NULL;
-    for (uint32_t i = 0; i < exam->inventory->count; i++) {
-        const struct gpu_info *gpu = &exam->inventory->gpus[i];
+    for (uint32_t i = 0; i < doctor->inventory->count; i++) {
+        const struct gpu_info *gpu = &doctor->inventory->gpus[i];
         if (gpu->visible && gpu->bar1_bytes &&
             (!least || gpu->bar1_free_bytes < least->bar1_free_bytes))
             least = gpu;
     }
     if (!least)
-        return found_unknown(exam->inventory->count ? "NVML does not report it" : "there is no GPU",
-                             NULL);
-    const char *room = SAY(exam, "GPU %u has %s of BAR1 free, of %s", least->index,
+        return found_unknown(
+            doctor->inventory->count ? "NVML does not report it" : "there is no GPU", NULL);
+    const char *room = SAY(doctor, "GPU %u has %s of BAR1 free, of %s", least->index,
                            format_bytes((double)least->bar1_free_bytes).text,
                            format_bytes((double)least->bar1_bytes).text);
     if (least->bar1_free_bytes > scarce_bytes)
-        return found_ok(exam->inventory->count > 1 ? SAY(exam, "%s; none has less", room) : room);
+        return found_ok(doctor->inventory->count > 1 ? SAY(doctor, "%s; none has less", room)
+                                                     : room);
     return found_problem(
-        SAY(exam, "%s, and registered buffers must fit in it", room),
+        SAY(doctor, "%s, and registered buffers must fit in it", room),
         least->bar1_bytes > scarce_bytes
             ? "end the programs that hold it, or use --register off"
             : "turn on Resizable BAR and Above 4G Decoding in the BIOS, or use --register off");
@@ -176,45 +180,45 @@ struct link {
     uint64_t lanes;
 };
 
-static struct link read_link(struct exam *exam, const char *folder, const char *which)
+static struct link read_link(struct doctor *doctor, const char *folder, const char *which)
 {
-    const char *speed = sysfs_line(&exam->arena, "%s/%s_link_speed", folder, which);
+    const char *speed = sysfs_line(&doctor->arena, "%s/%s_link_speed", folder, which);
     struct link link = {strtod(speed, NULL), 0};
     sysfs_number(&link.lanes, "%s/%s_link_width", folder, which);
     return link;
 }
 
-static const char *format_link(struct exam *exam, struct link link)
+static const char *format_link(struct doctor *doctor, struct link link)
 {
-    return SAY(exam, "%g GT/s x%ju", link.gigatransfers, (uintmax_t)link.lanes);
+    return SAY(doctor, "%g GT/s x%ju", link.gigatransfers, (uintmax_t)link.lanes);
 }
 
-struct finding examine_links(struct exam *exam)
+struct finding check_links(struct doctor *doctor)
 {
-    const struct endpoint *endpoint = list_endpoints(exam);
+    const struct endpoint *endpoint = list_endpoints(doctor);
     if (!endpoint->folder)
         return no_endpoints();
     const char *full = NULL, *slow = NULL;
     for (; endpoint->folder; endpoint++) {
-        struct link now = read_link(exam, endpoint->folder, "current");
-        const struct link best = read_link(exam, endpoint->folder, "max");
+        struct link now = read_link(doctor, endpoint->folder, "current");
+        const struct link best = read_link(doctor, endpoint->folder, "max");
         if (!now.lanes || now.gigatransfers == 0 || !best.lanes || best.gigatransfers == 0)
             continue;
         if (endpoint->is_gpu) {
             /* An idle GPU slows its link, so go by what both ends can do. */
-            const char *port = bridge_above(exam, endpoint->folder);
-            const double offered = port ? read_link(exam, port, "max").gigatransfers : 0;
+            const char *port = bridge_above(doctor, endpoint->folder);
+            const double offered = port ? read_link(doctor, port, "max").gigatransfers : 0;
             now.gigatransfers =
                 MAX(now.gigatransfers,
                     offered > 0 ? MIN(offered, best.gigatransfers) : best.gigatransfers);
         }
         if (now.lanes < best.lanes || now.gigatransfers < best.gigatransfers)
-            slow = list_add(exam, slow, "; ",
-                            SAY(exam, "%s runs at %s but can do %s", endpoint->label,
-                                format_link(exam, now), format_link(exam, best)));
+            slow = list_add(doctor, slow, "; ",
+                            SAY(doctor, "%s runs at %s but can do %s", endpoint->label,
+                                format_link(doctor, now), format_link(doctor, best)));
         else
-            full = list_add(exam, full, ", ",
-                            SAY(exam, "%s %s", endpoint->label, format_link(exam, now)));
+            full = list_add(doctor, full, ", ",
+                            SAY(doctor, "%s %s", endpoint->label, format_link(doctor, now)));
     }
     if (slow)
         return found_problem(slow, "reseat it or move it to a faster slot, and check the slot's "

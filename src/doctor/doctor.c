@@ -10,53 +10,52 @@ enum { NEEDS_PATH = 1, NEEDS_INVENTORY = 2, FAILS_ONLY_CUFILE = 4 };
 
 static const struct check {
     const char *name;
-    struct finding (*examine)(struct exam *exam);
+    struct finding (*examine)(struct doctor *doctor);
     unsigned traits;
     /* Words, with '|' between them, of the errors that its problems can cause. NULL if they make
      * a run slow, or stop it with a message that already has the fix. */
     const char *symptoms;
 } checks[] = {
-    {"driver", examine_driver, NEEDS_INVENTORY, NULL},
-    {"gpu", examine_gpu, NEEDS_INVENTORY | FAILS_ONLY_CUFILE, "BufRegister|5013|5030|5036"},
-    {"libcufile", examine_libcufile, NEEDS_INVENTORY, NULL},
-    {"cufile.json", examine_cufile_json, FAILS_ONLY_CUFILE, "DriverOpen|5001"},
-    {"nvidia-fs", examine_nvidia_fs, FAILS_ONLY_CUFILE, "DriverOpen|5001"},
-    {"p2pdma", examine_p2pdma, 0, NULL},
-    {"rdma", examine_rdma, NEEDS_PATH | FAILS_ONLY_CUFILE, "RDMA"},
-    {"file-system", examine_file_system, NEEDS_PATH | FAILS_ONLY_CUFILE,
-     "HandleRegister|5008|5027"},
-    {"mount-options", examine_mount_options, NEEDS_PATH | FAILS_ONLY_CUFILE,
+    {"driver", check_driver, NEEDS_INVENTORY, NULL},
+    {"gpu", check_gpu, NEEDS_INVENTORY | FAILS_ONLY_CUFILE, "BufRegister|5013|5030|5036"},
+    {"libcufile", check_libcufile, NEEDS_INVENTORY, NULL},
+    {"cufile.json", check_cufile_json, FAILS_ONLY_CUFILE, "DriverOpen|5001"},
+    {"nvidia-fs", check_nvidia_fs, FAILS_ONLY_CUFILE, "DriverOpen|5001"},
+    {"p2pdma", check_p2pdma, 0, NULL},
+    {"rdma", check_rdma, NEEDS_PATH | FAILS_ONLY_CUFILE, "RDMA"},
+    {"file-system", check_file_system, NEEDS_PATH | FAILS_ONLY_CUFILE, "HandleRegister|5008|5027"},
+    {"mount-options", check_mount_options, NEEDS_PATH | FAILS_ONLY_CUFILE,
      "data=ordered|journal|mount option|5008"},
-    {"drives", examine_drives, NEEDS_PATH | FAILS_ONLY_CUFILE,
-     "unsupported block device|RAID|5008"},
-    {"udev", examine_udev, NEEDS_PATH | FAILS_ONLY_CUFILE, "HandleRegister|5027|5030|udev"},
-    {"o-direct", examine_o_direct, NEEDS_PATH, "O_DIRECT|Invalid argument|5019"},
-    {"alignment", examine_alignment, NEEDS_PATH, "Invalid argument"},
-    {"iommu", examine_iommu, FAILS_ONLY_CUFILE, "Input/output error|5036"},
-    {"acs", examine_acs, FAILS_ONLY_CUFILE, "Input/output error"},
-    {"bar1", examine_bar1, NEEDS_INVENTORY | FAILS_ONLY_CUFILE, "BufRegister|BAR1|5016|5036"},
-    {"link", examine_links, 0, NULL},
-    {"io_uring", examine_io_uring, 0, "io_uring"},
-    {"memlock", examine_memlock, 0, "Cannot allocate memory|memlock"},
+    {"drives", check_drives, NEEDS_PATH | FAILS_ONLY_CUFILE, "unsupported block device|RAID|5008"},
+    {"udev", check_udev, NEEDS_PATH | FAILS_ONLY_CUFILE, "HandleRegister|5027|5030|udev"},
+    {"o-direct", check_o_direct, NEEDS_PATH, "O_DIRECT|Invalid argument|5019"},
+    {"alignment", check_alignment, NEEDS_PATH, "Invalid argument"},
+    {"iommu", check_iommu, FAILS_ONLY_CUFILE, "Input/output error|5036"},
+    {"acs", check_acs, FAILS_ONLY_CUFILE, "Input/output error"},
+    {"bar1", check_bar1, NEEDS_INVENTORY | FAILS_ONLY_CUFILE, "BufRegister|BAR1|5016|5036"},
+    {"link", check_links, 0, NULL},
+    {"io_uring", check_io_uring, 0, "io_uring"},
+    {"memlock", check_memlock, 0, "Cannot allocate memory|memlock"},
 };
 
-static struct exam exam_begin(const struct storage *storage, const struct gpu_inventory *inventory)
+static struct doctor doctor_check_begin(const struct storage *storage,
+                                        const struct gpu_inventory *inventory)
 {
-    struct exam exam = {.storage = storage, .inventory = inventory};
-    exam.cufile_config = cufile_config_load(sysroot(), &exam.cufile_config_problem);
-    return exam;
+    struct doctor doctor = {.storage = storage, .inventory = inventory};
+    doctor.cufile_config = cufile_config_load(sysroot(), &doctor.cufile_config_problem);
+    return doctor;
 }
 
-static void exam_end(struct exam *exam)
+static void doctor_check_end(struct doctor *doctor)
 {
-    json_decref(exam->cufile_config);
-    arena_free(&exam->arena);
+    json_decref(doctor->cufile_config);
+    arena_free(&doctor->arena);
 }
 
-static bool can_examine(const struct exam *exam, const struct check *check)
+static bool can_examine(const struct doctor *doctor, const struct check *check)
 {
-    return (exam->storage || !(check->traits & NEEDS_PATH)) &&
-           (exam->inventory || !(check->traits & NEEDS_INVENTORY));
+    return (doctor->storage || !(check->traits & NEEDS_PATH)) &&
+           (doctor->inventory || !(check->traits & NEEDS_INVENTORY));
 }
 
 json_t *finding_json(const char *name, struct finding finding)
@@ -68,18 +67,19 @@ json_t *finding_json(const char *name, struct finding finding)
 
 json_t *doctor_examine(const struct storage *storage, const struct gpu_inventory *inventory)
 {
-    struct exam exam = exam_begin(storage, inventory);
+    struct doctor doctor = doctor_check_begin(storage, inventory);
     json_t *findings = json_array();
     for (size_t i = 0; i < COUNT_OF(checks); i++)
-        if (can_examine(&exam, &checks[i]))
-            json_array_append_new(findings, finding_json(checks[i].name, checks[i].examine(&exam)));
-    exam_end(&exam);
+        if (can_examine(&doctor, &checks[i]))
+            json_array_append_new(findings,
+                                  finding_json(checks[i].name, checks[i].examine(&doctor)));
+    doctor_check_end(&doctor);
     return findings;
 }
 
-static bool shows_symptom(struct exam *exam, const char *message, const char *symptoms)
+static bool shows_symptom(struct doctor *doctor, const char *message, const char *symptoms)
 {
-    for (char *rest = SAY(exam, "%s", symptoms); rest;)
+    for (char *rest = SAY(doctor, "%s", symptoms); rest;)
         if (strcasestr(message, strsep(&rest, "|")))
             return true;
     return false;
@@ -88,17 +88,17 @@ static bool shows_symptom(struct exam *exam, const char *message, const char *sy
 void doctor_explain(const struct storage *storage, const struct gpu_inventory *inventory,
                     bool uses_cufile, struct error *error)
 {
-    struct exam exam = exam_begin(storage, inventory);
-    const char *message = SAY(&exam, "%s", error->text);
+    struct doctor doctor = doctor_check_begin(storage, inventory);
+    const char *message = SAY(&doctor, "%s", error->text);
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         const struct check *check = &checks[i];
         if (!check->symptoms || (check->traits & FAILS_ONLY_CUFILE && !uses_cufile) ||
-            !can_examine(&exam, check) || !shows_symptom(&exam, message, check->symptoms))
+            !can_examine(&doctor, check) || !shows_symptom(&doctor, message, check->symptoms))
             continue;
-        const struct finding finding = check->examine(&exam);
+        const struct finding finding = check->examine(&doctor);
         /* Jobs that share a cause say it once. */
         if (finding.status == FINDING_PROBLEM && !strstr(message, finding.detail))
             error_append(error, DOCTOR_CAUSE "%s\n  fix: %s", finding.detail, finding.fix);
     }
-    exam_end(&exam);
+    doctor_check_end(&doctor);
 }

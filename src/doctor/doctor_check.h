@@ -6,7 +6,7 @@
 #include "system/finding.h"
 #include "topo/storage.h"
 
-struct exam {
+struct doctor {
     struct arena arena;
     const struct storage *storage; /* NULL for the machine alone, which skips the path checks */
     const struct gpu_inventory *inventory;
@@ -14,8 +14,8 @@ struct exam {
     struct error cufile_config_problem;
 };
 
-/* Formats a text that lives as long as the exam. */
-#define SAY(exam, ...) arena_printf(&(exam)->arena, __VA_ARGS__)
+/* Formats a text that lives as long as the doctor. */
+#define SAY(doctor, ...) arena_printf(&(doctor)->arena, __VA_ARGS__)
 
 static inline struct finding found_ok(const char *detail)
 {
@@ -34,35 +34,35 @@ static inline struct finding found_unknown(const char *detail, const char *how)
 }
 
 /* Adds an item to a list, which starts as NULL. */
-static inline const char *list_add(struct exam *exam, const char *list, const char *separator,
+static inline const char *list_add(struct doctor *doctor, const char *list, const char *separator,
                                    const char *item)
 {
-    return list ? SAY(exam, "%s%s%s", list, separator, item) : item;
+    return list ? SAY(doctor, "%s%s%s", list, separator, item) : item;
 }
 
 /* exam_software.c */
-struct finding examine_driver(struct exam *exam);
-struct finding examine_gpu(struct exam *exam);
-struct finding examine_libcufile(struct exam *exam);
-struct finding examine_cufile_json(struct exam *exam);
-struct finding examine_io_uring(struct exam *exam);
-struct finding examine_memlock(struct exam *exam);
+struct finding check_driver(struct doctor *doctor);
+struct finding check_gpu(struct doctor *doctor);
+struct finding check_libcufile(struct doctor *doctor);
+struct finding check_cufile_json(struct doctor *doctor);
+struct finding check_io_uring(struct doctor *doctor);
+struct finding check_memlock(struct doctor *doctor);
 
 /* exam_gpudirect.c */
-struct finding examine_nvidia_fs(struct exam *exam);
-struct finding examine_p2pdma(struct exam *exam);
-struct finding examine_rdma(struct exam *exam);
+struct finding check_nvidia_fs(struct doctor *doctor);
+struct finding check_p2pdma(struct doctor *doctor);
+struct finding check_rdma(struct doctor *doctor);
 
 /* exam_path.c */
-struct finding examine_file_system(struct exam *exam);
-struct finding examine_mount_options(struct exam *exam);
-struct finding examine_drives(struct exam *exam);
-struct finding examine_udev(struct exam *exam);
-struct finding examine_o_direct(struct exam *exam);
-struct finding examine_alignment(struct exam *exam);
+struct finding check_file_system(struct doctor *doctor);
+struct finding check_mount_options(struct doctor *doctor);
+struct finding check_drives(struct doctor *doctor);
+struct finding check_udev(struct doctor *doctor);
+struct finding check_o_direct(struct doctor *doctor);
+struct finding check_alignment(struct doctor *doctor);
 
 /* exam_pci.c */
-struct finding examine_iommu(struct exam *exam);
-struct finding examine_acs(struct exam *exam);
-struct finding examine_bar1(struct exam *exam);
-struct finding examine_links(struct exam *exam);
+struct finding check_iommu(struct doctor *doctor);
+struct finding check_acs(struct doctor *doctor);
+struct finding check_bar1(struct doctor *doctor);
+struct finding check_links(struct doctor *doctor);

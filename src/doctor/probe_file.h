@@ -5,9 +5,9 @@
 
 #include <limits.h>
 
-enum { SPECIMEN_BLOCK_BYTES = 4096 };
+enum { PROBE_FILE_BLOCK_BYTES = 4096 };
 
-struct specimen {
+struct probe_file {
     char path[PATH_MAX];
     int fd;
     uint64_t size_bytes; /* of its start that is worth reading: a few whole blocks */
@@ -16,5 +16,5 @@ struct specimen {
 
 /* The file or device itself. For a folder, or a file smaller than a block, a written file in that
  * folder, else a new one. */
-bool specimen_open(struct specimen *specimen, const char *path, struct error *error);
-void specimen_close(struct specimen *specimen);
+bool probe_file_open(struct probe_file *probe_file, const char *path, struct error *error);
+void probe_file_close(struct probe_file *probe_file);

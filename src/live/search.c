@@ -13,7 +13,7 @@
 static bool has_figures(pid_t pid)
 {
     struct error unused;
-    json_t *frame = bulletin_read(pid);
+    json_t *frame = snapshot_read(pid);
     struct trace_live *live = frame ? NULL : trace_live_open(pid, &unused);
     const bool has = frame || live;
     json_decref(frame);

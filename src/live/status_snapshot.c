@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 /* A change of a frame's meaning needs another name. */
-#define BULLETIN_NAME "gpuio-frame-1"
+#define SNAPSHOT_NAME "gpuio-frame-1"
 
-void bulletin_post(int *fd, const json_t *frame)
+void snapshot_publish(int *fd, const json_t *frame)
 {
     char *text = json_dumps(frame, JSON_STYLE | JSON_COMPACT);
-    const int next = text ? memfd_create(BULLETIN_NAME, MFD_CLOEXEC) : -1;
+    const int next = text ? memfd_create(SNAPSHOT_NAME, MFD_CLOEXEC) : -1;
     const bool whole = next >= 0 && write(next, text, strlen(text)) == (ssize_t)strlen(text);
     free(text);
     if (whole && *fd < 0) {
@@ -28,11 +28,11 @@ void bulletin_post(int *fd, const json_t *frame)
         close(next);
 }
 
-static bool is_bulletin(int folder, const char *name)
+static bool is_snapshot(int folder, const char *name)
 {
     char target[64] = "";
     return readlinkat(folder, name, target, sizeof target - 1) > 0 &&
-           starts_with(target, "/memfd:" BULLETIN_NAME " ");
+           starts_with(target, "/memfd:" SNAPSHOT_NAME " ");
 }
 
 /* The descriptor of a frame in the making is soon closed and used for some other file, which must
@@ -44,12 +44,12 @@ static json_t *read_frame(int folder, const char *name)
         return NULL;
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", pinned);
-    json_t *frame = is_bulletin(AT_FDCWD, path) ? json_load_file(path, 0, NULL) : NULL;
+    json_t *frame = is_snapshot(AT_FDCWD, path) ? json_load_file(path, 0, NULL) : NULL;
     close(pinned);
     return frame;
 }
 
-json_t *bulletin_read(pid_t pid)
+json_t *snapshot_read(pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
@@ -58,7 +58,7 @@ json_t *bulletin_read(pid_t pid)
         return NULL;
     json_t *frame = NULL;
     for (const struct dirent *entry; !frame && (entry = readdir(folder));)
-        if (is_bulletin(dirfd(folder), entry->d_name))
+        if (is_snapshot(dirfd(folder), entry->d_name))
             frame = read_frame(dirfd(folder), entry->d_name);
     closedir(folder);
     return frame;

@@ -10,6 +10,6 @@
 #include <sys/types.h>
 
 /* `fd` is -1 before the first frame, and the caller's to close. A failure keeps the last frame. */
-void bulletin_post(int *fd, const json_t *frame);
+void snapshot_publish(int *fd, const json_t *frame);
 /* NULL if that process has none, or is not the user's. */
-json_t *bulletin_read(pid_t pid);
+json_t *snapshot_read(pid_t pid);

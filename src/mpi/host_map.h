@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-struct roster {
+struct host_map {
     uint32_t ranks, hosts;
     const json_t *names; /* each rank's host */
     uint32_t *host_of;   /* by rank; hosts are numbered as they first appear */
@@ -14,10 +14,10 @@ struct roster {
 };
 
 /* `names` must outlive it. */
-struct roster roster_new(const json_t *names);
-void roster_free(struct roster *roster);
+struct host_map host_map_new(const json_t *names);
+void host_map_free(struct host_map *host_map);
 
-static inline const char *roster_host(const struct roster *roster, uint32_t rank)
+static inline const char *host_map_host(const struct host_map *host_map, uint32_t rank)
 {
-    return json_string_value(json_array_get(roster->names, rank));
+    return json_string_value(json_array_get(host_map->names, rank));
 }

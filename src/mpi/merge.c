@@ -13,20 +13,21 @@
 #include <string.h>
 
 struct merge {
-    const struct roster *roster;
+    const struct host_map *host_map;
     bool job_histograms;
     json_t **parts;       /* by rank */
     struct share *shares; /* room for one a rank */
     struct timeline timeline;
 };
 
-struct merge *merge_new(const struct roster *roster, double interval_seconds, bool job_histograms)
+struct merge *merge_new(const struct host_map *host_map, double interval_seconds,
+                        bool job_histograms)
 {
     struct merge *merge = xcalloc(1, sizeof *merge);
-    *merge = (struct merge){.roster = roster,
+    *merge = (struct merge){.host_map = host_map,
                             .job_histograms = job_histograms,
-                            .parts = xcalloc(roster->ranks, sizeof(json_t *)),
-                            .shares = xcalloc(roster->ranks, sizeof *merge->shares),
+                            .parts = xcalloc(host_map->ranks, sizeof(json_t *)),
+                            .shares = xcalloc(host_map->ranks, sizeof *merge->shares),
                             .timeline.interval_seconds = interval_seconds};
     return merge;
 }
@@ -70,7 +71,7 @@ static void add_jobs(json_t *out, const struct merge *merge)
 {
     for (size_t job = 0;; job++) {
         size_t count = 0;
-        for (uint32_t rank = 0; rank < merge->roster->ranks; rank++) {
+        for (uint32_t rank = 0; rank < merge->host_map->ranks; rank++) {
             const json_t *own = json_array_get(json_at(run_of(merge, rank), "jobs"), job);
             if (own)
                 merge->shares[count++] = share_of(merge, rank, own);
@@ -124,7 +125,7 @@ static json_t *merge_gpus(const struct merge *merge, const uint32_t *ranks, size
             }
             json_t *merged = json_pack("{s:O, s:O, s:O, s:s}", "index", json_at(gpu, "index"),
                                        "pci", json_at(gpu, "pci"), "uuid", json_at(gpu, "uuid"),
-                                       "host", roster_host(merge->roster, ranks[first]));
+                                       "host", host_map_host(merge->host_map, ranks[first]));
             json_object_set_new(merged, "threads", sum_threads(merge->shares, users));
             figures_merge(merged, merge->shares, users, false);
             json_array_append_new(gpus, merged);
@@ -153,11 +154,11 @@ static void add_device(json_t *devices, const json_t *device)
 
 static void add_hosts(json_t *out, const struct merge *merge)
 {
-    const struct roster *roster = merge->roster;
+    const struct host_map *host_map = merge->host_map;
     json_t *hosts = json_array();
-    for (uint32_t host = 0; host < roster->hosts; host++) {
-        const uint32_t *ranks = &roster->by_host[roster->starts[host]];
-        const size_t count = roster->starts[host + 1] - roster->starts[host];
+    for (uint32_t host = 0; host < host_map->hosts; host++) {
+        const uint32_t *ranks = &host_map->by_host[host_map->starts[host]];
+        const size_t count = host_map->starts[host + 1] - host_map->starts[host];
         json_t *numbers = json_array(), *devices = json_array(), *device = NULL;
         for (size_t i = 0, at = 0; i < count; i++) {
             json_array_append_new(numbers, json_count(ranks[i]));
@@ -165,7 +166,7 @@ static void add_hosts(json_t *out, const struct merge *merge)
                 add_device(devices, device);
         }
         json_t *merged =
-            json_pack("{s:s, s:o}", "name", roster_host(roster, ranks[0]), "ranks", numbers);
+            json_pack("{s:s, s:o}", "name", host_map_host(host_map, ranks[0]), "ranks", numbers);
         add_run_figures(merged, merge, ranks, count, false);
         json_object_set_new(merged, "devices", devices);
         json_array_append_new(hosts, merged);
@@ -181,7 +182,7 @@ static void add_hosts(json_t *out, const struct merge *merge)
 static double add_timing(json_t *out, const struct merge *merge)
 {
     double first = NAN, last = NAN, doubt = NAN, first_end = NAN, first_bytes = 0;
-    for (uint32_t rank = 0; rank < merge->roster->ranks; rank++) {
+    for (uint32_t rank = 0; rank < merge->host_map->ranks; rank++) {
         const json_t *part = merge->parts[rank];
         const double start = json_number_at(part, "start_seconds");
         first = fmin(first, start), last = fmax(last, start);
@@ -213,7 +214,7 @@ static json_t *rank_entry(const struct merge *merge, uint32_t rank, double first
     static const char *const left_out[] = {"started", "jobs", "devices", "cufile", "warnings"};
     const json_t *part = merge->parts[rank], *run = run_of(merge, rank);
     json_t *entry = json_pack(
-        "{s:o, s:s, s:o}", "rank", json_count(rank), "host", roster_host(merge->roster, rank),
+        "{s:o, s:s, s:o}", "rank", json_count(rank), "host", host_map_host(merge->host_map, rank),
         "start_seconds", json_measure(json_number_at(part, "start_seconds") - first_start_seconds));
     json_object_update(entry, json_at(part, "place"));
     json_object_update(entry, (json_t *)run);
@@ -239,18 +240,18 @@ static json_t *rank_entry(const struct merge *merge, uint32_t rank, double first
 
 json_t *merge_finish(struct merge *merge)
 {
-    const struct roster *roster = merge->roster;
+    const struct host_map *host_map = merge->host_map;
     json_t *out = result_new_run(), *ranks = json_array();
     json_object_set(out, "started", json_at(run_of(merge, 0), "started"));
     json_object_set(out, "cufile", json_at(run_of(merge, 0), "cufile"));
-    add_run_figures(out, merge, roster->by_host, roster->ranks, true);
+    add_run_figures(out, merge, host_map->by_host, host_map->ranks, true);
     add_jobs(out, merge);
     json_object_set_new(out, "series", timeline_finish(&merge->timeline));
     const double first_start_seconds = add_timing(out, merge);
     add_hosts(out, merge);
     derive_figures(out, json_at(out, "gpus"));
-    verdicts_merge(out, merge->parts, roster);
-    for (uint32_t rank = 0; rank < roster->ranks; rank++) {
+    verdicts_merge(out, merge->parts, host_map);
+    for (uint32_t rank = 0; rank < host_map->ranks; rank++) {
         json_array_append_new(ranks, rank_entry(merge, rank, first_start_seconds));
         json_decref(merge->parts[rank]);
     }

@@ -15,7 +15,8 @@
 
 struct merge;
 
-struct merge *merge_new(const struct roster *roster, double interval_seconds, bool job_histograms);
+struct merge *merge_new(const struct host_map *host_map, double interval_seconds,
+                        bool job_histograms);
 /* In any order. It keeps a reference to the part, and changes it. */
 void merge_add(struct merge *merge, uint32_t rank, json_t *part);
 bool merge_has(const struct merge *merge, uint32_t rank);

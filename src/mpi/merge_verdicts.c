@@ -13,7 +13,7 @@ static const double DEVICE_SHARE = 0.8;
 
 struct voices {
     json_t *const *parts;
-    const struct roster *roster;
+    const struct host_map *host_map;
 };
 
 static const json_t *run_of(const struct voices *voices, uint32_t rank)
@@ -27,7 +27,7 @@ static json_t *quote(const struct voices *voices, uint32_t rank, uint32_t others
     if (others)
         snprintf(more, sizeof more, " (and %u more)", others);
     char *quoted =
-        xasprintf("rank %u on %s%s: %s", rank, roster_host(voices->roster, rank), more, text);
+        xasprintf("rank %u on %s%s: %s", rank, host_map_host(voices->host_map, rank), more, text);
     json_t *out = json_text(quoted);
     free(quoted);
     return out;
@@ -46,7 +46,7 @@ static int blame(const struct voices *voices, uint32_t rank)
 static void merge_outcome(json_t *out, const struct voices *voices)
 {
     uint32_t worst = 0, alike = 0;
-    for (uint32_t rank = 1; rank < voices->roster->ranks; rank++) {
+    for (uint32_t rank = 1; rank < voices->host_map->ranks; rank++) {
         alike += blame(voices, rank) == blame(voices, worst);
         if (blame(voices, rank) > blame(voices, worst))
             worst = rank, alike = 0;
@@ -61,7 +61,7 @@ static void merge_outcome(json_t *out, const struct voices *voices)
 static uint32_t find_rank(const struct voices *voices, const char *path, const char *text, bool is)
 {
     uint32_t rank = 0;
-    while (rank < voices->roster->ranks &&
+    while (rank < voices->host_map->ranks &&
            (!json_at(run_of(voices, rank), path) ||
             (strcmp(json_text_at(run_of(voices, rank), path), text) == 0) != is))
         rank++;
@@ -81,7 +81,7 @@ static json_t *merge_shares(const struct voices *voices)
     const char *key = NULL;
     json_object_foreach(shares, key, value) {
         double weighted = 0, total_bytes = 0;
-        for (uint32_t rank = 0; rank < voices->roster->ranks; rank++) {
+        for (uint32_t rank = 0; rank < voices->host_map->ranks; rank++) {
             const json_t *run = run_of(voices, rank);
             const double bytes = run_bytes(run);
             if (bytes > 0)
@@ -95,7 +95,7 @@ static json_t *merge_shares(const struct voices *voices)
 
 static json_t *merge_path(const struct voices *voices)
 {
-    const uint32_t ranks = voices->roster->ranks;
+    const uint32_t ranks = voices->host_map->ranks;
     const char *route = json_text_at(run_of(voices, 0), "path/route");
     uint32_t router = find_rank(voices, "path/route", "unknown", true);
     if (router < ranks) {
@@ -140,7 +140,7 @@ static void check_source_by_host(json_t *out)
 /* Each code once, in the words of the first rank that has it. */
 static void merge_warnings(json_t *out, const struct voices *voices)
 {
-    const uint32_t ranks = voices->roster->ranks;
+    const uint32_t ranks = voices->host_map->ranks;
     for (uint32_t rank = 0; rank < ranks; rank++) {
         size_t i = 0;
         const json_t *warning = NULL;
@@ -160,12 +160,12 @@ static void merge_warnings(json_t *out, const struct voices *voices)
 
 static void find_stragglers(json_t *out, const struct voices *voices)
 {
-    const uint32_t ranks = voices->roster->ranks;
+    const uint32_t ranks = voices->host_map->ranks;
     struct arena arena = {0};
     struct peer *peers = arena_alloc(&arena, ranks, sizeof *peers);
     for (uint32_t rank = 0; rank < ranks; rank++)
         peers[rank] = (struct peer){
-            arena_printf(&arena, "rank %u on %s", rank, roster_host(voices->roster, rank)),
+            arena_printf(&arena, "rank %u on %s", rank, host_map_host(voices->host_map, rank)),
             json_at(voices->parts[rank], "run"), run_kept_pace(run_of(voices, rank))};
     const bool judged =
         !json_at(voices->parts[0], "unequal") &&
@@ -178,9 +178,9 @@ static void find_stragglers(json_t *out, const struct voices *voices)
     arena_free(&arena);
 }
 
-void verdicts_merge(json_t *out, json_t *const *parts, const struct roster *roster)
+void verdicts_merge(json_t *out, json_t *const *parts, const struct host_map *host_map)
 {
-    const struct voices voices = {parts, roster};
+    const struct voices voices = {parts, host_map};
     merge_outcome(out, &voices);
     json_object_set_new(out, "path", merge_path(&voices));
     merge_warnings(out, &voices);

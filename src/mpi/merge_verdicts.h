@@ -4,4 +4,4 @@
 #include "mpi/host_map.h"
 
 /* `parts` are those of mpi/merge.h, by rank. `out` has its figures and `hosts` already. */
-void verdicts_merge(json_t *out, json_t *const *parts, const struct roster *roster);
+void verdicts_merge(json_t *out, json_t *const *parts, const struct host_map *host_map);

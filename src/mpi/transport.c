@@ -19,7 +19,7 @@
 #define SHORTEST_NAP_NS (10 * NS_PER_US)
 #define LONGEST_NAP_NS (20 * NS_PER_MS)
 /* After a signal the launcher's SIGKILL is a second away, and the result must be saved by then. */
-enum { FEWEST_MISSED_BEATS = 20, MISSED_BEATS_AFTER_SIGNAL = 5 };
+enum { FEWEST_MISSED_HEARTBEATS = 20, MISSED_HEARTBEATS_AFTER_SIGNAL = 5 };
 
 struct peer {
     uint64_t heard_ns;
@@ -35,13 +35,13 @@ static struct {
     bool closing, said_farewell, told_of_loss;
     uint32_t rank, first_peer, end_peer, gone_count;
     struct peer *peers; /* by rank */
-    struct letter *inbox, **inbox_end;
-    uint64_t halted_run, beat_ns, patience_ns;
+    struct message *inbox, **inbox_end;
+    uint64_t halted_run, beat_ns, timeout_ns;
     /* Time is summed look by look, so that a suspended job does not wake up to lost ranks. */
     uint64_t looked_ns, awake_ns;
-} post = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} transport = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void send_letter(uint32_t to, struct letter_head head, const char *text)
+static void send_message(uint32_t to, struct message_head head, const char *text)
 {
     const size_t text_bytes = strlen(text) + 1;
     char *bytes = xcalloc(1, sizeof head + text_bytes);
@@ -50,45 +50,46 @@ static void send_letter(uint32_t to, struct letter_head head, const char *text)
     link_send(to, bytes, sizeof head + text_bytes);
 }
 
-static void send_to_all(struct letter_head head)
+static void send_to_all(struct message_head head)
 {
     head.signal = interrupt_signal();
-    for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++)
-        if (!post.peers[rank].lost)
-            send_letter(rank, head, "");
+    for (uint32_t rank = transport.first_peer; rank < transport.end_peer; rank++)
+        if (!transport.peers[rank].lost)
+            send_message(rank, head, "");
 }
 
 static void mark_gone(uint32_t rank, enum status status, const char *text, bool lost)
 {
-    if (post.peers[rank].last_word)
+    if (transport.peers[rank].last_word)
         return;
-    post.peers[rank] = (struct peer){.last_word = xstrdup(text), .status = status, .lost = lost};
-    post.gone_count++;
+    transport.peers[rank] =
+        (struct peer){.last_word = xstrdup(text), .status = status, .lost = lost};
+    transport.gone_count++;
 }
 
 static void halt(uint64_t run, bool pass_on)
 {
-    if (run > post.halted_run && pass_on)
-        send_to_all((struct letter_head){.kind = LETTER_HALT, .run = run});
-    post.halted_run = MAX(post.halted_run, run);
+    if (run > transport.halted_run && pass_on)
+        send_to_all((struct message_head){.kind = MESSAGE_HALT, .run = run});
+    transport.halted_run = MAX(transport.halted_run, run);
 }
 
-static void sort_letter(struct letter *letter)
+static void sort_message(struct message *message)
 {
-    const struct letter_head *head = &letter->head;
-    post.peers[letter->from].heard_ns = post.awake_ns;
+    const struct message_head *head = &message->head;
+    transport.peers[message->from].heard_ns = transport.awake_ns;
     interrupt_adopt(head->signal);
-    if (head->kind == LETTER_HALT)
-        halt(head->run, post.rank == 0);
-    post.told_of_loss |= head->tells_of_loss;
-    if (head->kind == LETTER_FAREWELL)
-        mark_gone(letter->from, head->status, letter->text, false);
-    if ((head->kind == LETTER_OFFER || head->kind == LETTER_ANSWER) &&
-        !post.peers[letter->from].lost) {
-        *post.inbox_end = letter;
-        post.inbox_end = &letter->next;
+    if (head->kind == MESSAGE_HALT)
+        halt(head->run, transport.rank == 0);
+    transport.told_of_loss |= head->tells_of_loss;
+    if (head->kind == MESSAGE_FAREWELL)
+        mark_gone(message->from, head->status, message->text, false);
+    if ((head->kind == MESSAGE_OFFER || head->kind == MESSAGE_ANSWER) &&
+        !transport.peers[message->from].lost) {
+        *transport.inbox_end = message;
+        transport.inbox_end = &message->next;
     } else {
-        free(letter);
+        free(message);
     }
 }
 
@@ -99,24 +100,25 @@ static bool receive_one(void)
     char *bytes = link_receive(&from, &size_bytes);
     if (!bytes)
         return false;
-    struct letter *letter = xcalloc(1, sizeof *letter + size_bytes);
-    letter->from = from;
-    letter->arrived_ns = clock_ns();
-    memcpy(&letter->head, bytes, sizeof letter->head);
-    memcpy(letter->text, bytes + sizeof letter->head, size_bytes - sizeof letter->head);
+    struct message *message = xcalloc(1, sizeof *message + size_bytes);
+    message->from = from;
+    message->arrived_ns = clock_ns();
+    memcpy(&message->head, bytes, sizeof message->head);
+    memcpy(message->text, bytes + sizeof message->head, size_bytes - sizeof message->head);
     free(bytes);
-    sort_letter(letter);
+    sort_message(message);
     return true;
 }
 
 static void find_the_silent(void)
 {
-    const uint64_t limit_ns = interrupt_signal()
-                                  ? MISSED_BEATS_AFTER_SIGNAL * post.beat_ns
-                                  : MAX(post.patience_ns, FEWEST_MISSED_BEATS * post.beat_ns);
-    for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++) {
-        const uint64_t silent_ns = post.awake_ns - post.peers[rank].heard_ns;
-        if (post.peers[rank].last_word || silent_ns < limit_ns)
+    const uint64_t limit_ns =
+        interrupt_signal()
+            ? MISSED_HEARTBEATS_AFTER_SIGNAL * transport.beat_ns
+            : MAX(transport.timeout_ns, FEWEST_MISSED_HEARTBEATS * transport.beat_ns);
+    for (uint32_t rank = transport.first_peer; rank < transport.end_peer; rank++) {
+        const uint64_t silent_ns = transport.awake_ns - transport.peers[rank].heard_ns;
+        if (transport.peers[rank].last_word || silent_ns < limit_ns)
             continue;
         struct error why;
         error_set(&why, STATUS_FAILED, "no sign of life for %s: it was killed, or hangs%s",
@@ -132,142 +134,145 @@ static void *beat(void *unused)
     const struct timespec look = to_timespec(LOOK_NS);
     for (bool closing = false; !closing; nanosleep(&look, NULL)) {
         struct timespec used;
-        clock_gettime(post.main_cpu_clock, &used);
-        pthread_mutex_lock(&post.lock);
+        clock_gettime(transport.main_cpu_clock, &used);
+        pthread_mutex_lock(&transport.lock);
         const uint64_t now_ns = clock_ns();
-        post.awake_ns += MIN(now_ns - post.looked_ns, 4 * LOOK_NS);
-        post.looked_ns = now_ns;
+        transport.awake_ns += MIN(now_ns - transport.looked_ns, 4 * LOOK_NS);
+        transport.looked_ns = now_ns;
         if (timespec_ns(used) != main_cpu_ns)
-            main_cpu_ns = timespec_ns(used), main_moved_ns = post.awake_ns;
+            main_cpu_ns = timespec_ns(used), main_moved_ns = transport.awake_ns;
         while (receive_one())
             continue;
-        if (post.awake_ns - beaten_ns >= post.beat_ns && post.awake_ns - main_moved_ns < STUCK_NS &&
-            !post.said_farewell) {
-            send_to_all((struct letter_head){.kind = LETTER_BEAT});
-            beaten_ns = post.awake_ns;
+        if (transport.awake_ns - beaten_ns >= transport.beat_ns &&
+            transport.awake_ns - main_moved_ns < STUCK_NS && !transport.said_farewell) {
+            send_to_all((struct message_head){.kind = MESSAGE_HEARTBEAT});
+            beaten_ns = transport.awake_ns;
         }
         find_the_silent();
-        closing = post.closing;
-        pthread_mutex_unlock(&post.lock);
+        closing = transport.closing;
+        pthread_mutex_unlock(&transport.lock);
     }
     return unused;
 }
 
-void post_open(uint32_t rank, uint32_t ranks)
+void transport_open(uint32_t rank, uint32_t ranks)
 {
-    post.rank = rank;
-    post.first_peer = rank == 0 ? 1 : 0;
-    post.end_peer = rank == 0 ? ranks : 1;
-    post.peers = xcalloc(post.end_peer, sizeof *post.peers);
-    post.inbox_end = &post.inbox;
-    post.beat_ns = MAX(SHORTEST_BEAT_NS, ranks * BEAT_NS_PER_RANK);
-    post.patience_ns = 60 * NS_PER_SECOND;
-    post.looked_ns = clock_ns();
-    pthread_getcpuclockid(pthread_self(), &post.main_cpu_clock);
-    if (pthread_create(&post.beater, NULL, beat, NULL) != 0)
+    transport.rank = rank;
+    transport.first_peer = rank == 0 ? 1 : 0;
+    transport.end_peer = rank == 0 ? ranks : 1;
+    transport.peers = xcalloc(transport.end_peer, sizeof *transport.peers);
+    transport.inbox_end = &transport.inbox;
+    transport.beat_ns = MAX(SHORTEST_BEAT_NS, ranks * BEAT_NS_PER_RANK);
+    transport.timeout_ns = 60 * NS_PER_SECOND;
+    transport.looked_ns = clock_ns();
+    pthread_getcpuclockid(pthread_self(), &transport.main_cpu_clock);
+    if (pthread_create(&transport.beater, NULL, beat, NULL) != 0)
         link_abort(STATUS_FAILED);
 }
 
-void post_set_patience(uint64_t patience_ns)
+void transport_set_timeout(uint64_t timeout_ns)
 {
-    pthread_mutex_lock(&post.lock);
-    post.patience_ns = patience_ns;
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
+    transport.timeout_ns = timeout_ns;
+    pthread_mutex_unlock(&transport.lock);
 }
 
-void post_send(uint32_t to, struct letter_head head, const char *text)
+void transport_send(uint32_t to, struct message_head head, const char *text)
 {
-    pthread_mutex_lock(&post.lock);
-    if (!post.peers[to].last_word)
-        send_letter(to, head, text);
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
+    if (!transport.peers[to].last_word)
+        send_message(to, head, text);
+    pthread_mutex_unlock(&transport.lock);
 }
 
-struct letter *post_take(void)
+struct message *transport_take(void)
 {
-    pthread_mutex_lock(&post.lock);
-    while (!post.inbox && receive_one())
+    pthread_mutex_lock(&transport.lock);
+    while (!transport.inbox && receive_one())
         continue;
-    struct letter *letter = post.inbox;
-    if (letter && !(post.inbox = letter->next))
-        post.inbox_end = &post.inbox;
-    pthread_mutex_unlock(&post.lock);
-    return letter;
+    struct message *message = transport.inbox;
+    if (message && !(transport.inbox = message->next))
+        transport.inbox_end = &transport.inbox;
+    pthread_mutex_unlock(&transport.lock);
+    return message;
 }
 
-void post_nap(uint64_t waiting_since_ns)
+void transport_nap(uint64_t waiting_since_ns)
 {
     const uint64_t waited_ns = clock_ns() - waiting_since_ns;
     const struct timespec nap = to_timespec(MIN(SHORTEST_NAP_NS + waited_ns / 16, LONGEST_NAP_NS));
     nanosleep(&nap, NULL);
 }
 
-bool post_is_gone(uint32_t rank, struct error *why)
+bool transport_is_gone(uint32_t rank, struct error *why)
 {
-    pthread_mutex_lock(&post.lock);
-    const struct peer peer = post.peers[rank];
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
+    const struct peer peer = transport.peers[rank];
+    pthread_mutex_unlock(&transport.lock);
     if (peer.last_word && why)
         error_set(why, peer.status, "%s", peer.last_word);
     return peer.last_word != NULL;
 }
 
-uint32_t post_gone_count(void)
+uint32_t transport_gone_count(void)
 {
-    pthread_mutex_lock(&post.lock);
-    const uint32_t count = post.gone_count;
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
+    const uint32_t count = transport.gone_count;
+    pthread_mutex_unlock(&transport.lock);
     return count;
 }
 
-void post_give_up_on(uint32_t rank, const char *why)
+void transport_give_up_on(uint32_t rank, const char *why)
 {
-    pthread_mutex_lock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
     mark_gone(rank, STATUS_FAILED, why, true);
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_unlock(&transport.lock);
 }
 
-void post_halt(uint64_t run)
+void transport_halt(uint64_t run)
 {
-    pthread_mutex_lock(&post.lock);
+    pthread_mutex_lock(&transport.lock);
     halt(run, true);
-    pthread_mutex_unlock(&post.lock);
+    pthread_mutex_unlock(&transport.lock);
 }
 
-bool post_is_halted(uint64_t run)
+bool transport_is_halted(uint64_t run)
 {
-    pthread_mutex_lock(&post.lock);
-    if (post.gone_count)
+    pthread_mutex_lock(&transport.lock);
+    if (transport.gone_count)
         halt(run, true);
-    const bool halted = post.halted_run >= run;
-    pthread_mutex_unlock(&post.lock);
+    const bool halted = transport.halted_run >= run;
+    pthread_mutex_unlock(&transport.lock);
     return halted;
 }
 
 static bool any_lost(void)
 {
-    for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++)
-        if (post.peers[rank].lost)
+    for (uint32_t rank = transport.first_peer; rank < transport.end_peer; rank++)
+        if (transport.peers[rank].lost)
             return true;
     return false;
 }
 
 /* Also to the lost: a stopped rank that the launcher wakes must not take rank 0 for lost. */
-enum parting post_close(const struct error *last_word)
+enum parting transport_close(const struct error *last_word)
 {
-    pthread_mutex_lock(&post.lock);
-    const struct letter_head farewell = {
-        .kind = LETTER_FAREWELL, .status = last_word->status, .tells_of_loss = any_lost()};
-    for (uint32_t rank = post.first_peer; rank < post.end_peer; rank++)
-        send_letter(rank, farewell, post.rank == 0 ? "" : last_word->text);
-    post.said_farewell = true;
-    pthread_mutex_unlock(&post.lock);
-    for (const uint64_t since_ns = clock_ns(); post_gone_count() < post.end_peer - post.first_peer;
-         post_nap(since_ns))
-        free(post_take());
-    pthread_mutex_lock(&post.lock);
-    post.closing = true;
-    pthread_mutex_unlock(&post.lock);
-    pthread_join(post.beater, NULL);
-    return any_lost() ? PARTED_WITH_LOSS : post.told_of_loss ? PARTED_TOLD_OF_LOSS : PARTED_WHOLE;
+    pthread_mutex_lock(&transport.lock);
+    const struct message_head farewell = {
+        .kind = MESSAGE_FAREWELL, .status = last_word->status, .tells_of_loss = any_lost()};
+    for (uint32_t rank = transport.first_peer; rank < transport.end_peer; rank++)
+        send_message(rank, farewell, transport.rank == 0 ? "" : last_word->text);
+    transport.said_farewell = true;
+    pthread_mutex_unlock(&transport.lock);
+    for (const uint64_t since_ns = clock_ns();
+         transport_gone_count() < transport.end_peer - transport.first_peer;
+         transport_nap(since_ns))
+        free(transport_take());
+    pthread_mutex_lock(&transport.lock);
+    transport.closing = true;
+    pthread_mutex_unlock(&transport.lock);
+    pthread_join(transport.beater, NULL);
+    return any_lost()               ? PARTED_WITH_LOSS
+           : transport.told_of_loss ? PARTED_TOLD_OF_LOSS
+                                    : PARTED_WHOLE;
 }

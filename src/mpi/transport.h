@@ -1,5 +1,5 @@
 /*
- * Letters between rank 0 and each other rank, and who is still there to get them.
+ * Messages between rank 0 and each other rank, and who is still there to get them.
  *
  * A thread sends a beat while this process lives and its main thread is not stuck in the kernel.
  * A rank whose beats stay out is lost, for good. Beats also carry the signal that a rank got.
@@ -10,8 +10,8 @@
 
 #include <stdint.h>
 
-struct letter_head {
-    enum { LETTER_BEAT, LETTER_HALT, LETTER_FAREWELL, LETTER_OFFER, LETTER_ANSWER } kind;
+struct message_head {
+    enum { MESSAGE_HEARTBEAT, MESSAGE_HALT, MESSAGE_FAREWELL, MESSAGE_OFFER, MESSAGE_ANSWER } kind;
     int32_t signal;
     enum status status; /* of a farewell; of an answer, whether every rank took part */
     bool tells_of_loss; /* of a farewell */
@@ -21,35 +21,35 @@ struct letter_head {
     uint64_t held_ns, queued_ns;
 };
 
-struct letter {
-    struct letter *next;
+struct message {
+    struct message *next;
     uint32_t from;
     uint64_t arrived_ns;
-    struct letter_head head;
+    struct message_head head;
     char text[];
 };
 
-void post_open(uint32_t rank, uint32_t ranks);
+void transport_open(uint32_t rank, uint32_t ranks);
 /* How long a rank may be silent. */
-void post_set_patience(uint64_t patience_ns);
+void transport_set_timeout(uint64_t timeout_ns);
 
-/* A letter to a rank that is gone is dropped. */
-void post_send(uint32_t to, struct letter_head head, const char *text);
+/* A message to a rank that is gone is dropped. */
+void transport_send(uint32_t to, struct message_head head, const char *text);
 /* The next offer or answer, to be freed, or NULL. It does not wait. */
-struct letter *post_take(void);
+struct message *transport_take(void);
 /* Sleeps between two looks: briefly at first, so that neither time nor a core is wasted. */
-void post_nap(uint64_t waiting_since_ns);
+void transport_nap(uint64_t waiting_since_ns);
 
 /* Whether the rank has left or is lost. If so, `why` is its last word, or how it was lost. */
-bool post_is_gone(uint32_t rank, struct error *why);
-uint32_t post_gone_count(void);
-void post_give_up_on(uint32_t rank, const char *why);
+bool transport_is_gone(uint32_t rank, struct error *why);
+uint32_t transport_gone_count(void);
+void transport_give_up_on(uint32_t rank, const char *why);
 
 /* Tells every rank to end that run. Runs count from 1. */
-void post_halt(uint64_t run);
+void transport_halt(uint64_t run);
 /* Whether a rank has said so, or is gone. */
-bool post_is_halted(uint64_t run);
+bool transport_is_halted(uint64_t run);
 
 /* Says farewell, and waits for that of the others. */
 enum parting { PARTED_WHOLE, PARTED_WITH_LOSS, PARTED_TOLD_OF_LOSS };
-enum parting post_close(const struct error *last_word);
+enum parting transport_close(const struct error *last_word);

@@ -55,16 +55,16 @@ static bool unpack_section(struct recipe *recipe, struct section *section, const
 
 bool wire_share_recipe(struct recipe *recipe, struct error *error)
 {
-    if (team_is_alone())
+    if (mpi_is_alone())
         return true;
     json_t *jobs = json_array();
     for (size_t i = 0; i < recipe->job_count; i++)
         json_array_append_new(jobs, pack_section(&recipe->jobs[i]));
-    json_t *packed =
-        team_tell("recipe", json_pack("{s:o, s:o, s:o}", "global", pack_section(&recipe->global),
-                                      "flags", pack_section(&recipe->flags), "jobs", jobs));
-    bool ok = team_check_whole(error);
-    if (ok && !team_leads()) {
+    json_t *packed = mpi_broadcast("recipe", json_pack("{s:o, s:o, s:o}", "global",
+                                                       pack_section(&recipe->global), "flags",
+                                                       pack_section(&recipe->flags), "jobs", jobs));
+    bool ok = mpi_check_whole(error);
+    if (ok && !mpi_is_root()) {
         ok = unpack_section(recipe, &recipe->global, json_at(packed, "global"), error) &&
              unpack_section(recipe, &recipe->flags, json_at(packed, "flags"), error);
         for (size_t i = 0; ok && i < json_array_size(json_at(packed, "jobs")); i++) {

@@ -3,13 +3,13 @@
 #include "base/arith.h"
 
 /* So many threads that read memory can fill the link, and share the driver's rate of calls. */
-enum { CROWD_THREADS = 8 };
+enum { MANY_THREADS = 8 };
 /* A launch costs more than a copy, so it needs larger groups. */
 #define KERNEL_FLIGHT_BYTES (4 * MIB)
 #define SLICE_BYTES MIB
 /* With no call to pay for, groups can be so small that all four stay in the core's cache. */
 #define PERSISTENT_GROUP_BYTES (256 * KIB)
-/* A crowd with one such block each fills the link, and a second would only take memory. */
+/* With 8 or more threads, one such block per thread saturates PCIe. */
 #define HUGE_BLOCK_BYTES (16 * MIB)
 
 static uint64_t block_bytes(const struct job *job)
@@ -30,7 +30,7 @@ static bool reads_memory(const struct job *job)
 /* Not a model, whose time includes the tenth of a second that it takes to load the kernel. */
 static bool fills_link_by_kernel(const struct job *job)
 {
-    return reads_memory(job) && job->options.threads >= CROWD_THREADS && !job->options.model;
+    return reads_memory(job) && job->options.threads >= MANY_THREADS && !job->options.model;
 }
 
 /* Whether the settings are those for a persistent kernel that reads memory. Not where sizes vary:
@@ -68,15 +68,15 @@ uint64_t bounce_auto_depth(const struct job *job, uint64_t depth, uint64_t host_
 {
     if (host_queues(job))
         return MAX(depth, host_depth);
-    const bool crowd_reads =
-        job->options.threads >= CROWD_THREADS && options_read_percent(&job->options) == 100;
-    if (is_sliced(job) && crowd_reads && block_bytes(job) > HUGE_BLOCK_BYTES)
+    const bool many_threads_read =
+        job->options.threads >= MANY_THREADS && options_read_percent(&job->options) == 100;
+    if (is_sliced(job) && many_threads_read && block_bytes(job) > HUGE_BLOCK_BYTES)
         return 1;
     if (persists(job))
         return persistent_depth(job);
     if (is_sliced(job)) /* one block is cut while the last slices of another arrive */
         return 2;
-    if (crowd_reads && block_bytes(job) >= HUGE_BLOCK_BYTES)
+    if (many_threads_read && block_bytes(job) >= HUGE_BLOCK_BYTES)
         return 1;
     const bool launches = job->options.scatter || fills_link_by_kernel(job);
     return MAX(depth, launches ? KERNEL_FLIGHT_BYTES / MAX(block_bytes(job), 4 * KIB) : 0);

@@ -64,7 +64,7 @@ static uint32_t used_slots(const struct job *job, enum io_dir dir)
         return (uint32_t)MAX(div_round_up(job->script->resident_bytes, options->block_bytes),
                              depth);
     if (dir == IO_READ && options->verify)
-        return memory_is_on_gpu(options->memory) ? payload_checked_slots(depth) : depth;
+        return memory_is_on_gpu(options->memory) ? io_buffers_checked_slots(depth) : depth;
     if (dir == IO_READ)
         return read_percent > 0 ? depth : 0;
     if (read_percent == 100)

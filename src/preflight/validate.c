@@ -16,54 +16,55 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct review {
+struct validation {
     struct plan *plan;
     struct placer *placer;
     const struct gpu_inventory *inventory;
-    struct script_shelf *shelf;
+    struct script_cache *cache;
 };
 
-static bool check_gpu(const struct review *review, const struct job *job, struct error *error)
+static bool check_gpu(const struct validation *validation, const struct job *job,
+                      struct error *error)
 {
-    if (!job->uses_gpu || review->plan->command.dry_run ||
-        review->inventory->cuda_problem.status == STATUS_OK)
+    if (!job->uses_gpu || validation->plan->command.dry_run ||
+        validation->inventory->cuda_problem.status == STATUS_OK)
         return true;
-    *error = review->inventory->cuda_problem;
+    *error = validation->inventory->cuda_problem;
     error_prefix(error, "%s needs a GPU",
                  job_engine(job) && engine_uses_gpu(job_engine(job)) ? job->options.engine
                                                                      : "the job");
     return false;
 }
 
-static bool check_job(const struct review *review, struct job *job, struct error *error)
+static bool check_job(const struct validation *validation, struct job *job, struct error *error)
 {
     const struct engine_type *engine = job_engine(job),
                              *host = engine_find(job->options.host_engine);
-    return engine_check_available(engine, review->inventory, error) &&
+    return engine_check_available(engine, validation->inventory, error) &&
            (engine->route != ROUTE_BOUNCE ||
-            engine_check_available(host, review->inventory, error)) &&
-           (!job_does_io(job) || safety_choose_direct(job, &review->plan->arena, error));
+            engine_check_available(host, validation->inventory, error)) &&
+           (!job_does_io(job) || safety_choose_direct(job, &validation->plan->arena, error));
 }
 
-static bool check_cufile_limits(const struct review *review, const struct point *point,
+static bool check_cufile_limits(const struct validation *validation, const struct point *point,
                                 struct error *error)
 {
-    json_t *config = cufile_setup_config(point, review->inventory, error);
+    json_t *config = cufile_setup_config(point, validation->inventory, error);
     json_decref(config);
     return config != NULL;
 }
 
-static void warn_of_lost_gpu(const struct review *review, struct point *point)
+static void warn_of_lost_gpu(const struct validation *validation, struct point *point)
 {
     bool fell_back = false;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
         fell_back |= !job->uses_gpu && !job_engine(job) && job_may_need_gpu(job);
-    if (!fell_back || !review->inventory || !review->inventory->driver_is_broken)
+    if (!fell_back || !validation->inventory || !validation->inventory->driver_is_broken)
         return;
-    struct arena *arena = &review->plan->arena;
+    struct arena *arena = &validation->plan->arena;
     *ARENA_PUSH(arena, point->warnings, point->warning_count) = (struct point_warning){
         "gpu-broken", arena_printf(arena, "this measures host memory, since the GPU failed: %s",
-                                   review->inventory->cuda_problem.text)};
+                                   validation->inventory->cuda_problem.text)};
 }
 
 /* Files are told apart by their paths from here on, so one target gets one spelling. */
@@ -87,22 +88,23 @@ static void unify_targets(struct point *point)
 }
 
 /* A failure here skips the point. */
-static bool fit_point(const struct review *review, struct point *point, struct error *error)
+static bool fit_point(const struct validation *validation, struct point *point, struct error *error)
 {
-    struct arena *arena = &review->plan->arena;
+    struct arena *arena = &validation->plan->arena;
     struct job *const end = point->jobs + point->job_count;
     for (struct job *job = point->jobs; job < end; job++) {
-        resolve_gpu_use(job, placer_has_gpu(review->placer));
-        if (!check_gpu(review, job, error) || !script_prepare(job, review->shelf, arena, error))
+        resolve_gpu_use(job, placer_has_gpu(validation->placer));
+        if (!check_gpu(validation, job, error) ||
+            !script_prepare(job, validation->cache, arena, error))
             return false;
     }
-    if (!placer_place(review->placer, arena, point, error))
+    if (!placer_place(validation->placer, arena, point, error))
         return false;
-    warn_of_lost_gpu(review, point);
+    warn_of_lost_gpu(validation, point);
     for (struct job *job = point->jobs; job < end; job++)
         resolve_engine(job, arena);
     if (!point_check_rules(point, error) ||
-        (point_uses_cufile(point) && !check_cufile_limits(review, point, error)))
+        (point_uses_cufile(point) && !check_cufile_limits(validation, point, error)))
         return false;
     unify_targets(point);
     for (struct job *job = point->jobs; job < end; job++)
@@ -112,13 +114,13 @@ static bool fit_point(const struct review *review, struct point *point, struct e
     for (struct job *job = point->jobs; job < end; job++) {
         if (job->options.size_spread_percent)
             job_spread_sizes(job, arena);
-        if (!review->plan->command.dry_run && !check_job(review, job, error))
+        if (!validation->plan->command.dry_run && !check_job(validation, job, error))
             return false;
-        if (review->plan->command.dry_run && !engine_find(job->asked.engine) &&
+        if (validation->plan->command.dry_run && !engine_find(job->asked.engine) &&
             job_engine(job)->route == ROUTE_BOUNCE)
             job_note(job, arena, "engine bounce, or cuFile if a trial read goes peer to peer");
     }
-    return review->plan->command.dry_run ||
+    return validation->plan->command.dry_run ||
            (footprint_check_buffers(point, error) && descriptors_check(point, error));
 }
 
@@ -149,12 +151,13 @@ static bool check_target_names(struct plan *plan, struct point *point, struct er
 }
 
 /* Files in tmpfs count against a cgroup's memory limit, whatever space their mount has free. */
-static bool check_tmpfs_files(const struct plan *plan, const struct ledger *ledger,
+static bool check_tmpfs_files(const struct plan *plan, const struct file_plan *file_plan,
                               struct error *error)
 {
-    for (size_t i = 0; ledger->tmpfs_bytes > 0 && i < plan->point_count; i++)
+    for (size_t i = 0; file_plan->tmpfs_bytes > 0 && i < plan->point_count; i++)
         if (!plan->points[i].skip_reason &&
-            !footprint_check_host(&plan->points[i], ledger->host_ranks, ledger->tmpfs_bytes, error))
+            !footprint_check_host(&plan->points[i], file_plan->host_ranks, file_plan->tmpfs_bytes,
+                                  error))
             return false;
     return true;
 }
@@ -173,27 +176,27 @@ static bool none_can_run(const struct plan *plan, struct error *error)
     return false;
 }
 
-bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inventory *inventory,
-                 struct ledger *ledger, struct error *error)
+bool validate_plan(struct plan *plan, struct placer *placer, const struct gpu_inventory *inventory,
+                   struct file_plan *file_plan, struct error *error)
 {
-    struct script_shelf shelf = {0};
-    const struct review review = {plan, placer, inventory, &shelf};
+    struct script_cache cache = {0};
+    const struct validation validation = {plan, placer, inventory, &cache};
     size_t runnable = 0;
     for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
         if (!check_target_names(plan, point, error))
             return false;
         struct error reason;
-        if (!point->skip_reason && !fit_point(&review, point, &reason))
+        if (!point->skip_reason && !fit_point(&validation, point, &reason))
             point_skip(point, &plan->arena, &reason);
-        if (!point->skip_reason && !ledger_add_point(ledger, point, plan, error))
+        if (!point->skip_reason && !file_plan_add_point(file_plan, point, plan, error))
             return false;
         if (!point->skip_reason && !plan->command.dry_run &&
-            !(footprint_check_host(point, ledger->host_ranks, 0, &reason) &&
-              footprint_check_pinning(point, ledger->host_ranks, &reason)))
+            !(footprint_check_host(point, file_plan->host_ranks, 0, &reason) &&
+              footprint_check_pinning(point, file_plan->host_ranks, &reason)))
             point_skip(point, &plan->arena, &reason);
         runnable += !point->skip_reason;
     }
-    return runnable ? output_check_claims(error) && ledger_check_space(ledger, error) &&
-                          check_tmpfs_files(plan, ledger, error)
+    return runnable ? output_check_claims(error) && file_plan_check_space(file_plan, error) &&
+                          check_tmpfs_files(plan, file_plan, error)
                     : none_can_run(plan, error);
 }

@@ -6,5 +6,5 @@
 
 /* A point that cannot run is skipped. Fails on a refusal, or if no point is left. `inventory` is
  * NULL if no job may need a GPU. */
-bool review_plan(struct plan *plan, struct placer *placer, const struct gpu_inventory *inventory,
-                 struct ledger *ledger, struct error *error);
+bool validate_plan(struct plan *plan, struct placer *placer, const struct gpu_inventory *inventory,
+                   struct file_plan *file_plan, struct error *error);

@@ -36,7 +36,7 @@ struct position {
 
 static const struct direction {
     int threads, depth;
-    unsigned patience; /* the steps without a gain that end it */
+    unsigned timeout; /* the steps without a gain that end it */
 } directions[] = {
     {0, 1, 2},
     {1, 0, 2},
@@ -121,7 +121,7 @@ static bool walk(struct tuner *tuner, const struct search_grid *grid,
 {
     bool moved = false;
     struct position at = *best;
-    for (unsigned misses = 0; misses < direction->patience;) {
+    for (unsigned misses = 0; misses < direction->timeout;) {
         at.threads += (size_t)direction->threads;
         at.depth += (size_t)direction->depth; /* below 0 it wraps, and so leaves the grid */
         const json_t *measured = measure(tuner, grid, at);

@@ -6,38 +6,38 @@
 /* Spans in one launch, unless the depth is greater. */
 enum { LAUNCH_SPANS = 1024 };
 
-bool payload_open(struct payload *payload, const struct board *board, uint32_t worker,
-                  struct error *error)
+bool io_buffers_open(struct io_buffers *buffers, const struct run_shm *shm, uint32_t worker,
+                     struct error *error)
 {
-    const struct worker_orders *orders = board_orders(board, worker);
-    *payload = (struct payload){.block_bytes = orders->load.block_bytes,
-                                .scatter = orders->scatter,
-                                .draws = orders->load.draw_seed,
-                                .board = board,
-                                .orders = orders,
-                                .span_limit =
-                                    MAX(orders->depth, MIN(orders->slots[IO_WRITE], LAUNCH_SPANS))};
-    payload->start_bytes[IO_WRITE] = (uint64_t)orders->slots[IO_READ] * payload->block_bytes;
+    const struct worker_config *config = shm_worker_config(shm, worker);
+    *buffers = (struct io_buffers){
+        .block_bytes = config->workload.block_bytes,
+        .scatter = config->scatter,
+        .draws = config->workload.draw_seed,
+        .shm = shm,
+        .config = config,
+        .span_limit = MAX(config->depth, MIN(config->slots[IO_WRITE], LAUNCH_SPANS))};
+    buffers->start_bytes[IO_WRITE] = (uint64_t)config->slots[IO_READ] * buffers->block_bytes;
     for (int dir = 0; dir < IO_DIRS; dir++) {
-        payload->free_slots[dir] = slots_new(&payload->arena, orders->slots[dir]);
-        for (uint32_t slot = 1; orders->scatter && slot < orders->slots[dir]; slot += 2)
-            slots_take(&payload->free_slots[dir], slot);
+        buffers->free_slots[dir] = slots_new(&buffers->arena, config->slots[dir]);
+        for (uint32_t slot = 1; config->scatter && slot < config->slots[dir]; slot += 2)
+            slots_take(&buffers->free_slots[dir], slot);
     }
-    if (!orders->has_files)
+    if (!config->has_files)
         return true;
-    if (!buffer_alloc(&payload->buffer, orders->memory, orders_buffer_bytes(orders), error))
+    if (!buffer_alloc(&buffers->buffer, config->memory, config_buffer_bytes(config), error))
         return false;
-    if (!memory_is_on_gpu(orders->memory) || !(orders->verify || orders->slots[IO_WRITE]))
+    if (!memory_is_on_gpu(config->memory) || !(config->verify || config->slots[IO_WRITE]))
         return true;
-    payload->kernels =
-        gpu_pattern_open(&payload->buffer, payload->span_limit, payload->block_bytes, error);
-    return payload->kernels != NULL;
+    buffers->kernels =
+        gpu_pattern_open(&buffers->buffer, buffers->span_limit, buffers->block_bytes, error);
+    return buffers->kernels != NULL;
 }
 
-void payload_close(struct payload *payload)
+void io_buffers_close(struct io_buffers *buffers)
 {
-    if (payload->kernels)
-        gpu_pattern_close(payload->kernels);
-    buffer_free(&payload->buffer);
-    arena_free(&payload->arena);
+    if (buffers->kernels)
+        gpu_pattern_close(buffers->kernels);
+    buffer_free(&buffers->buffer);
+    arena_free(&buffers->arena);
 }

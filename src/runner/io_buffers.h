@@ -9,7 +9,7 @@
 #include "base/slots.h"
 #include "runner/run_shm.h"
 
-struct payload {
+struct io_buffers {
     struct buffer buffer;
     struct slots free_slots[IO_DIRS];
     uint32_t next_slot[IO_DIRS];
@@ -19,52 +19,52 @@ struct payload {
     uint64_t draws;
 
     struct arena arena;
-    const struct board *board;
-    const struct worker_orders *orders;
+    const struct run_shm *shm;
+    const struct worker_config *config;
     struct gpu_pattern *kernels; /* NULL for host memory */
     uint32_t span_limit;         /* of one fill or check */
 };
 
 /* How many read slots `--verify` needs on a GPU, where a check overlaps the next reads. */
-static inline uint32_t payload_checked_slots(uint32_t depth)
+static inline uint32_t io_buffers_checked_slots(uint32_t depth)
 {
     return 3 * depth;
 }
 
-/* Call payload_close after a failure too. */
-bool payload_open(struct payload *payload, const struct board *board, uint32_t worker,
-                  struct error *error);
-void payload_close(struct payload *payload);
+/* Call io_buffers_close after a failure too. */
+bool io_buffers_open(struct io_buffers *buffers, const struct run_shm *shm, uint32_t worker,
+                     struct error *error);
+void io_buffers_close(struct io_buffers *buffers);
 
-static inline uint32_t payload_take(struct payload *payload, enum io_dir dir)
+static inline uint32_t io_buffers_take(struct io_buffers *buffers, enum io_dir dir)
 {
-    const uint32_t slot = slots_take(&payload->free_slots[dir], payload->next_slot[dir]);
-    payload->next_slot[dir] =
-        payload->scatter
-            ? (uint32_t)(random_share(&payload->draws) * payload->free_slots[dir].count)
+    const uint32_t slot = slots_take(&buffers->free_slots[dir], buffers->next_slot[dir]);
+    buffers->next_slot[dir] =
+        buffers->scatter
+            ? (uint32_t)(random_share(&buffers->draws) * buffers->free_slots[dir].count)
             : slot + 1;
     return slot;
 }
 
-static inline void payload_give(struct payload *payload, enum io_dir dir, uint32_t slot)
+static inline void io_buffers_give(struct io_buffers *buffers, enum io_dir dir, uint32_t slot)
 {
-    slots_give(&payload->free_slots[dir], slot);
+    slots_give(&buffers->free_slots[dir], slot);
 }
 
-static inline uint64_t payload_offset(const struct payload *payload, enum io_dir dir, uint32_t slot)
+static inline uint64_t io_buffers_offset(const struct io_buffers *buffers, enum io_dir dir,
+                                         uint32_t slot)
 {
-    return payload->start_bytes[dir] + (uint64_t)slot * payload->block_bytes;
+    return buffers->start_bytes[dir] + (uint64_t)slot * buffers->block_bytes;
 }
 
 /* The request's place in the buffer and in its file's pattern, with no stamp. */
-static inline struct pattern_span payload_span(const struct payload *payload,
-                                               const struct io_request *request)
+static inline struct pattern_span io_buffers_span(const struct io_buffers *buffers,
+                                                  const struct io_request *request)
 {
-    const struct worker_orders *orders = payload->orders;
-    struct pattern pattern =
-        board_file(payload->board, orders->first_file + request->file)->pattern;
+    const struct worker_config *config = buffers->config;
+    struct pattern pattern = shm_file(buffers->shm, config->first_file + request->file)->pattern;
     if (pattern.kind == PATTERN_GDSIO)
-        pattern.file = orders->number;
+        pattern.file = config->number;
     return (struct pattern_span){.buffer_offset = request->buffer_offset,
                                  .file_offset = request->file_offset,
                                  .pattern = pattern,

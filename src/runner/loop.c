@@ -25,7 +25,7 @@ static int32_t make_requests(struct loop *loop, struct error *error)
     struct worker *worker = loop->worker;
     uint32_t count = 0;
     for (; worker->idle_count; count++) {
-        if (!load_next(&worker->load, &loop_idle_request(worker)->io)) {
+        if (!workload_next(&worker->workload, &loop_idle_request(worker)->io)) {
             loop->drained = true;
             break;
         }
@@ -39,7 +39,7 @@ static bool issue(struct loop *loop, struct error *error)
 {
     struct worker *worker = loop->worker;
     const int32_t made =
-        loop->plain ? make_requests(loop, error) : rhythm_make_requests(loop, error);
+        loop->plain ? make_requests(loop, error) : pacing_make_requests(loop, error);
     if (made <= 0)
         return made == 0;
     const uint32_t count = (uint32_t)made;
@@ -75,7 +75,7 @@ static bool explain_failure(const struct worker *worker, const struct io_request
         error_append(error, "; free some space, or lower --size");
     else if (code == EFBIG)
         error_append(error, "; raise `ulimit -f`, or lower --size");
-    else if (code == EOPNOTSUPP && worker->orders->poll == POLL_IO)
+    else if (code == EOPNOTSUPP && worker->config->poll == POLL_IO)
         error_append(error, "; this device has no poll queues, so leave out --poll io");
     return false;
 }
@@ -117,17 +117,17 @@ static void record(const struct loop *loop, const struct tally *tally)
  * those that were issued up to `lag` writes earlier too. */
 static bool verify_read(struct worker *worker, struct request *request, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
+    const struct worker_config *config = worker->config;
     const struct leg *leg = &worker->leg;
-    request->io.file %= orders->load.file_count;
-    struct pattern_span span = payload_span(&worker->payload, &request->io);
-    if (request->serial != NO_SERIAL && orders_check_each_pass(orders)) {
-        span.stamp = orders_stamp(orders, request->serial -
+    request->io.file %= config->workload.file_count;
+    struct pattern_span span = io_buffers_span(&worker->buffers, &request->io);
+    if (request->serial != NO_SERIAL && config_checks_each_pass(config)) {
+        span.stamp = config_stamp(config, request->serial -
                                               MIN(leg->lag, request->serial - leg->first_serial));
-        span.stamp.write &= orders->writes.cut_each_other ? UINT64_MAX : ~STAMP_SEAM_BIT;
+        span.stamp.write &= config->writes.cut_each_other ? UINT64_MAX : ~STAMP_SEAM_BIT;
         span.floor = leg->floor;
         span.plain_passes =
-            span.size_bytes < PATTERN_STAMPED_FROM_BYTES || orders->writes.hide_each_other;
+            span.size_bytes < PATTERN_STAMPED_FROM_BYTES || config->writes.hide_each_other;
     }
     return verify_span(&worker->verifier, request->io.file, &span, error);
 }
@@ -140,9 +140,9 @@ static bool retire(struct worker *worker, struct request *request, struct error 
         write_data_give(&worker->data, request->slot);
         return true;
     }
-    if (worker->orders->verify)
+    if (worker->config->verify)
         return verify_read(worker, request, error);
-    payload_give(&worker->payload, IO_READ, request->slot);
+    io_buffers_give(&worker->buffers, IO_READ, request->slot);
     return true;
 }
 
@@ -185,20 +185,20 @@ static uint64_t busy_ns(const struct worker *worker)
 /* The window changes under the requests in flight, so that it opens on a full queue. */
 static void enter_measurement_once_open(struct loop *loop)
 {
-    const uint64_t start_ns = counter_get(&loop->worker->board->start_ns[STAGE_MEASURE]),
+    const uint64_t start_ns = counter_get(&loop->worker->shm->start_ns[STAGE_MEASURE]),
                    old_start_ns = loop->window.start_ns;
     if (!start_ns || loop->now_ns < start_ns)
         return;
     loop->awaits_measurement = false;
-    loop->window = window_open(loop->worker, STAGE_MEASURE, loop->worker->orders->runtime_ns);
+    loop->window = window_open(loop->worker, STAGE_MEASURE, loop->worker->config->runtime_ns);
     loop->busy_before_ns = busy_ns(loop->worker);
-    rhythm_carry_over(loop, old_start_ns);
+    pacing_carry_over(loop, old_start_ns);
 }
 
 static bool reap(struct loop *loop, uint32_t min, struct error *error)
 {
     struct worker *worker = loop->worker;
-    const uint64_t due_ns = loop->plain ? UINT64_MAX : rhythm_deadline_ns(loop);
+    const uint64_t due_ns = loop->plain ? UINT64_MAX : pacing_deadline_ns(loop);
     const int32_t count =
         worker->ops->reap(worker->engine, worker->batch, min,
                           due_ns == UINT64_MAX ? due_ns : due_ns + loop->window.paused_ns, error);
@@ -215,15 +215,14 @@ static bool reap(struct loop *loop, uint32_t min, struct error *error)
 
 static bool is_called_off(const struct loop *loop)
 {
-    const struct board *board = loop->worker->board;
-    return board_stopping(board) ||
-           (atomic_load_explicit(&board->check_due, memory_order_relaxed) &&
-            !loop->window.reads_only);
+    const struct run_shm *shm = loop->worker->shm;
+    return shm_stopping(shm) || (atomic_load_explicit(&shm->check_due, memory_order_relaxed) &&
+                                 !loop->window.reads_only);
 }
 
 static bool fill_ahead(struct loop *loop, struct error *error)
 {
-    const bool ok = write_data_fill(&loop->worker->data, &loop->worker->load, error);
+    const bool ok = write_data_fill(&loop->worker->data, &loop->worker->workload, error);
     loop->now_ns = loop_clock_ns(loop);
     return ok;
 }
@@ -235,20 +234,20 @@ static bool turn(struct loop *loop, struct error *error)
     if (loop->awaits_measurement)
         enter_measurement_once_open(loop);
     loop->drained |=
-        (loop->now_ns >= loop->window.end_ns && !rhythm_goes_on(loop)) || is_called_off(loop);
+        (loop->now_ns >= loop->window.end_ns && !pacing_goes_on(loop)) || is_called_off(loop);
     if (!loop->drained && !issue(loop, error))
         return false;
-    const bool flying = worker->idle_count < worker->config.depth;
-    if (write_data_is_due(&worker->data, &worker->load) && !loop->drained &&
-        !loop->window.reads_only && (flying || !loop->rhythm.pauses))
+    const bool flying = worker->idle_count < worker->engine_config.depth;
+    if (write_data_is_due(&worker->data, &worker->workload) && !loop->drained &&
+        !loop->window.reads_only && (flying || !loop->pacing.pauses))
         return (!flying || reap(loop, 0, error)) && fill_ahead(loop, error);
-    return flying ? reap(loop, 1, error) : rhythm_rest(loop, error);
+    return flying ? reap(loop, 1, error) : pacing_rest(loop, error);
 }
 
 void loop_start(struct loop *loop, struct worker *worker, const struct window *window)
 {
     *loop = (struct loop){.worker = worker, .window = *window};
-    rhythm_start(loop);
+    pacing_start(loop);
 }
 
 bool loop_run(struct loop *loop, struct error *error)
@@ -259,10 +258,10 @@ bool loop_run(struct loop *loop, struct error *error)
     loop->now_ns = loop_clock_ns(loop);
     loop->busy_before_ns = busy_ns(worker);
     bool ok = true;
-    while (ok &&
-           !(loop->drained && worker->idle_count == worker->config.depth && !loop->rhythm.pauses))
+    while (ok && !(loop->drained && worker->idle_count == worker->engine_config.depth &&
+                   !loop->pacing.pauses))
         ok = turn(loop, error);
-    ok = ok && rhythm_end(loop, error);
+    ok = ok && pacing_end(loop, error);
     /* A spin may have been off the CPU, so this can be negative. */
     const int64_t worked_ns = (int64_t)(busy_ns(worker) - loop->busy_before_ns);
     counter_add(&loop->window.counters->busy_ns, (uint64_t)MAX(worked_ns, 0));

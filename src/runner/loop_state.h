@@ -5,7 +5,7 @@
 #include "runner/window.h"
 
 /* When the next request may go, in a load that does not simply keep its depth full. */
-struct rhythm {
+struct pacing {
     double due_ns;       /* from the window's start */
     double fixed_due_ns; /* the same, had the arrivals been fixed */
     uint64_t overtime_end_ns;
@@ -29,8 +29,8 @@ struct loop {
     uint64_t busy_before_ns;
     bool awaits_measurement; /* it warms up until the runner opens that window */
     bool drained;            /* no request is left to make */
-    bool plain;              /* it has no rhythm */
-    struct rhythm rhythm;
+    bool plain;              /* it has no pacing */
+    struct pacing pacing;
 };
 
 static inline uint64_t loop_clock_ns(const struct loop *loop)
@@ -50,14 +50,14 @@ static inline bool loop_add_request(struct loop *loop, uint32_t position, struct
     struct request *request = loop_idle_request(worker);
     if (request->io.dir == IO_WRITE && !loop->window.reads_only) {
         request->serial = worker->data.issued;
-        if (!write_data_take(&worker->data, &worker->load, &request->slot, error))
+        if (!write_data_take(&worker->data, &worker->workload, &request->slot, error))
             return false;
     } else {
         request->serial = request->io.dir == IO_WRITE ? worker->leg.next_serial++ : NO_SERIAL;
         request->io.dir = IO_READ;
-        request->slot = payload_take(&worker->payload, IO_READ);
+        request->slot = io_buffers_take(&worker->buffers, IO_READ);
     }
-    request->io.buffer_offset = payload_offset(&worker->payload, request->io.dir, request->slot);
+    request->io.buffer_offset = io_buffers_offset(&worker->buffers, request->io.dir, request->slot);
     worker->batch[position] = worker->idle[--worker->idle_count];
     return true;
 }

@@ -4,7 +4,7 @@
 
 void observe_open(struct worker *worker, struct trace_sink *sink)
 {
-    const uint32_t count = worker->orders->load.file_count;
+    const uint32_t count = worker->config->workload.file_count;
     worker->writer.sink = sink;
     worker->trace_files = sink ? arena_alloc(&worker->arena, count, sizeof(uint32_t)) : NULL;
     for (uint32_t i = 0; sink && i < count; i++)
@@ -13,7 +13,7 @@ void observe_open(struct worker *worker, struct trace_sink *sink)
 
 static void record(struct worker *worker, uint32_t file, struct trace_event event)
 {
-    uint32_t *number = &worker->trace_files[file % worker->orders->load.file_count];
+    uint32_t *number = &worker->trace_files[file % worker->config->workload.file_count];
     if (*number == TRACE_NO_FILE)
         *number = trace_writer_name(&worker->writer, worker_path(worker, file));
     event.file = *number;
@@ -32,12 +32,12 @@ void observe_submits(struct worker *worker, uint32_t count)
 {
     for (uint32_t i = 0; i < count && probes_attached(); i++)
         probe_submit(worker_path(worker, worker->batch[i]->file), worker->batch[i],
-                     worker->orders->gpu_index);
+                     worker->config->gpu_index);
 }
 
 void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns, uint64_t paused_ns)
 {
-    const struct worker_orders *orders = worker->orders;
+    const struct worker_config *config = worker->config;
     for (uint32_t i = 0; i < count; i++) {
         struct request whole = *(struct request *)worker->batch[i];
         const struct io_request *io = &whole.io;
@@ -48,7 +48,7 @@ void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
         request_make_whole(&whole);
         if (probes_attached())
             (failed ? probe_error : probe_complete)(worker_path(worker, io->file), io,
-                                                    orders->gpu_index, now_ns - whole.start_ns);
+                                                    config->gpu_index, now_ns - whole.start_ns);
         if (worker->writer.sink)
             record(worker, io->file,
                    (struct trace_event){.start_ns = whole.start_ns + paused_ns,
@@ -56,9 +56,9 @@ void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
                                         .offset_bytes = io->file_offset,
                                         .size_bytes = io->size_bytes,
                                         .result = io->result,
-                                        .gpu = (int8_t)orders->gpu_index,
+                                        .gpu = (int8_t)config->gpu_index,
                                         .op = io->dir == IO_READ ? TRACE_READ : TRACE_WRITE,
-                                        .api = (uint8_t)api_of(orders->engine),
+                                        .api = (uint8_t)api_of(config->engine),
                                         .buffer_unaligned = io->buffer_offset % (4 * KIB) != 0});
     }
 }

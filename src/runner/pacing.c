@@ -15,76 +15,76 @@ static const double ROUNDING_ERROR = 1e-6;
 
 static uint64_t next_due_ns(const struct loop *loop)
 {
-    return loop->window.start_ns + (uint64_t)loop->rhythm.due_ns;
+    return loop->window.start_ns + (uint64_t)loop->pacing.due_ns;
 }
 
 /* A trace that is paced has times instead. */
 static bool has_rate(const struct loop *loop)
 {
-    return loop->window.paced && loop->worker->orders->speed == 0;
+    return loop->window.paced && loop->worker->config->speed == 0;
 }
 
-static double gap_ns(const struct worker_orders *orders, uint32_t size_bytes)
+static double gap_ns(const struct worker_config *config, uint32_t size_bytes)
 {
-    const double by_count = orders->iops > 0 ? 1 / orders->iops : 0;
+    const double by_count = config->iops > 0 ? 1 / config->iops : 0;
     const double by_bytes =
-        orders->bytes_per_second > 0 ? size_bytes / orders->bytes_per_second : 0;
+        config->bytes_per_second > 0 ? size_bytes / config->bytes_per_second : 0;
     return MAX(by_count, by_bytes) * (double)NS_PER_SECOND;
 }
 
 static uint64_t fsync_period(const struct loop *loop)
 {
-    return loop->worker->orders->fsync_every ? loop->worker->orders->fsync_every : UINT64_MAX;
+    return loop->worker->config->fsync_every ? loop->worker->config->fsync_every : UINT64_MAX;
 }
 
 /* Reading back is no part of the workload, so it neither groups nor thinks. */
 static uint64_t transaction_units(const struct loop *loop)
 {
-    return loop->window.reads_only ? 0 : loop->worker->orders->transaction;
+    return loop->window.reads_only ? 0 : loop->worker->config->transaction;
 }
 
 /* A window of known length gets as many Poisson arrivals as it would fixed ones, or chance would
  * move the rate. Given their number they lie uniformly, so the next is the least of those left. */
 static void schedule_next(struct loop *loop, double fixed_gap_ns, double mean_gap_ns)
 {
-    struct rhythm *rhythm = &loop->rhythm;
-    rhythm->fixed_due_ns += fixed_gap_ns;
-    if (loop->worker->orders->arrival != ARRIVAL_POISSON) {
-        rhythm->due_ns = rhythm->fixed_due_ns;
+    struct pacing *pacing = &loop->pacing;
+    pacing->fixed_due_ns += fixed_gap_ns;
+    if (loop->worker->config->arrival != ARRIVAL_POISSON) {
+        pacing->due_ns = pacing->fixed_due_ns;
         return;
     }
     const double length_ns = (double)(loop->window.end_ns - loop->window.start_ns);
-    const double left = ceil((length_ns - rhythm->fixed_due_ns) / mean_gap_ns - ROUNDING_ERROR);
-    const double draw = log(1 - random_share(&rhythm->arrivals));
-    rhythm->due_ns =
-        left < 1 ? length_ns : rhythm->due_ns - (length_ns - rhythm->due_ns) * expm1(draw / left);
+    const double left = ceil((length_ns - pacing->fixed_due_ns) / mean_gap_ns - ROUNDING_ERROR);
+    const double draw = log(1 - random_share(&pacing->arrivals));
+    pacing->due_ns =
+        left < 1 ? length_ns : pacing->due_ns - (length_ns - pacing->due_ns) * expm1(draw / left);
 }
 
-void rhythm_start(struct loop *loop)
+void pacing_start(struct loop *loop)
 {
-    const struct worker_orders *orders = loop->worker->orders;
-    const struct load_shape *shape = &orders->load;
+    const struct worker_config *config = loop->worker->config;
+    const struct workload_shape *shape = &config->workload;
     const uint64_t unit_requests =
-        orders->reopens ? div_round_up(shape->size_bytes, shape->block_bytes) : 1;
-    loop->plain = !loop->window.paced && !orders->fsync_every && !orders->transaction &&
-                  !orders->reopens && !shape->scripted;
-    loop->rhythm =
-        (struct rhythm){.arrivals = ~shape->draw_seed, .writes_before_fsync = fsync_period(loop)};
+        config->reopens ? div_round_up(shape->size_bytes, shape->block_bytes) : 1;
+    loop->plain = !loop->window.paced && !config->fsync_every && !config->transaction &&
+                  !config->reopens && !shape->scripted;
+    loop->pacing =
+        (struct pacing){.arrivals = ~shape->draw_seed, .writes_before_fsync = fsync_period(loop)};
     const double mean_ns =
-        gap_ns(orders, shape->block_bytes) * (double)MAX(orders->transaction * unit_requests, 1);
+        gap_ns(config, shape->block_bytes) * (double)MAX(config->transaction * unit_requests, 1);
     if (has_rate(loop))
-        schedule_next(loop, orders->first_due * mean_ns, mean_ns);
+        schedule_next(loop, config->first_due * mean_ns, mean_ns);
 }
 
-void rhythm_carry_over(struct loop *loop, uint64_t old_start_ns)
+void pacing_carry_over(struct loop *loop, uint64_t old_start_ns)
 {
-    const struct worker_orders *orders = loop->worker->orders;
-    struct rhythm *rhythm = &loop->rhythm;
-    rhythm->due_ns = fmax(rhythm->due_ns - (double)(loop->window.start_ns - old_start_ns), 0);
-    rhythm->fixed_due_ns = orders->arrival == ARRIVAL_POISSON
-                               ? orders->first_due * gap_ns(orders, orders->load.block_bytes)
-                               : rhythm->due_ns;
-    for (uint32_t i = 0; i < orders->depth; i++)
+    const struct worker_config *config = loop->worker->config;
+    struct pacing *pacing = &loop->pacing;
+    pacing->due_ns = fmax(pacing->due_ns - (double)(loop->window.start_ns - old_start_ns), 0);
+    pacing->fixed_due_ns = config->arrival == ARRIVAL_POISSON
+                               ? config->first_due * gap_ns(config, config->workload.block_bytes)
+                               : pacing->due_ns;
+    for (uint32_t i = 0; i < config->depth; i++)
         loop->worker->requests[i].due_ns = loop->worker->requests[i].start_ns;
 }
 
@@ -95,7 +95,7 @@ static bool time_call(struct loop *loop, enum event event, file_call_t *call, ui
     const uint64_t start_ns = loop_clock_ns(loop);
     const bool ok = call(loop->worker, file, error);
     loop->done_ns = loop->now_ns = loop_clock_ns(loop);
-    counter_add(&loop->worker->counters->beats, 1);
+    counter_add(&loop->worker->counters->heartbeat, 1);
     if (ok && loop->window.events) {
         struct dir_counters *counters = &loop->window.events[event];
         histogram_record(&counters->latency, loop->now_ns - start_ns, 1);
@@ -111,100 +111,101 @@ static bool time_call(struct loop *loop, enum event event, file_call_t *call, ui
 static bool admits(struct loop *loop)
 {
     struct worker *worker = loop->worker;
-    struct rhythm *rhythm = &loop->rhythm;
-    const struct worker_orders *orders = worker->orders;
-    if (!load_has_next(&worker->load)) {
+    struct pacing *pacing = &loop->pacing;
+    const struct worker_config *config = worker->config;
+    if (!workload_has_next(&worker->workload)) {
         loop->drained = true;
         return false;
     }
-    if (orders->load.scripted) {
-        const struct script_step *step = load_next_step(&worker->load);
-        if ((orders->keeps_depths || step->op == STEP_SYNC) &&
-            orders->depth - worker->idle_count >= step->depth)
+    if (config->workload.scripted) {
+        const struct script_step *step = workload_next_step(&worker->workload);
+        if ((config->keeps_depths || step->op == STEP_SYNC) &&
+            config->depth - worker->idle_count >= step->depth)
             return false;
         if (loop->window.paced && !has_rate(loop))
-            rhythm->due_ns =
-                (double)(worker->load.passes_done * orders->span_ns + step->due_ns) / orders->speed;
+            pacing->due_ns =
+                (double)(worker->workload.passes_done * config->span_ns + step->due_ns) /
+                config->speed;
     }
     const uint64_t due_ns = next_due_ns(loop);
-    rhythm->awaits_time =
-        due_ns > loop->now_ns || (due_ns >= loop->window.end_ns && !rhythm->transaction.start_ns);
-    return !rhythm->awaits_time;
+    pacing->awaits_time =
+        due_ns > loop->now_ns || (due_ns >= loop->window.end_ns && !pacing->transaction.start_ns);
+    return !pacing->awaits_time;
 }
 
 /* All the requests of a transaction are due together. */
 static void note_request(struct loop *loop, struct request *request)
 {
-    const struct worker_orders *orders = loop->worker->orders;
-    struct rhythm *rhythm = &loop->rhythm;
+    const struct worker_config *config = loop->worker->config;
+    struct pacing *pacing = &loop->pacing;
     request->due_ns = next_due_ns(loop);
-    rhythm->last_file = request->io.file;
-    rhythm->ends_file = orders->reopens && load_at_end(&loop->worker->load);
+    pacing->last_file = request->io.file;
+    pacing->ends_file = config->reopens && workload_at_end(&loop->worker->workload);
     if (request->io.dir == IO_WRITE) {
-        rhythm->writes_before_fsync--;
-        rhythm->last_written_file = request->io.file;
+        pacing->writes_before_fsync--;
+        pacing->last_written_file = request->io.file;
     }
-    rhythm->transaction.bytes += request->io.size_bytes;
-    rhythm->transaction.units += !orders->reopens || rhythm->ends_file;
+    pacing->transaction.bytes += request->io.size_bytes;
+    pacing->transaction.units += !config->reopens || pacing->ends_file;
     const bool ends_transaction =
-        transaction_units(loop) && rhythm->transaction.units == transaction_units(loop);
-    rhythm->pauses = ends_transaction || rhythm->ends_file || rhythm->writes_before_fsync == 0;
+        transaction_units(loop) && pacing->transaction.units == transaction_units(loop);
+    pacing->pauses = ends_transaction || pacing->ends_file || pacing->writes_before_fsync == 0;
     if (!has_rate(loop))
         return;
-    rhythm->owed_ns += gap_ns(orders, request->io.size_bytes);
+    pacing->owed_ns += gap_ns(config, request->io.size_bytes);
     if (ends_transaction || !transaction_units(loop)) {
-        schedule_next(loop, rhythm->owed_ns, rhythm->owed_ns);
-        rhythm->owed_ns = 0;
+        schedule_next(loop, pacing->owed_ns, pacing->owed_ns);
+        pacing->owed_ns = 0;
     }
 }
 
-int32_t rhythm_make_requests(struct loop *loop, struct error *error)
+int32_t pacing_make_requests(struct loop *loop, struct error *error)
 {
     struct worker *worker = loop->worker;
-    const struct worker_orders *orders = worker->orders;
-    struct rhythm *rhythm = &loop->rhythm;
+    const struct worker_config *config = worker->config;
+    struct pacing *pacing = &loop->pacing;
     uint32_t count = 0;
-    rhythm->awaits_time = false;
-    while (worker->idle_count && !rhythm->pauses && admits(loop)) {
+    pacing->awaits_time = false;
+    while (worker->idle_count && !pacing->pauses && admits(loop)) {
         const struct script_step *step =
-            orders->load.scripted ? load_next_step(&worker->load) : NULL;
+            config->workload.scripted ? workload_next_step(&worker->workload) : NULL;
         struct request *request = loop_idle_request(worker);
-        load_next(&worker->load, &request->io);
+        workload_next(&worker->workload, &request->io);
         if (step && step->op == STEP_SYNC)
             return loop->window.reads_only ||
                            time_call(loop, EVENT_FSYNC, worker_fsync, step->file, error)
                        ? 0
                        : -1;
-        if (transaction_units(loop) && !rhythm->transaction.start_ns)
-            rhythm->transaction =
+        if (transaction_units(loop) && !pacing->transaction.start_ns)
+            pacing->transaction =
                 (struct transaction){.start_ns = loop_clock_ns(loop), .due_ns = next_due_ns(loop)};
-        if (orders->reopens && !worker_has_open(worker, request->io.file) &&
+        if (config->reopens && !worker_has_open(worker, request->io.file) &&
             !time_call(loop, EVENT_OPEN, worker_open_file, request->io.file, error))
             return -1;
         if (!loop_add_request(loop, count++, error))
             return -1;
-        if (step && orders->resident)
+        if (step && config->resident)
             request->io.buffer_offset = step->buffer_offset;
         note_request(loop, request);
     }
     return (int32_t)count;
 }
 
-bool rhythm_goes_on(struct loop *loop)
+bool pacing_goes_on(struct loop *loop)
 {
     const struct window *window = &loop->window;
-    struct rhythm *rhythm = &loop->rhythm;
-    if (!rhythm->overtime_end_ns)
-        rhythm->overtime_end_ns =
+    struct pacing *pacing = &loop->pacing;
+    if (!pacing->overtime_end_ns)
+        pacing->overtime_end_ns =
             loop->now_ns + (window->end_ns - window->start_ns) / OVERTIME_DIVISOR;
-    return rhythm->transaction.start_ns ||
+    return pacing->transaction.start_ns ||
            (window->paced && window->events && next_due_ns(loop) < window->end_ns &&
-            loop->now_ns < rhythm->overtime_end_ns);
+            loop->now_ns < pacing->overtime_end_ns);
 }
 
-uint64_t rhythm_deadline_ns(const struct loop *loop)
+uint64_t pacing_deadline_ns(const struct loop *loop)
 {
-    return loop->rhythm.awaits_time && !loop->drained ? next_due_ns(loop) : UINT64_MAX;
+    return loop->pacing.awaits_time && !loop->drained ? next_due_ns(loop) : UINT64_MAX;
 }
 
 /* Queues a batch on the simulated GPU, and returns when that will take it. */
@@ -215,7 +216,7 @@ static uint64_t hand_to_trainer(const struct loop *loop)
     do
         start_ns = MAX(free_ns, loop->now_ns);
     while (!atomic_compare_exchange_weak(&trainer->free_ns, &free_ns,
-                                         start_ns + loop->worker->orders->compute_ns));
+                                         start_ns + loop->worker->config->compute_ns));
     if (free_ns == 0)
         atomic_store(&trainer->first_ns, start_ns);
     else if (free_ns < loop->window.end_ns)
@@ -225,30 +226,30 @@ static uint64_t hand_to_trainer(const struct loop *loop)
 
 static void end_transaction(struct loop *loop)
 {
-    const struct worker_orders *orders = loop->worker->orders;
-    struct transaction *transaction = &loop->rhythm.transaction;
+    const struct worker_config *config = loop->worker->config;
+    struct transaction *transaction = &loop->pacing.transaction;
     if (loop->window.events)
         loop_count(loop, &loop->window.events[EVENT_TRANSACTION], transaction->start_ns,
                    transaction->due_ns, 1, transaction->bytes);
     *transaction = (struct transaction){0};
-    if (orders->compute_ns || orders->think_ns)
-        loop->rhythm.due_ns = (double)((orders->compute_ns ? hand_to_trainer(loop) : loop->now_ns) +
-                                       orders->think_ns - loop->window.start_ns);
+    if (config->compute_ns || config->think_ns)
+        loop->pacing.due_ns = (double)((config->compute_ns ? hand_to_trainer(loop) : loop->now_ns) +
+                                       config->think_ns - loop->window.start_ns);
 }
 
 static bool end_pause(struct loop *loop, struct error *error)
 {
-    struct rhythm *rhythm = &loop->rhythm;
-    rhythm->pauses = false;
-    if (rhythm->writes_before_fsync == 0) {
-        rhythm->writes_before_fsync = fsync_period(loop);
-        if (!time_call(loop, EVENT_FSYNC, worker_fsync, rhythm->last_written_file, error))
+    struct pacing *pacing = &loop->pacing;
+    pacing->pauses = false;
+    if (pacing->writes_before_fsync == 0) {
+        pacing->writes_before_fsync = fsync_period(loop);
+        if (!time_call(loop, EVENT_FSYNC, worker_fsync, pacing->last_written_file, error))
             return false;
     }
-    if (rhythm->ends_file &&
-        !time_call(loop, EVENT_CLOSE, worker_close_file, rhythm->last_file, error))
+    if (pacing->ends_file &&
+        !time_call(loop, EVENT_CLOSE, worker_close_file, pacing->last_file, error))
         return false;
-    if (transaction_units(loop) && rhythm->transaction.units == transaction_units(loop))
+    if (transaction_units(loop) && pacing->transaction.units == transaction_units(loop))
         end_transaction(loop);
     return true;
 }
@@ -260,7 +261,7 @@ static void await_time(struct loop *loop)
         const struct timespec nap =
             to_timespec(MIN(until_ns - WAKE_EARLY_NS - loop->now_ns, LONGEST_SLEEP_NS));
         nanosleep(&nap, NULL);
-        counter_add(&loop->worker->counters->beats, 1);
+        counter_add(&loop->worker->counters->heartbeat, 1);
         loop->now_ns = loop_clock_ns(loop);
         return;
     }
@@ -269,18 +270,18 @@ static void await_time(struct loop *loop)
     loop->worker->counters->report.spun_ns += loop->now_ns - before_ns;
 }
 
-bool rhythm_rest(struct loop *loop, struct error *error)
+bool pacing_rest(struct loop *loop, struct error *error)
 {
-    if (loop->rhythm.pauses)
+    if (loop->pacing.pauses)
         return end_pause(loop, error);
-    if (rhythm_deadline_ns(loop) != UINT64_MAX)
+    if (pacing_deadline_ns(loop) != UINT64_MAX)
         await_time(loop);
     return true;
 }
 
-bool rhythm_end(struct loop *loop, struct error *error)
+bool pacing_end(struct loop *loop, struct error *error)
 {
-    const uint32_t file = loop->rhythm.last_file;
-    return !loop->worker->orders->reopens || !worker_has_open(loop->worker, file) ||
+    const uint32_t file = loop->pacing.last_file;
+    return !loop->worker->config->reopens || !worker_has_open(loop->worker, file) ||
            time_call(loop, EVENT_CLOSE, worker_close_file, file, error);
 }

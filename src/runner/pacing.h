@@ -3,18 +3,18 @@
 
 #include "runner/loop_state.h"
 
-void rhythm_start(struct loop *loop);
+void pacing_start(struct loop *loop);
 /* After the window has changed from one that began at `old_start_ns`. Arrivals go on as they were
  * due, but none is overdue. */
-void rhythm_carry_over(struct loop *loop, uint64_t old_start_ns);
+void pacing_carry_over(struct loop *loop, uint64_t old_start_ns);
 /* Fills the batch with the requests that may go now, and returns how many, or -1. */
-int32_t rhythm_make_requests(struct loop *loop, struct error *error);
+int32_t pacing_make_requests(struct loop *loop, struct error *error);
 /* Past the window's end. A transaction that has begun is finished, and requests that are overdue
  * are still made for a while, or the slowest would be the ones left out. */
-bool rhythm_goes_on(struct loop *loop);
+bool pacing_goes_on(struct loop *loop);
 /* When the next request may go; UINT64_MAX if it waits for a completion. */
-uint64_t rhythm_deadline_ns(const struct loop *loop);
+uint64_t pacing_deadline_ns(const struct loop *loop);
 /* With nothing in flight: does what the pause was for, or waits for the next request's time. */
-bool rhythm_rest(struct loop *loop, struct error *error);
+bool pacing_rest(struct loop *loop, struct error *error);
 /* After the last request. */
-bool rhythm_end(struct loop *loop, struct error *error);
+bool pacing_end(struct loop *loop, struct error *error);

@@ -32,12 +32,12 @@ static bool check_step(struct check *check, const struct script_step *step, stru
     if (got != step->size_bytes)
         return fail(error, STATUS_FAILED, "reading %s again, at offset %" PRIu64 ": %s", path,
                     step->file_offset, got < 0 ? strerror(errno) : "the file ends there");
-    if (!buffer_read(&worker->payload.buffer, step->buffer_offset, check->found, step->size_bytes,
+    if (!buffer_read(&worker->buffers.buffer, step->buffer_offset, check->found, step->size_bytes,
                      error))
         return false;
     if (memcmp(check->expected, check->found, step->size_bytes) == 0) {
         counter_add(&worker->counters->verified_bytes, step->size_bytes);
-        counter_add(&worker->counters->beats, 1);
+        counter_add(&worker->counters->heartbeat, 1);
         return true;
     }
     uint32_t at = 0;
@@ -50,14 +50,14 @@ static bool check_step(struct check *check, const struct script_step *step, stru
 
 bool worker_check_resident(struct worker *worker, struct error *error)
 {
-    const struct load_shape *shape = &worker->load.shape;
+    const struct workload_shape *shape = &worker->workload.shape;
     struct check check = {.worker = worker,
                           .fd = -1,
                           .expected = arena_alloc(&worker->arena, shape->block_bytes, 1),
                           .found = arena_alloc(&worker->arena, shape->block_bytes, 1)};
     bool ok = true;
     for (uint64_t i = 0;
-         ok && i < MIN(worker->load.made, shape->step_count) && !board_stopping(worker->board); i++)
+         ok && i < MIN(worker->workload.made, shape->step_count) && !shm_stopping(worker->shm); i++)
         ok = check_step(&check, &shape->steps[i], error);
     if (check.fd >= 0)
         close(check.fd);

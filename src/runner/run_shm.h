@@ -1,5 +1,6 @@
 /*
- * The memory that a supervisor and its runner share: the orders for one run, and its counters.
+ * The memory that a supervisor and its runner share: the configuration for one run, and its
+ * counters.
  *
  * It is an unnamed file, so nothing is left however either process ends, and what a runner had
  * measured is still there after it has crashed. It holds offsets, never pointers.
@@ -30,9 +31,9 @@ struct write_traits {
     bool hide_each_other; /* one that is too short for a stamp may cover such a cell */
 };
 
-struct worker_orders {
-    struct load_shape load;
-    uint64_t mix_at, steps_at, sizes_at; /* where the load's arrays lie on the board */
+struct worker_config {
+    struct workload_shape workload;
+    uint64_t mix_at, steps_at, sizes_at; /* where the load's arrays lie on the shared memory */
     uint32_t number;                     /* among all the workers of the point */
     uint32_t first_file;
     int32_t cpu, node;
@@ -75,7 +76,7 @@ struct worker_orders {
     bool resident, checks_resident; /* each step has a place of its own in the buffer */
 };
 
-struct file_orders {
+struct file_config {
     uint64_t path_at;
     struct pattern pattern;
 };
@@ -108,7 +109,7 @@ struct stage_counters {
 };
 
 struct worker_counters {
-    alignas(128) counter_t beats; /* moves while the worker lives but completes nothing */
+    alignas(128) counter_t heartbeat; /* moves while the worker lives but completes nothing */
     counter_t verified_bytes;
     int32_t buffer_node; /* UNPLACED if unknown, or on a GPU */
     struct engine_report report;
@@ -127,8 +128,8 @@ static inline struct stage_counters *counters_of_stage(struct worker_counters *c
 /* How the error of a worker begins whose fsync failed. */
 #define FSYNC_FAILURE "fsync "
 
-struct board {
-    /* Orders */
+struct run_shm {
+    /* Configuration */
     size_t size_bytes;
     bool inventory_only;
     uint32_t worker_count, file_count;
@@ -165,80 +166,81 @@ struct board {
     struct gpu_inventory inventory;
 };
 
-static inline void *board_at(const struct board *board, uint64_t offset)
+static inline void *shm_at(const struct run_shm *shm, uint64_t offset)
 {
-    return (char *)board + offset;
+    return (char *)shm + offset;
 }
 
-static inline struct worker_orders *board_orders(const struct board *board, uint32_t worker)
+static inline struct worker_config *shm_worker_config(const struct run_shm *shm, uint32_t worker)
 {
-    return (struct worker_orders *)board_at(board, board->workers_at) + worker;
+    return (struct worker_config *)shm_at(shm, shm->workers_at) + worker;
 }
 
-static inline struct file_orders *board_file(const struct board *board, uint32_t file)
+static inline struct file_config *shm_file(const struct run_shm *shm, uint32_t file)
 {
-    return (struct file_orders *)board_at(board, board->files_at) + file;
+    return (struct file_config *)shm_at(shm, shm->files_at) + file;
 }
 
-static inline struct worker_counters *board_counters(const struct board *board, uint32_t worker)
+static inline struct worker_counters *shm_counters(const struct run_shm *shm, uint32_t worker)
 {
-    return (struct worker_counters *)board_at(board, board->counters_at) + worker;
+    return (struct worker_counters *)shm_at(shm, shm->counters_at) + worker;
 }
 
-static inline bool board_stopping(const struct board *board)
+static inline bool shm_stopping(const struct run_shm *shm)
 {
-    return atomic_load_explicit(&board->stop, memory_order_relaxed);
+    return atomic_load_explicit(&shm->stop, memory_order_relaxed);
 }
 
-static inline void board_stop_clock(struct board *board, enum stage stage, uint64_t at_ns)
+static inline void shm_stop_clock(struct run_shm *shm, enum stage stage, uint64_t at_ns)
 {
-    board->lag_ns[stage] = -(int64_t)at_ns;
+    shm->lag_ns[stage] = -(int64_t)at_ns;
 }
 
 /* Returns the lag. Of several callers, the first sets it. */
-static inline uint64_t board_resume_clock(struct board *board, enum stage stage, uint64_t now_ns)
+static inline uint64_t shm_resume_clock(struct run_shm *shm, enum stage stage, uint64_t now_ns)
 {
-    int64_t lag_ns = board->lag_ns[stage];
+    int64_t lag_ns = shm->lag_ns[stage];
     if (lag_ns < 0)
-        atomic_compare_exchange_strong(&board->lag_ns[stage], &lag_ns, (int64_t)now_ns + lag_ns);
-    return (uint64_t)board->lag_ns[stage];
+        atomic_compare_exchange_strong(&shm->lag_ns[stage], &lag_ns, (int64_t)now_ns + lag_ns);
+    return (uint64_t)shm->lag_ns[stage];
 }
 
 /* A time of the machine's clock on the stage's, which leaves out the pauses for checks. */
-static inline uint64_t board_stage_time_ns(const struct board *board, enum stage stage,
-                                           uint64_t now_ns)
+static inline uint64_t shm_stage_time_ns(const struct run_shm *shm, enum stage stage,
+                                         uint64_t now_ns)
 {
-    const int64_t lag_ns = board->lag_ns[stage];
+    const int64_t lag_ns = shm->lag_ns[stage];
     return lag_ns < 0 ? (uint64_t)-lag_ns : now_ns - MIN((uint64_t)lag_ns, now_ns);
 }
 
 /* Keeps the first failure, and stops the run. `worker` is UNPLACED for the runner itself. */
-static inline void board_fail(struct board *board, int32_t worker, const struct error *error)
+static inline void shm_fail(struct run_shm *shm, int32_t worker, const struct error *error)
 {
-    if (atomic_fetch_add(&board->failures, 1) == 0) {
-        board->error = *error;
-        board->failed_worker = worker;
-        board->error_written = true;
+    if (atomic_fetch_add(&shm->failures, 1) == 0) {
+        shm->error = *error;
+        shm->failed_worker = worker;
+        shm->error_written = true;
     }
-    board->stop = true;
+    shm->stop = true;
 }
 
-static inline bool orders_open_loop(const struct worker_orders *orders)
+static inline bool config_is_open_loop(const struct worker_config *config)
 {
-    return orders->iops > 0 || orders->bytes_per_second > 0 || orders->speed > 0;
+    return config->iops > 0 || config->bytes_per_second > 0 || config->speed > 0;
 }
 
-static inline bool orders_check_each_pass(const struct worker_orders *orders)
+static inline bool config_checks_each_pass(const struct worker_config *config)
 {
-    return orders->verify && orders->stamp.data_seed;
+    return config->verify && config->stamp.data_seed;
 }
 
-static inline struct stamp orders_stamp(const struct worker_orders *orders, uint64_t serial)
+static inline struct stamp config_stamp(const struct worker_config *config, uint64_t serial)
 {
-    return (struct stamp){orders->stamp.data_seed, orders->stamp.write + serial};
+    return (struct stamp){config->stamp.data_seed, config->stamp.write + serial};
 }
 
-static inline uint64_t orders_buffer_bytes(const struct worker_orders *orders)
+static inline uint64_t config_buffer_bytes(const struct worker_config *config)
 {
-    return ((uint64_t)orders->slots[IO_READ] + orders->slots[IO_WRITE]) * orders->load.block_bytes;
+    return ((uint64_t)config->slots[IO_READ] + config->slots[IO_WRITE]) *
+           config->workload.block_bytes;
 }

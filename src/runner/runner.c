@@ -34,18 +34,18 @@ static void *work(void *argument)
     struct thread *thread = argument;
     struct worker *worker = &thread->worker;
     struct runner *runner = thread->runner;
-    struct board *board = runner->board;
+    struct run_shm *shm = runner->shm;
     struct error error;
     prctl(PR_SET_NAME, "gpuio-worker");
     prctl(PR_SET_TIMERSLACK, 1L);
-    observe_open(worker, board->trace.path[0] ? &runner->sink : NULL);
+    observe_open(worker, shm->trace.path[0] ? &runner->sink : NULL);
     /* Pinned last: a thread that a library starts would inherit the one CPU. The memory is placed
      * by policy, which needs no pinning. */
-    if (!worker_open(worker, &error) || !pin(runner, worker->orders->cpu, &error))
-        board_fail(board, (int32_t)worker->index, &error);
-    counter_add(&worker->counters->beats, 1);
+    if (!worker_open(worker, &error) || !pin(runner, worker->config->cpu, &error))
+        shm_fail(shm, (int32_t)worker->index, &error);
+    counter_add(&worker->counters->heartbeat, 1);
     runner_serve_tasks(runner, worker);
-    if (!board->failures)
+    if (!shm->failures)
         worker_close(worker);
     return NULL;
 }
@@ -57,36 +57,36 @@ static void name_descriptor(const char *variable, int fd)
     setenv(variable, path, 1);
 }
 
-static bool start_cufile(struct board *board, struct error *error)
+static bool start_cufile(struct run_shm *shm, struct error *error)
 {
-    name_descriptor("CUFILE_ENV_PATH_JSON", board->cufile_config_fd);
-    name_descriptor("CUFILE_LOGFILE_PATH", board->cufile_log_fd);
-    if (board->observe_path)
-        nvidia_fs_count_into(&board->nvfs);
-    if (!gds_start(board->observe_path, error))
+    name_descriptor("CUFILE_ENV_PATH_JSON", shm->cufile_config_fd);
+    name_descriptor("CUFILE_LOGFILE_PATH", shm->cufile_log_fd);
+    if (shm->observe_path)
+        nvidia_fs_count_into(&shm->nvfs);
+    if (!gds_start(shm->observe_path, error))
         return false;
-    board->cufile_log_start = lseek(board->cufile_log_fd, 0, SEEK_END);
+    shm->cufile_log_start = lseek(shm->cufile_log_fd, 0, SEEK_END);
     char *settings = gds_settings();
-    snprintf(board->cufile_settings, sizeof board->cufile_settings, "%s", settings);
+    snprintf(shm->cufile_settings, sizeof shm->cufile_settings, "%s", settings);
     free(settings);
-    board->paths_known = true;
-    runner_publish_paths(board);
+    shm->paths_known = true;
+    runner_publish_paths(shm);
     return true;
 }
 
 /* Here, on a thread that is not pinned, since the libraries start threads of their own. */
-static bool start_gpus(struct board *board, struct error *error)
+static bool start_gpus(struct run_shm *shm, struct error *error)
 {
-    if (board->visible_gpus[0])
-        setenv("CUDA_VISIBLE_DEVICES", board->visible_gpus, 1);
+    if (shm->visible_gpus[0])
+        setenv("CUDA_VISIBLE_DEVICES", shm->visible_gpus, 1);
     setenv("CUDA_CACHE_DISABLE", "1", 0); /* or the driver leaves compiled kernels in ~/.nv */
     bool started = false;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        const struct worker_orders *orders = board_orders(board, i);
-        if (orders->uses_gpu && !((started || gpu_start(error)) && gpu_bind(orders->gpu, error)))
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        const struct worker_config *config = shm_worker_config(shm, i);
+        if (config->uses_gpu && !((started || gpu_start(error)) && gpu_bind(config->gpu, error)))
             return false;
-        started |= orders->uses_gpu;
-        counter_add(&board_counters(board, i)->beats, 1);
+        started |= config->uses_gpu;
+        counter_add(&shm_counters(shm, i)->heartbeat, 1);
     }
     return true;
 }
@@ -105,15 +105,15 @@ static bool load_topology(struct runner *runner, struct error *error)
 
 static bool start_threads(struct runner *runner, struct thread *threads, struct error *error)
 {
-    struct board *board = runner->board;
+    struct run_shm *shm = runner->shm;
     runner->threads = threads;
     runner_make_gates(runner);
-    for (uint32_t i = 0; i < board->worker_count; i++) {
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
         threads[i] = (struct thread){.runner = runner,
-                                     .worker = {.board = board,
+                                     .worker = {.shm = shm,
                                                 .index = i,
-                                                .orders = board_orders(board, i),
-                                                .counters = board_counters(board, i)}};
+                                                .config = shm_worker_config(shm, i),
+                                                .counters = shm_counters(shm, i)}};
         const int code = pthread_create(&threads[i].id, NULL, work, &threads[i]);
         if (code != 0)
             return fail(error, STATUS_FAILED,
@@ -126,41 +126,40 @@ static bool start_threads(struct runner *runner, struct thread *threads, struct 
 /* After a failure here, threads that wait on the runner end with the process. */
 static bool run(struct runner *runner, struct thread *threads, struct error *error)
 {
-    struct board *board = runner->board;
-    if (!load_topology(runner, error) || !start_gpus(board, error))
+    struct run_shm *shm = runner->shm;
+    if (!load_topology(runner, error) || !start_gpus(shm, error))
         return false;
-    if (board->trace.path[0] && !trace_sink_open(&runner->sink, &board->trace))
-        return fail(error, STATUS_FAILED, "cannot add to the trace %s: %s", board->trace.path,
+    if (shm->trace.path[0] && !trace_sink_open(&runner->sink, &shm->trace))
+        return fail(error, STATUS_FAILED, "cannot add to the trace %s: %s", shm->trace.path,
                     strerror(errno));
     const uint64_t start_ns = clock_ns();
-    if ((board->uses_cufile && !start_cufile(board, error)) ||
-        !start_threads(runner, threads, error))
+    if ((shm->uses_cufile && !start_cufile(shm, error)) || !start_threads(runner, threads, error))
         return false;
     runner_do_stages(runner, start_ns);
-    for (uint32_t i = 0; i < board->worker_count; i++)
+    for (uint32_t i = 0; i < shm->worker_count; i++)
         pthread_join(threads[i].id, NULL);
-    if (board->uses_cufile && !board->failures)
+    if (shm->uses_cufile && !shm->failures)
         gds_stop();
     return true;
 }
 
-static struct board *attach(const char *descriptor)
+static struct run_shm *attach(const char *descriptor)
 {
     const int fd = (int)strtol(descriptor, NULL, 10);
     struct stat info;
-    void *board = fstat(fd, &info) == 0 && (size_t)info.st_size >= sizeof(struct board)
-                      ? mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                      : MAP_FAILED;
-    return board == MAP_FAILED ? NULL : board;
+    void *shm = fstat(fd, &info) == 0 && (size_t)info.st_size >= sizeof(struct run_shm)
+                    ? mmap(NULL, (size_t)info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                    : MAP_FAILED;
+    return shm == MAP_FAILED ? NULL : shm;
 }
 
 enum status runner_main(int argc, char **argv)
 {
     static struct runner runner;
     static struct thread threads[WORKER_LIMIT];
-    runner.board = argc == 3 ? attach(argv[1]) : NULL;
+    runner.shm = argc == 3 ? attach(argv[1]) : NULL;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!runner.board || getppid() != runner.board->supervisor_pid)
+    if (!runner.shm || getppid() != runner.shm->supervisor_pid)
         return STATUS_USAGE;
     runner.socket = (int)strtol(argv[2], NULL, 10);
     prctl(PR_SET_NAME, RUNNER_NAME);
@@ -170,11 +169,11 @@ enum status runner_main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &files);
 
     struct error error;
-    if (runner.board->inventory_only) {
-        gpu_inventory_take(&runner.board->inventory);
+    if (runner.shm->inventory_only) {
+        gpu_inventory_take(&runner.shm->inventory);
         runner_announce(&runner, NEWS_STAGE_ENDED);
     } else if (!run(&runner, threads, &error)) {
-        board_fail(runner.board, UNPLACED, &error);
+        shm_fail(runner.shm, UNPLACED, &error);
     }
     return STATUS_OK;
 }

@@ -10,14 +10,14 @@
 
 void runner_make_gates(struct runner *runner)
 {
-    const struct board *board = runner->board;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        runner->keeper_count += board_orders(board, i)->keeps_queue;
-        runner->checks_each_pass |= orders_check_each_pass(board_orders(board, i));
+    const struct run_shm *shm = runner->shm;
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        runner->keeper_count += shm_worker_config(shm, i)->keeps_queue;
+        runner->checks_each_pass |= config_checks_each_pass(shm_worker_config(shm, i));
     }
-    pthread_barrier_init(&runner->gate_of_all, NULL, board->worker_count + 1);
+    pthread_barrier_init(&runner->gate_of_all, NULL, shm->worker_count + 1);
     pthread_barrier_init(&runner->gate_of_others, NULL,
-                         board->worker_count - runner->keeper_count + 1);
+                         shm->worker_count - runner->keeper_count + 1);
     sem_init(&runner->done, 0, 0);
     sem_init(&runner->returned, 0, 0);
 }
@@ -25,7 +25,7 @@ void runner_make_gates(struct runner *runner)
 /* A worker that has failed still meets the others for each task, so that none waits for ever. */
 void runner_serve_tasks(struct runner *runner, struct worker *worker)
 {
-    struct board *board = runner->board;
+    struct run_shm *shm = runner->shm;
     struct error error;
     sem_post(&runner->done);
     for (pthread_barrier_t *gate = &runner->gate_of_all;;) {
@@ -33,26 +33,26 @@ void runner_serve_tasks(struct runner *runner, struct worker *worker)
         const struct task task = runner->task;
         if (!task.call)
             break;
-        const bool leaves = worker->orders->keeps_queue && task.call == worker_run;
+        const bool leaves = worker->config->keeps_queue && task.call == worker_run;
         if (leaves)
             sem_post(&runner->done);
-        if (!board_stopping(board) && !task.call(worker, task.stage, &error))
-            board_fail(board, (int32_t)worker->index, &error);
+        if (!shm_stopping(shm) && !task.call(worker, task.stage, &error))
+            shm_fail(shm, (int32_t)worker->index, &error);
         sem_post(leaves ? &runner->returned : &runner->done);
         gate = leaves ? &runner->gate_of_all : task.next_gate;
     }
 }
 
-void runner_publish_paths(struct board *board)
+void runner_publish_paths(struct run_shm *shm)
 {
     uint64_t counts[PATH_COUNTS];
-    if (!board->paths_known)
+    if (!shm->paths_known)
         return;
-    if (!gds_count_paths(counts, &board->paths_problem))
-        board->paths_known = false;
+    if (!gds_count_paths(counts, &shm->paths_problem))
+        shm->paths_known = false;
     else
         for (int i = 0; i < PATH_COUNTS; i++)
-            counter_set(&board->paths[i], counts[i]);
+            counter_set(&shm->paths[i], counts[i]);
 }
 
 static void await_workers(struct runner *runner, sem_t *posts, uint32_t count)
@@ -64,7 +64,7 @@ static void await_workers(struct runner *runner, sem_t *posts, uint32_t count)
         if (sem_timedwait(posts, &limit) == 0)
             count--;
         else
-            runner_publish_paths(runner->board);
+            runner_publish_paths(runner->shm);
     }
 }
 
@@ -76,7 +76,7 @@ static void do_task(struct runner *runner, worker_task_t *call, enum stage stage
     runner->task = (struct task){
         call, stage, runner->away_count ? &runner->gate_of_others : &runner->gate_of_all};
     pthread_barrier_wait(away_count ? &runner->gate_of_others : &runner->gate_of_all);
-    await_workers(runner, &runner->done, call ? runner->board->worker_count - away_count : 0);
+    await_workers(runner, &runner->done, call ? runner->shm->worker_count - away_count : 0);
     await_workers(runner, &runner->returned, runner->away_count ? 0 : away_count);
 }
 
@@ -88,43 +88,43 @@ static uint64_t timeval_ns(struct timeval time)
 void runner_announce(const struct runner *runner, enum runner_news news)
 {
     uint8_t byte = (uint8_t)news;
-    runner_publish_paths(runner->board);
+    runner_publish_paths(runner->shm);
     if (send(runner->socket, &byte, 1, MSG_NOSIGNAL) != 1 || recv(runner->socket, &byte, 1, 0) != 1)
-        runner->board->stop = true;
+        runner->shm->stop = true;
 }
 
 /* CPU time is the whole process's: cuFile and io_uring have threads of their own. */
 static void measure_leg(struct runner *runner)
 {
-    struct board *board = runner->board;
+    struct run_shm *shm = runner->shm;
     struct rusage before, after;
     getrusage(RUSAGE_SELF, &before);
     const uint64_t start_ns = clock_ns();
-    if (runner->away_count && !board_stopping(board))
-        counter_set(&board->start_ns[STAGE_MEASURE], start_ns);
+    if (runner->away_count && !shm_stopping(shm))
+        counter_set(&shm->start_ns[STAGE_MEASURE], start_ns);
     do_task(runner, worker_run, STAGE_MEASURE);
     getrusage(RUSAGE_SELF, &after);
-    counter_add(&board->user_ns, timeval_ns(after.ru_utime) - timeval_ns(before.ru_utime));
-    counter_add(&board->system_ns, timeval_ns(after.ru_stime) - timeval_ns(before.ru_stime));
-    counter_add(&board->cpu_window_ns, clock_ns() - start_ns);
+    counter_add(&shm->user_ns, timeval_ns(after.ru_utime) - timeval_ns(before.ru_utime));
+    counter_add(&shm->system_ns, timeval_ns(after.ru_stime) - timeval_ns(before.ru_stime));
+    counter_add(&shm->cpu_window_ns, clock_ns() - start_ns);
 }
 
 static void sync_files(struct runner *runner, enum stage stage)
 {
     const uint64_t start_ns = clock_ns();
     do_task(runner, worker_sync, stage);
-    if (stage != STAGE_WARMUP && !board_stopping(runner->board))
-        counter_add(&runner->board->sync_ns, clock_ns() - start_ns);
+    if (stage != STAGE_WARMUP && !shm_stopping(runner->shm))
+        counter_add(&runner->shm->sync_ns, clock_ns() - start_ns);
 }
 
 /* Stops the stage's clock at the last completion of the task that has just ended. */
 static uint64_t stop_clock(const struct runner *runner, enum stage stage, uint64_t earliest_ns)
 {
-    struct board *board = runner->board;
-    uint64_t at_ns = MAX(counter_get(&board->start_ns[stage]), earliest_ns);
-    for (uint32_t i = 0; i < board->worker_count; i++)
+    struct run_shm *shm = runner->shm;
+    uint64_t at_ns = MAX(counter_get(&shm->start_ns[stage]), earliest_ns);
+    for (uint32_t i = 0; i < shm->worker_count; i++)
         at_ns = MAX(at_ns, runner->threads[i].worker.last_done_ns);
-    board_stop_clock(board, stage, at_ns);
+    shm_stop_clock(shm, stage, at_ns);
     return at_ns;
 }
 
@@ -132,10 +132,10 @@ static uint64_t stop_clock(const struct runner *runner, enum stage stage, uint64
  * the runner at both announcements until all ranks are there, and may raise the floor. */
 static void check_leg(struct runner *runner, enum stage stage)
 {
-    struct board *board = runner->board;
-    board->stopped_ns = stop_clock(runner, stage, board->stopped_ns);
-    for (uint32_t i = 0; i < board->worker_count; i++)
-        board->write_floor = MAX(board->write_floor, runner->threads[i].worker.data.issued);
+    struct run_shm *shm = runner->shm;
+    shm->stopped_ns = stop_clock(runner, stage, shm->stopped_ns);
+    for (uint32_t i = 0; i < shm->worker_count; i++)
+        shm->write_floor = MAX(shm->write_floor, runner->threads[i].worker.data.issued);
     runner_announce(runner, NEWS_PAUSED);
     sync_files(runner, stage);
     do_task(runner, worker_check, stage);
@@ -144,45 +144,45 @@ static void check_leg(struct runner *runner, enum stage stage)
     runner_announce(runner, NEWS_RESUMES);
 }
 
-static bool take_check_due(struct board *board)
+static bool take_check_due(struct run_shm *shm)
 {
-    return atomic_exchange(&board->check_due, false) && !board_stopping(board);
+    return atomic_exchange(&shm->check_due, false) && !shm_stopping(shm);
 }
 
 static void warm_up(struct runner *runner)
 {
-    struct board *board = runner->board;
-    const uint64_t end_ns = clock_ns() + board->warmup_ns;
+    struct run_shm *shm = runner->shm;
+    const uint64_t end_ns = clock_ns() + shm->warmup_ns;
     for (bool goes_on = true; goes_on;) {
         do_task(runner, worker_run, STAGE_WARMUP);
-        goes_on = take_check_due(board);
-        if (runner->checks_each_pass && !board_stopping(board))
+        goes_on = take_check_due(shm);
+        if (runner->checks_each_pass && !shm_stopping(shm))
             check_leg(runner, STAGE_WARMUP);
     }
-    while (runner->away_count && ns_until(end_ns) && !board_stopping(board)) {
+    while (runner->away_count && ns_until(end_ns) && !shm_stopping(shm)) {
         const struct timespec nap = to_timespec(MIN(ns_until(end_ns), PUBLISH_EVERY_NS));
         nanosleep(&nap, NULL);
-        runner_publish_paths(board);
+        runner_publish_paths(shm);
     }
-    board->stopped_ns = 0;
+    shm->stopped_ns = 0;
     do_task(runner, worker_prepare, STAGE_MEASURE);
 }
 
 /* Workers get ready for a stage before the last one is announced, so that ranks start together. */
 void runner_do_stages(struct runner *runner, uint64_t setup_start_ns)
 {
-    struct board *board = runner->board;
-    await_workers(runner, &runner->done, board->worker_count);
-    do_task(runner, worker_prepare, board->warmup_ns ? STAGE_WARMUP : STAGE_MEASURE);
-    counter_set(&board->setup_ns, clock_ns() - setup_start_ns);
+    struct run_shm *shm = runner->shm;
+    await_workers(runner, &runner->done, shm->worker_count);
+    do_task(runner, worker_prepare, shm->warmup_ns ? STAGE_WARMUP : STAGE_MEASURE);
+    counter_set(&shm->setup_ns, clock_ns() - setup_start_ns);
     runner_announce(runner, NEWS_STAGE_ENDED);
-    if (board->warmup_ns)
+    if (shm->warmup_ns)
         warm_up(runner);
-    const uint64_t floor = board->write_floor;
+    const uint64_t floor = shm->write_floor;
     runner_announce(runner, NEWS_STAGE_ENDED);
-    if (board->write_floor != floor) /* another rank made more legs of the warm-up */
+    if (shm->write_floor != floor) /* another rank made more legs of the warm-up */
         do_task(runner, worker_prepare, STAGE_MEASURE);
-    for (measure_leg(runner); take_check_due(board); measure_leg(runner))
+    for (measure_leg(runner); take_check_due(shm); measure_leg(runner))
         check_leg(runner, STAGE_MEASURE);
     runner_announce(runner, NEWS_STAGE_ENDED);
     sync_files(runner, STAGE_SYNC);

@@ -15,7 +15,7 @@ struct task {
 };
 
 struct runner {
-    struct board *board;
+    struct run_shm *shm;
     int socket;
     hwloc_topology_t topology;
     struct trace_sink sink;
@@ -45,4 +45,4 @@ void runner_do_stages(struct runner *runner, uint64_t setup_start_ns);
 
 /* Tells the supervisor, and waits for its answer. */
 void runner_announce(const struct runner *runner, enum runner_news news);
-void runner_publish_paths(struct board *board);
+void runner_publish_paths(struct run_shm *shm);

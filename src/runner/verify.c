@@ -13,12 +13,12 @@ static struct held_reads held_reads_new(struct arena *arena, uint32_t capacity)
                                arena_alloc(arena, capacity, sizeof(uint32_t)), 0};
 }
 
-void verify_open(struct verifier *verifier, struct payload *payload, counter_t *verified_bytes)
+void verify_open(struct verifier *verifier, struct io_buffers *buffers, counter_t *verified_bytes)
 {
-    *verifier = (struct verifier){.payload = payload};
+    *verifier = (struct verifier){.buffers = buffers};
     verifier->verified_bytes = verified_bytes;
-    verifier->gathering = held_reads_new(&payload->arena, payload->orders->depth);
-    verifier->checking = held_reads_new(&payload->arena, payload->orders->depth);
+    verifier->gathering = held_reads_new(&buffers->arena, buffers->config->depth);
+    verifier->checking = held_reads_new(&buffers->arena, buffers->config->depth);
 }
 
 /* Without readahead, which would warm the cache for the run. Returns how many bytes it got. */
@@ -60,10 +60,10 @@ static bool is_seam(const char *path, bool file_changes, const uint8_t *memory,
 static bool check_on_host(const struct verifier *verifier, uint32_t file, const uint8_t *memory,
                           const struct pattern_span *span, struct error *error)
 {
-    const struct payload *payload = verifier->payload;
-    const char *path = board_at(
-        payload->board, board_file(payload->board, payload->orders->first_file + file)->path_at);
-    const bool file_changes = payload->orders->writes.in_point && !span->stamp.data_seed;
+    const struct io_buffers *buffers = verifier->buffers;
+    const char *path =
+        shm_at(buffers->shm, shm_file(buffers->shm, buffers->config->first_file + file)->path_at);
+    const bool file_changes = buffers->config->writes.in_point && !span->stamp.data_seed;
     for (uint64_t cell = pattern_check(memory, span, span->file_offset); cell != PATTERN_NO_CELL;
          cell = pattern_check(memory, span, cell + PATTERN_CELL_BYTES)) {
         if (!is_seam(path, file_changes, memory, span, cell)) {
@@ -85,14 +85,14 @@ static bool judge_piece(void *context, uint32_t span_index, const struct pattern
 static void pass_span(const struct verifier *verifier, const struct pattern_span *span)
 {
     counter_add(verifier->verified_bytes, span->size_bytes);
-    payload_give(verifier->payload, IO_READ,
-                 (uint32_t)(span->buffer_offset / verifier->payload->block_bytes));
+    io_buffers_give(verifier->buffers, IO_READ,
+                    (uint32_t)(span->buffer_offset / verifier->buffers->block_bytes));
 }
 
 /* Ends the GPU's current check, and starts it on what has gathered since. */
 static bool rotate_checks(struct verifier *verifier, struct error *error)
 {
-    struct gpu_pattern *kernels = verifier->payload->kernels;
+    struct gpu_pattern *kernels = verifier->buffers->kernels;
     struct held_reads checked = verifier->checking;
     if (checked.count && !gpu_pattern_await_check(kernels, judge_piece, verifier, error))
         return false;
@@ -108,14 +108,14 @@ static bool rotate_checks(struct verifier *verifier, struct error *error)
 bool verify_span(struct verifier *verifier, uint32_t file, const struct pattern_span *span,
                  struct error *error)
 {
-    const struct payload *payload = verifier->payload;
-    if (payload->kernels) {
+    const struct io_buffers *buffers = verifier->buffers;
+    if (buffers->kernels) {
         struct held_reads *held = &verifier->gathering;
         held->spans[held->count] = *span;
         held->files[held->count++] = file;
-        return held->count < payload->orders->depth || rotate_checks(verifier, error);
+        return held->count < buffers->config->depth || rotate_checks(verifier, error);
     }
-    uint8_t *memory = payload->buffer.base + span->buffer_offset;
+    uint8_t *memory = buffers->buffer.base + span->buffer_offset;
     if (!check_on_host(verifier, file, memory, span, error))
         return false;
     memset(memory, PATTERN_POISON_BYTE, span->size_bytes);

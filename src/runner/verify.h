@@ -11,12 +11,12 @@ struct held_reads {
 };
 
 struct verifier {
-    struct payload *payload;
+    struct io_buffers *buffers;
     counter_t *verified_bytes;
     struct held_reads gathering, checking;
 };
 
-void verify_open(struct verifier *verifier, struct payload *payload, counter_t *verified_bytes);
+void verify_open(struct verifier *verifier, struct io_buffers *buffers, counter_t *verified_bytes);
 /* Checks the span of one of the worker's files, now or a little later. */
 bool verify_span(struct verifier *verifier, uint32_t file, const struct pattern_span *span,
                  struct error *error);

@@ -5,13 +5,13 @@
 
 struct window window_open(struct worker *worker, enum stage stage, uint64_t length_ns)
 {
-    struct board *board = worker->board;
+    struct run_shm *shm = worker->shm;
     uint64_t start_ns = 0;
     const uint64_t now_ns = clock_ns();
-    if (atomic_compare_exchange_strong(&board->start_ns[stage], &start_ns, now_ns))
+    if (atomic_compare_exchange_strong(&shm->start_ns[stage], &start_ns, now_ns))
         start_ns = now_ns;
-    const uint64_t paused_ns = board_resume_clock(board, stage, now_ns);
-    struct worker_counters *lead = board_counters(board, worker->orders->trainer);
+    const uint64_t paused_ns = shm_resume_clock(shm, stage, now_ns);
+    struct worker_counters *lead = shm_counters(shm, worker->config->trainer);
     return (struct window){.counters = counters_of_stage(worker->counters, stage),
                            .events = stage == STAGE_MEASURE ? worker->counters->events : NULL,
                            .trainer = &counters_of_stage(lead, stage)->trainer,
@@ -19,6 +19,6 @@ struct window window_open(struct worker *worker, enum stage stage, uint64_t leng
                            .end_ns = length_ns ? start_ns + length_ns - MIN(paused_ns, length_ns)
                                                : UINT64_MAX,
                            .paused_ns = paused_ns,
-                           .paced = stage != STAGE_READBACK && orders_open_loop(worker->orders),
+                           .paced = stage != STAGE_READBACK && config_is_open_loop(worker->config),
                            .reads_only = stage == STAGE_READBACK};
 }

@@ -31,16 +31,16 @@ static inline void request_make_whole(struct request *request)
 
 /* What a worker has written since its last read-back. */
 struct leg {
-    struct load load; /* as it stood at the start */
+    struct workload workload; /* as it stood at the start */
     uint64_t first_serial, floor;
     uint64_t lag;         /* the most writes that were issued while one was in flight */
     uint64_t next_serial; /* while reading back */
 };
 
 struct worker {
-    struct board *board;
+    struct run_shm *shm;
     uint32_t index;
-    const struct worker_orders *orders;
+    const struct worker_config *config;
     struct worker_counters *counters;
 
     struct arena arena;
@@ -50,13 +50,13 @@ struct worker {
     uint32_t fd_count;
     uint32_t unaligned_mask; /* bits of an offset or a size that send a request to those */
     uint32_t unaligned_buffer_mask;
-    struct payload payload;
+    struct io_buffers buffers;
     struct write_data data;
     struct verifier verifier;
-    struct engine_config config;
+    struct engine_config engine_config;
     const struct engine_ops *ops;
     engine_t *engine;
-    struct load load;
+    struct workload workload;
     struct request *requests;
     struct io_request **idle, **batch; /* `depth` each */
     uint32_t idle_count;

@@ -7,33 +7,34 @@
 
 const char *worker_path(const struct worker *worker, uint32_t file)
 {
-    if (!worker->orders->has_files)
+    if (!worker->config->has_files)
         return "null";
-    const uint32_t index = worker->orders->first_file + file % worker->orders->load.file_count;
-    return board_at(worker->board, board_file(worker->board, index)->path_at);
+    const uint32_t index = worker->config->first_file + file % worker->config->workload.file_count;
+    return shm_at(worker->shm, shm_file(worker->shm, index)->path_at);
 }
 
 static bool through_cufile(const struct worker *worker)
 {
-    return engine_types[worker->orders->engine].route == ROUTE_CUFILE;
+    return engine_types[worker->config->engine].route == ROUTE_CUFILE;
 }
 
 bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
-    const int access = orders->load.read_percent == 100 ? O_RDONLY : O_RDWR;
-    const int direct = orders->direct_align_bytes && index < orders->load.file_count ? O_DIRECT : 0;
+    const struct worker_config *config = worker->config;
+    const int access = config->workload.read_percent == 100 ? O_RDONLY : O_RDWR;
+    const int direct =
+        config->direct_align_bytes && index < config->workload.file_count ? O_DIRECT : 0;
     worker->fds[index] = open(worker_path(worker, index), access | direct | O_CLOEXEC);
     if (worker->fds[index] < 0)
         return fail(
             error, STATUS_FAILED, "cannot open %s: %s%s", worker_path(worker, index),
             strerror(errno),
             errno != EMFILE ? ""
-            : orders->load.scripted
+            : config->workload.scripted
                 ? "; each worker keeps its files open, so raise `ulimit -Hn` or lower --threads"
                 : "; raise `ulimit -Hn`, lower --files or --threads, or use --open each");
     /* Saves a look at the clock a read, where the file is the user's. cuFile refuses it. */
-    if (!through_cufile(worker) && !orders->reopens)
+    if (!through_cufile(worker) && !config->reopens)
         fcntl(worker->fds[index], F_SETFL, direct | O_NOATIME);
     return true;
 }
@@ -41,7 +42,7 @@ bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error 
 static bool open_for_good(struct worker *worker, uint32_t file, struct error *error)
 {
     for (uint32_t i = file; i < worker->fd_count && worker->fds[i] < 0;
-         i += worker->orders->load.file_count)
+         i += worker->config->workload.file_count)
         if (!worker_open_descriptor(worker, i, error))
             return false;
     return true;
@@ -49,19 +50,19 @@ static bool open_for_good(struct worker *worker, uint32_t file, struct error *er
 
 bool worker_open_files(struct worker *worker, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
-    const struct load_shape *shape = &worker->load.shape;
-    const uint32_t files = orders->has_files ? shape->file_count : 0;
+    const struct worker_config *config = worker->config;
+    const struct workload_shape *shape = &worker->workload.shape;
+    const uint32_t files = config->has_files ? shape->file_count : 0;
     /* cuFile deals with unaligned requests itself, and bounce aligns its own staging. */
-    if (orders->direct_align_bytes && !through_cufile(worker))
-        worker->unaligned_mask = orders->direct_align_bytes - 1;
-    if (engine_types[orders->engine].route == ROUTE_HOST)
+    if (config->direct_align_bytes && !through_cufile(worker))
+        worker->unaligned_mask = config->direct_align_bytes - 1;
+    if (engine_types[config->engine].route == ROUTE_HOST)
         worker->unaligned_buffer_mask = worker->unaligned_mask;
     worker->fd_count = worker->unaligned_mask ? 2 * files : files;
     worker->fds = arena_alloc(&worker->arena, worker->fd_count, sizeof *worker->fds);
     for (uint32_t i = 0; i < worker->fd_count; i++)
         worker->fds[i] = -1;
-    const uint64_t uses = orders->reopens ? 0 : shape->scripted ? shape->step_count : files;
+    const uint64_t uses = config->reopens ? 0 : shape->scripted ? shape->step_count : files;
     for (uint64_t i = 0; i < uses; i++)
         if (!open_for_good(worker, shape->scripted ? shape->steps[i].file : (uint32_t)i, error))
             return false;
@@ -91,7 +92,7 @@ bool worker_close_file(struct worker *worker, uint32_t file, struct error *error
     if (worker->ops->detach)
         worker->ops->detach(worker->engine, file);
     bool ok = true;
-    for (uint32_t i = file; i < worker->fd_count; i += worker->orders->load.file_count) {
+    for (uint32_t i = file; i < worker->fd_count; i += worker->config->workload.file_count) {
         if (worker->fds[i] >= 0 && close(worker->fds[i]) != 0)
             ok = fail(error, STATUS_FAILED, "closing %s: %s", worker_path(worker, i),
                       strerror(errno));
@@ -101,21 +102,21 @@ bool worker_close_file(struct worker *worker, uint32_t file, struct error *error
 }
 
 /* Linux fails an fsync after a direct write has met pages of the file that it could not drop. */
-static bool may_mix_cached_and_direct(const struct worker_orders *orders)
+static bool may_mix_cached_and_direct(const struct worker_config *config)
 {
-    return orders->engine == ENGINE_GDS_BATCH && orders->direct_align_bytes &&
-           orders->load.block_bytes >= MIB;
+    return config->engine == ENGINE_GDS_BATCH && config->direct_align_bytes &&
+           config->workload.block_bytes >= MIB;
 }
 
 bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 {
-    if (!worker->orders->has_files ||
-        (worker->orders->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
+    if (!worker->config->has_files ||
+        (worker->config->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
         return true;
     const int code = errno;
     error_set(error, STATUS_FAILED, FSYNC_FAILURE "%s: %s", worker_path(worker, file),
               strerror(code));
-    if (code == EIO && may_mix_cached_and_direct(worker->orders))
+    if (code == EIO && may_mix_cached_and_direct(worker->config))
         error_append(
             error,
             "; if dmesg says \"Page cache invalidation failure\", the drive is not at fault: "
@@ -137,14 +138,14 @@ bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error
 
 bool worker_each_file(struct worker *worker, file_call_t *call, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
-    for (uint32_t file = 0; orders->has_files && file < orders->load.file_count; file++) {
-        if (orders->reopens && !worker_open_file(worker, file, error))
+    const struct worker_config *config = worker->config;
+    for (uint32_t file = 0; config->has_files && file < config->workload.file_count; file++) {
+        if (config->reopens && !worker_open_file(worker, file, error))
             return false;
         if ((worker_has_open(worker, file) && !call(worker, file, error)) ||
-            (orders->reopens && !worker_close_file(worker, file, error)))
+            (config->reopens && !worker_close_file(worker, file, error)))
             return false;
-        counter_add(&worker->counters->beats, 1);
+        counter_add(&worker->counters->heartbeat, 1);
     }
     return true;
 }

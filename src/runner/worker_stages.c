@@ -13,48 +13,49 @@
 #include "runner/resident.h"
 #include "runner/worker_files.h"
 
-static void restart_load(struct worker *worker)
+static void restart_workload(struct worker *worker)
 {
-    const struct load_shape shape = worker->load.shape;
-    load_start(&worker->load, &shape);
+    const struct workload_shape shape = worker->workload.shape;
+    workload_start(&worker->workload, &shape);
 }
 
 static void limit_to_stage(struct worker *worker)
 {
-    const struct worker_orders *orders = worker->orders;
+    const struct worker_config *config = worker->config;
     const bool measures = worker->stage == STAGE_MEASURE;
-    worker->load.pass_limit = measures && orders->passes ? orders->passes : UINT64_MAX;
-    worker->load.request_limit = measures && orders->ops ? orders->ops : UINT64_MAX;
+    worker->workload.pass_limit = measures && config->passes ? config->passes : UINT64_MAX;
+    worker->workload.request_limit = measures && config->ops ? config->ops : UINT64_MAX;
 }
 
 /* Every pass repeats the first, so that many requests in a row go nowhere twice. */
 static void limit_to_leg(struct worker *worker)
 {
-    struct load *load = &worker->load;
+    struct workload *workload = &worker->workload;
     if (worker->pass_requests)
-        load->request_limit = MIN(load->request_limit, load->made + worker->pass_requests);
+        workload->request_limit =
+            MIN(workload->request_limit, workload->made + worker->pass_requests);
     else
-        load->pass_limit = 1;
+        workload->pass_limit = 1;
 }
 
 bool worker_prepare(struct worker *worker, enum stage stage, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
+    const struct worker_config *config = worker->config;
     if (worker->stage != stage) {
         worker->stage = stage;
         worker->progress = STAGE_AHEAD;
         /* A run that only a time ends goes on where its warm-up stopped, not over cached data. */
-        if (orders->passes || orders->ops || orders->load.scripted)
-            restart_load(worker);
+        if (config->passes || config->ops || config->workload.scripted)
+            restart_workload(worker);
     }
     limit_to_stage(worker);
-    if (orders_check_each_pass(orders))
+    if (config_checks_each_pass(config))
         limit_to_leg(worker);
-    if (!write_data_restart(&worker->data, &worker->load, worker->board->write_floor, error))
+    if (!write_data_restart(&worker->data, &worker->workload, worker->shm->write_floor, error))
         return false;
-    worker->leg = (struct leg){.load = worker->load,
+    worker->leg = (struct leg){.workload = worker->workload,
                                .first_serial = worker->data.issued,
-                               .floor = worker->board->write_floor};
+                               .floor = worker->shm->write_floor};
     return true;
 }
 
@@ -68,7 +69,7 @@ static void end_stage(const struct loop *loop, uint64_t stopped_ns)
 
 bool worker_run(struct worker *worker, enum stage stage, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
+    const struct worker_config *config = worker->config;
     struct loop *loop = worker->loop;
     worker->last_done_ns = 0;
     if (worker->progress == STAGE_DONE)
@@ -76,36 +77,36 @@ bool worker_run(struct worker *worker, enum stage stage, struct error *error)
     const bool resumes = worker->progress == STAGE_BEGUN;
     const struct window window =
         stage == STAGE_MEASURE
-            ? window_open(worker, stage, orders->runtime_ns)
-            : window_open(worker, stage, orders->keeps_queue ? 0 : worker->board->warmup_ns);
+            ? window_open(worker, stage, config->runtime_ns)
+            : window_open(worker, stage, config->keeps_queue ? 0 : worker->shm->warmup_ns);
     if (resumes)
         loop->window = window;
     else
         loop_start(loop, worker, &window);
-    loop->awaits_measurement = orders->keeps_queue;
+    loop->awaits_measurement = config->keeps_queue;
     const bool ok = loop_run(loop, error);
 
-    struct load *load = &worker->load;
-    if (orders_check_each_pass(orders) && !worker->pass_requests &&
-        load->made != load->request_limit && !load_has_next(load))
-        worker->pass_requests = load->made;
+    struct workload *workload = &worker->workload;
+    if (config_checks_each_pass(config) && !worker->pass_requests &&
+        workload->made != workload->request_limit && !workload_has_next(workload))
+        worker->pass_requests = workload->made;
     limit_to_stage(worker);
-    const bool goes_on = ok && !board_stopping(worker->board) &&
-                         loop->now_ns < loop->window.end_ns && load_has_next(load);
+    const bool goes_on = ok && !shm_stopping(worker->shm) && loop->now_ns < loop->window.end_ns &&
+                         workload_has_next(workload);
     worker->progress = goes_on ? STAGE_BEGUN : STAGE_DONE;
     worker->last_done_ns = loop->done_ns;
     if (goes_on)
-        worker->board->check_due = true;
+        worker->shm->check_due = true;
     else
-        end_stage(loop, resumes ? worker->board->stopped_ns : 0);
+        end_stage(loop, resumes ? worker->shm->stopped_ns : 0);
     return ok;
 }
 
 bool worker_sync(struct worker *worker, enum stage stage, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
-    const bool is_due = stage == STAGE_SYNC || orders_check_each_pass(orders);
-    return !is_due || orders->load.read_percent == 100 || !orders->end_fsync ||
+    const struct worker_config *config = worker->config;
+    const bool is_due = stage == STAGE_SYNC || config_checks_each_pass(config);
+    return !is_due || config->workload.read_percent == 100 || !config->end_fsync ||
            worker_each_file(worker, worker_fsync, error);
 }
 
@@ -114,14 +115,14 @@ static bool read_back(struct worker *worker, struct error *error)
 {
     if (!worker_each_file(worker, worker_drop_cache, error))
         return false;
-    const struct load resumed = worker->load;
-    if (orders_check_each_pass(worker->orders)) {
-        worker->load = worker->leg.load;
+    const struct workload resumed = worker->workload;
+    if (config_checks_each_pass(worker->config)) {
+        worker->workload = worker->leg.workload;
     } else { /* gdsio's data is the same in every pass */
-        restart_load(worker);
-        worker->load.pass_limit = 1;
+        restart_workload(worker);
+        worker->workload.pass_limit = 1;
     }
-    worker->load.request_limit = resumed.made;
+    worker->workload.request_limit = resumed.made;
     worker->leg.next_serial = worker->leg.first_serial;
     const struct window window = window_open(worker, STAGE_READBACK, 0);
     struct loop loop;
@@ -129,17 +130,17 @@ static bool read_back(struct worker *worker, struct error *error)
     const bool ok = loop_run(&loop, error);
     end_stage(&loop, 0);
     worker->last_done_ns = loop.done_ns;
-    worker->load = resumed;
+    worker->workload = resumed;
     return ok;
 }
 
 bool worker_check(struct worker *worker, enum stage stage, struct error *error)
 {
-    const struct worker_orders *orders = worker->orders;
+    const struct worker_config *config = worker->config;
     worker->last_done_ns = 0;
     if (stage != STAGE_READBACK)
-        return !orders_check_each_pass(orders) || read_back(worker, error);
-    if (orders->checks_resident)
+        return !config_checks_each_pass(config) || read_back(worker, error);
+    if (config->checks_resident)
         return worker_check_resident(worker, error);
-    return orders->load.read_percent == 100 || !orders->verify || read_back(worker, error);
+    return config->workload.read_percent == 100 || !config->verify || read_back(worker, error);
 }

@@ -9,58 +9,58 @@
 
 static bool start_fill(const struct write_data *data, uint32_t count, struct error *error)
 {
-    const struct payload *payload = data->payload;
-    if (payload->kernels)
-        return count == 0 || gpu_pattern_fill(payload->kernels, data->spans, count, error);
+    const struct io_buffers *buffers = data->buffers;
+    if (buffers->kernels)
+        return count == 0 || gpu_pattern_fill(buffers->kernels, data->spans, count, error);
     for (const struct pattern_span *span = data->spans; span < data->spans + count; span++)
-        pattern_fill_span(payload->buffer.base + span->buffer_offset, span);
+        pattern_fill_span(buffers->buffer.base + span->buffer_offset, span);
     return true;
 }
 
 static bool await_fill(const struct write_data *data, struct error *error)
 {
-    return !data->payload->kernels || gpu_pattern_await_fill(data->payload->kernels, error);
+    return !data->buffers->kernels || gpu_pattern_await_fill(data->buffers->kernels, error);
 }
 
 /* Each slot starts with the magic, which marks the file as gpuio's whichever lands at its start. */
 static bool fill_once(const struct write_data *data, struct error *error)
 {
-    const struct payload *payload = data->payload;
-    const struct pattern filler = {payload->orders->load.draw_seed, 0, PATTERN_FILLER};
-    const uint32_t slots = payload->orders->slots[IO_WRITE];
+    const struct io_buffers *buffers = data->buffers;
+    const struct pattern filler = {buffers->config->workload.draw_seed, 0, PATTERN_FILLER};
+    const uint32_t slots = buffers->config->slots[IO_WRITE];
     for (uint32_t slot = 0, count = 0; slot < slots; count = 0) {
-        for (; slot < slots && count < payload->span_limit; slot++)
+        for (; slot < slots && count < buffers->span_limit; slot++)
             data->spans[count++] = (struct pattern_span){
-                .buffer_offset = payload_offset(payload, IO_WRITE, slot),
-                .file_offset = slot * round_up(payload->block_bytes, PATTERN_BLOCK_BYTES),
+                .buffer_offset = io_buffers_offset(buffers, IO_WRITE, slot),
+                .file_offset = slot * round_up(buffers->block_bytes, PATTERN_BLOCK_BYTES),
                 .pattern = filler,
-                .size_bytes = payload->block_bytes};
+                .size_bytes = buffers->block_bytes};
         if (!start_fill(data, count, error) || !await_fill(data, error))
             return false;
     }
     return true;
 }
 
-bool write_data_open(struct write_data *data, struct payload *payload, struct error *error)
+bool write_data_open(struct write_data *data, struct io_buffers *buffers, struct error *error)
 {
-    const struct worker_orders *orders = payload->orders;
-    *data = (struct write_data){.payload = payload, .unique = orders->unique, .least_count = 1};
-    if (!orders->has_files)
+    const struct worker_config *config = buffers->config;
+    *data = (struct write_data){.buffers = buffers, .unique = config->unique, .least_count = 1};
+    if (!config->has_files)
         return true;
-    data->spans = arena_alloc(&payload->arena, payload->span_limit, sizeof *data->spans);
+    data->spans = arena_alloc(&buffers->arena, buffers->span_limit, sizeof *data->spans);
     if (!data->unique)
         return fill_once(data, error);
-    data->free_count = orders->slots[IO_WRITE] / (orders->scatter ? 2 : 1);
+    data->free_count = config->slots[IO_WRITE] / (config->scatter ? 2 : 1);
     while (data->ring_mask < data->free_count - 1)
         data->ring_mask = data->ring_mask * 2 + 1;
-    data->ring = arena_alloc(&payload->arena, data->ring_mask + 1, sizeof *data->ring);
+    data->ring = arena_alloc(&buffers->arena, data->ring_mask + 1, sizeof *data->ring);
     /* A kernel fills half the spare slots while the writes use the other half. */
-    const uint32_t half_count = MAX((data->free_count - orders->depth) / 2, 1);
-    data->least_count = payload->kernels ? MIN(half_count, payload->span_limit) : 1;
-    data->most_count = payload->kernels
-                           ? payload->span_limit
-                           : (uint32_t)MIN(div_round_up(HOST_FILL_BYTES, payload->block_bytes),
-                                           payload->span_limit);
+    const uint32_t half_count = MAX((data->free_count - config->depth) / 2, 1);
+    data->least_count = buffers->kernels ? MIN(half_count, buffers->span_limit) : 1;
+    data->most_count = buffers->kernels
+                           ? buffers->span_limit
+                           : (uint32_t)MIN(div_round_up(HOST_FILL_BYTES, buffers->block_bytes),
+                                           buffers->span_limit);
     return true;
 }
 
@@ -72,40 +72,40 @@ static bool settle(struct write_data *data, struct error *error)
     return true;
 }
 
-bool write_data_fill(struct write_data *data, const struct load *load, struct error *error)
+bool write_data_fill(struct write_data *data, const struct workload *workload, struct error *error)
 {
-    struct payload *payload = data->payload;
+    struct io_buffers *buffers = data->buffers;
     if (!settle(data, error))
         return false;
     const uint32_t most_count = MIN(data->most_count, data->free_count);
     uint32_t count = 0;
     struct io_request request;
-    while (count < most_count && data->ahead.made < load->made + WRITE_DATA_LEAD_REQUESTS) {
-        if (!load_next(&data->ahead, &request)) {
+    while (count < most_count && data->ahead.made < workload->made + WRITE_DATA_LEAD_REQUESTS) {
+        if (!workload_next(&data->ahead, &request)) {
             data->ahead.made = data->ahead.request_limit = UINT64_MAX; /* nothing is due again */
             break;
         }
         if (request.dir != IO_WRITE)
             continue;
-        const uint32_t slot = payload_take(payload, IO_WRITE);
-        request.buffer_offset = payload_offset(payload, IO_WRITE, slot);
-        data->spans[count] = payload_span(payload, &request);
-        data->spans[count++].stamp = orders_stamp(payload->orders, data->filled);
+        const uint32_t slot = io_buffers_take(buffers, IO_WRITE);
+        request.buffer_offset = io_buffers_offset(buffers, IO_WRITE, slot);
+        data->spans[count] = io_buffers_span(buffers, &request);
+        data->spans[count++].stamp = config_stamp(buffers->config, data->filled);
         data->ring[data->filled++ & data->ring_mask] = slot;
     }
     data->free_count -= count;
     return start_fill(data, count, error);
 }
 
-bool write_data_await(struct write_data *data, const struct load *load, struct error *error)
+bool write_data_await(struct write_data *data, const struct workload *workload, struct error *error)
 {
     while (data->issued == data->filled)
-        if (!write_data_fill(data, load, error))
+        if (!write_data_fill(data, workload, error))
             return false;
     return settle(data, error);
 }
 
-bool write_data_restart(struct write_data *data, const struct load *load, uint64_t floor,
+bool write_data_restart(struct write_data *data, const struct workload *workload, uint64_t floor,
                         struct error *error)
 {
     if (!data->unique)
@@ -115,9 +115,9 @@ bool write_data_restart(struct write_data *data, const struct load *load, uint64
     while (data->filled > data->issued)
         write_data_give(data, data->ring[--data->filled & data->ring_mask]);
     data->issued = data->ready = data->filled = MAX(data->issued, floor);
-    data->ahead = *load;
-    while (write_data_is_due(data, load))
-        if (!write_data_fill(data, load, error))
+    data->ahead = *workload;
+    while (write_data_is_due(data, workload))
+        if (!write_data_fill(data, workload, error))
             return false;
     return settle(data, error);
 }

@@ -19,32 +19,32 @@ struct evidence {
     uint64_t bytes, nvfs_bytes; /* moved through cuFile, and handed to nvidia-fs */
 };
 
-struct route_reading route_read(const struct board *board)
+struct route_reading route_read(const struct run_shm *shm)
 {
     struct route_reading reading = {0};
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        if (engine_types[board_orders(board, i)->engine].route != ROUTE_CUFILE)
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        if (engine_types[shm_worker_config(shm, i)->engine].route != ROUTE_CUFILE)
             continue;
         for (enum stage stage = STAGE_WARMUP; stage <= STAGE_MEASURE; stage++)
             for (int dir = 0; dir < IO_DIRS; dir++)
                 reading.load_bytes[dir] +=
-                    counter_get(&stage_counters(board, i, stage)->dirs[dir].bytes);
+                    counter_get(&stage_counters(shm, i, stage)->dirs[dir].bytes);
         reading.checked_bytes +=
-            counter_get(&stage_counters(board, i, STAGE_READBACK)->dirs[IO_READ].bytes);
+            counter_get(&stage_counters(shm, i, STAGE_READBACK)->dirs[IO_READ].bytes);
     }
     /* These last, so that they have seen every request that has completed. */
     atomic_thread_fence(memory_order_acquire);
-    reading.nvfs_bytes[IO_READ] = board->nvfs.read;
-    reading.nvfs_bytes[IO_WRITE] = board->nvfs.written;
+    reading.nvfs_bytes[IO_READ] = shm->nvfs.read;
+    reading.nvfs_bytes[IO_WRITE] = shm->nvfs.written;
     for (int i = 0; i < PATH_COUNTS; i++)
-        reading.paths[i] = counter_get(&board->paths[i]);
+        reading.paths[i] = counter_get(&shm->paths[i]);
     return reading;
 }
 
-struct route_run route_describe(const struct point *point, const struct board *board,
+struct route_run route_describe(const struct point *point, const struct run_shm *shm,
                                 const struct gpu_inventory *inventory, const json_t *config)
 {
-    return (struct route_run){point, board,
+    return (struct route_run){point, shm,
                               .may_use_p2pdma = inventory &&
                                                 inventory->cufile_version >= CUFILE_FIRST_P2PDMA &&
                                                 cufile_config_enables_p2pdma(config)};
@@ -63,7 +63,7 @@ static const char *other_peer_path(const struct route_run *run)
 
 bool route_awaits_report(const struct route_run *run)
 {
-    return run->board->uses_cufile && !run->board->paths_known && other_peer_path(run);
+    return run->shm->uses_cufile && !run->shm->paths_known && other_peer_path(run);
 }
 
 static uint64_t all_bytes(const struct route_reading *reading, enum io_dir dir)
@@ -140,7 +140,7 @@ static struct evidence gather(const struct route_run *run, const struct route_re
     }
     if (run->report) {
         add_reported_batches(&evidence, json_at(run->report, "calls"));
-    } else if (run->board->paths_known) {
+    } else if (run->shm->paths_known) {
         for (int i = 0; i < PATH_COUNTS; i++)
             evidence.counts[i] = (double)(after->paths[i] - before->paths[i]);
         evidence.batches_untold =
@@ -199,9 +199,9 @@ static json_t *judge_by_bytes(const struct evidence *evidence, const struct rout
               format_bytes((double)evidence->bytes).text, format_bytes((double)nvfs_bytes).text);
     if (share < 1 && other_peer_path(run)) {
         error_append(&reason, "; the rest may have gone by %s, and %s", other_peer_path(run),
-                     run->report || run->board->paths_known
+                     run->report || run->shm->paths_known
                          ? "cuFile did not count the path of every request"
-                         : run->board->paths_problem.text);
+                         : run->shm->paths_problem.text);
         return make_path("unknown", json_text(reason.text), NULL);
     }
     /* An unaligned request hands over more than it moves, which can hide one that was not. */
@@ -231,12 +231,12 @@ static bool counts_decide(const struct evidence *evidence, const struct route_ru
 static json_t *judge_cufile(const struct route_run *run, const struct route_reading *before,
                             const struct route_reading *after)
 {
-    if (!run->board->observe_path)
+    if (!run->shm->observe_path)
         return make_path("unknown", json_string("--observe-path is off"), NULL);
     const struct evidence evidence = gather(run, before, after);
     const double counted =
         peer_count(&evidence) + evidence.counts[PATH_COMPAT] + evidence.counts[PATH_BATCHED];
-    if (run->board->paths_known && !evidence.host_memory && counted == 0)
+    if (run->shm->paths_known && !evidence.host_memory && counted == 0)
         return make_path("unknown", json_string("cuFile's counters did not move"), NULL);
     return counts_decide(&evidence, run) ? judge_by_counts(&evidence)
                                          : judge_by_bytes(&evidence, run);

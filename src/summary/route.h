@@ -11,17 +11,17 @@ struct route_reading {
     uint64_t nvfs_bytes[IO_DIRS]; /* that the runner has handed to nvidia-fs */
 };
 
-struct route_reading route_read(const struct board *board);
+struct route_reading route_read(const struct run_shm *shm);
 
 struct route_run {
     const struct point *point;
-    const struct board *board;
+    const struct run_shm *shm;
     bool may_use_p2pdma;
     const json_t *report; /* that an older libcufile logged as it closed, or NULL */
 };
 
 /* `config` is the point's cufile.json, or NULL. The report is left NULL. */
-struct route_run route_describe(const struct point *point, const struct board *board,
+struct route_run route_describe(const struct point *point, const struct run_shm *shm,
                                 const struct gpu_inventory *inventory, const json_t *config);
 
 /* Whether a path that is unknown while the run lasts may still be told by the closing report. */

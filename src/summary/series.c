@@ -18,16 +18,16 @@ uint64_t series_planned_ns(const struct point *point)
     return longest_ns;
 }
 
-void series_init(struct series *series, const struct point *point, const struct board *board,
-                 struct outlets *outlets)
+void series_init(struct series *series, const struct point *point, const struct run_shm *shm,
+                 struct live_exporters *exporters)
 {
-    *series = (struct series){.board = board,
+    *series = (struct series){.shm = shm,
                               .entries = json_array(),
                               .interval_ns = point_options(point)->interval_ns,
                               .planned_ns = series_planned_ns(point),
                               .trail = {.count = 1, .step_seconds = 0.04},
-                              .outlets = outlets,
-                              .telemetry = outlets ? outlets_telemetry(outlets) : NULL,
+                              .exporters = exporters,
+                              .telemetry = exporters ? exporters_telemetry(exporters) : NULL,
                               .history.limit = SAMPLES_IN_A_RUN};
     for (size_t i = 0; i < point->job_count; i++) {
         series->does[IO_READ] |= options_read_percent(&point->jobs[i].options) > 0;
@@ -60,7 +60,7 @@ static json_t *direction_entry(struct series *series, enum io_dir dir, double se
         return json_null();
     struct totals *before = series->last[dir];
     struct totals *now = series->last[dir] =
-        totals_take(series->board, all_workers(series->board), STAGE_MEASURE, dir);
+        totals_take(series->shm, all_workers(series->shm), STAGE_MEASURE, dir);
     struct histogram *latency = xcalloc(1, sizeof *latency);
     histogram_merge(latency, &now->latency);
     histogram_subtract(latency, &before->latency);
@@ -79,8 +79,8 @@ static json_t *gpu_rates(struct series *series, double seconds)
 {
     json_t *gpus = json_array();
     for (size_t i = 0; i < series->gpu_count; i++) {
-        const struct worker_set set = {0, series->board->worker_count, series->gpus[i]};
-        const uint64_t bytes = totals_amount(series->board, set, STAGE_MEASURE).bytes;
+        const struct worker_set set = {0, series->shm->worker_count, series->gpus[i]};
+        const uint64_t bytes = totals_amount(series->shm, set, STAGE_MEASURE).bytes;
         json_array_append_new(gpus,
                               json_measure((double)(bytes - series->last_gpu_bytes[i]) / seconds));
         series->last_gpu_bytes[i] = bytes;
@@ -104,7 +104,7 @@ static void add_entry(struct series *series, uint64_t at_ns)
     if (!sample)
         return;
     history_add(&series->history, entry, sample);
-    outlets_add_sample(series->outlets, sample);
+    exporters_add_sample(series->exporters, sample);
     json_decref(series->sample);
     series->sample = sample;
 }
@@ -115,8 +115,8 @@ static void add_mark(struct series *series, uint64_t at_ns)
     if (to_seconds(at_ns) < trail->marks[trail->count - 1].seconds + trail->step_seconds)
         return;
     /* Throughput falls as workers finish their passes, and that is no unsteadiness. */
-    for (uint32_t i = 0; i < series->board->worker_count; i++)
-        if (counter_get(&stage_counters(series->board, i, STAGE_MEASURE)->end_ns))
+    for (uint32_t i = 0; i < series->shm->worker_count; i++)
+        if (counter_get(&stage_counters(series->shm, i, STAGE_MEASURE)->end_ns))
             return;
     if (trail->count == TRAIL_LIMIT) {
         trail->count /= 2;
@@ -125,7 +125,7 @@ static void add_mark(struct series *series, uint64_t at_ns)
             trail->marks[i] = trail->marks[2 * i];
     }
     const struct amount amount =
-        totals_amount(series->board, all_workers(series->board), STAGE_MEASURE);
+        totals_amount(series->shm, all_workers(series->shm), STAGE_MEASURE);
     trail->marks[trail->count++] =
         (struct trail_mark){to_seconds(at_ns), (double)amount.ops, (double)amount.bytes};
 }

@@ -17,7 +17,7 @@ struct trail {
 };
 
 struct series {
-    const struct board *board;
+    const struct run_shm *shm;
     json_t *entries;
     uint64_t interval_ns, planned_ns;
     uint64_t last_ns; /* from the window's start, as are the arguments below */
@@ -28,7 +28,7 @@ struct series {
     size_t gpu_count;
     struct trail trail;
 
-    struct outlets *outlets;
+    struct live_exporters *exporters;
     struct telemetry *telemetry; /* NULL if there is none */
     struct history history;
     json_t *sample; /* the latest, or NULL */
@@ -37,9 +37,9 @@ struct series {
 /* The longest runtime, if a time ends every job; else 0. */
 uint64_t series_planned_ns(const struct point *point);
 
-/* `outlets` may be NULL. */
-void series_init(struct series *series, const struct point *point, const struct board *board,
-                 struct outlets *outlets);
+/* `exporters` may be NULL. */
+void series_init(struct series *series, const struct point *point, const struct run_shm *shm,
+                 struct live_exporters *exporters);
 void series_open_window(struct series *series, struct source_meter *meter, pid_t runner);
 /* Adds what is due. Returns how long until the next entry is. */
 uint64_t series_advance(struct series *series, uint64_t at_ns);

@@ -11,23 +11,25 @@ static const char *const dir_keys[IO_DIRS] = {"read", "write"};
 static const char *const event_keys[EVENT_KINDS] = {"transaction", "open", "close", "fsync"};
 
 struct summary {
-    const struct board *board;
+    const struct run_shm *shm;
     uint64_t cut_ns;
     bool mergeable; /* with other ranks, which needs every histogram */
 };
 
-uint64_t summary_window_ns(const struct board *board, struct worker_set set, enum stage stage,
+uint64_t summary_window_ns(const struct run_shm *shm, struct worker_set set, enum stage stage,
                            uint64_t cut_ns)
 {
-    const uint64_t start_ns = counter_get(&board->start_ns[stage]);
-    const uint64_t stage_cut_ns = board_stage_time_ns(board, stage, cut_ns);
+    const uint64_t start_ns = counter_get(&shm->start_ns[stage]);
+    const uint64_t stage_cut_ns = shm_stage_time_ns(shm, stage, cut_ns);
     uint64_t last_ns = start_ns;
     for (uint32_t i = set.first; start_ns && i < set.first + set.count; i++) {
-        const uint64_t end_ns = counter_get(&stage_counters(board, i, stage)->end_ns);
-        const uint64_t runtime_ns = stage == STAGE_MEASURE ? board_orders(board, i)->runtime_ns : 0;
-        const bool takes_part = stage == STAGE_MEASURE || (board_orders(board, i)->verify &&
-                                                           board_orders(board, i)->slots[IO_WRITE]);
-        if (takes_part && worker_set_has(&set, board, i))
+        const uint64_t end_ns = counter_get(&stage_counters(shm, i, stage)->end_ns);
+        const uint64_t runtime_ns =
+            stage == STAGE_MEASURE ? shm_worker_config(shm, i)->runtime_ns : 0;
+        const bool takes_part =
+            stage == STAGE_MEASURE ||
+            (shm_worker_config(shm, i)->verify && shm_worker_config(shm, i)->slots[IO_WRITE]);
+        if (takes_part && worker_set_has(&set, shm, i))
             last_ns = MAX(last_ns, end_ns       ? end_ns
                                    : runtime_ns ? MIN(stage_cut_ns, start_ns + runtime_ns)
                                                 : stage_cut_ns);
@@ -36,18 +38,18 @@ uint64_t summary_window_ns(const struct board *board, struct worker_set set, enu
 }
 
 /* Whether a worker's job has requests of a direction, or events of a kind. */
-typedef bool job_has_t(const struct worker_orders *orders, int kind);
+typedef bool job_has_t(const struct worker_config *config, int kind);
 
-static bool has_direction(const struct worker_orders *orders, int dir)
+static bool has_direction(const struct worker_config *config, int dir)
 {
-    return orders->load.read_percent != (dir == IO_READ ? 0 : 100);
+    return config->workload.read_percent != (dir == IO_READ ? 0 : 100);
 }
 
-static bool has_event(const struct worker_orders *orders, int event)
+static bool has_event(const struct worker_config *config, int event)
 {
-    return event == EVENT_TRANSACTION ? orders->transaction > 0
-           : event == EVENT_FSYNC     ? orders->fsync_every || orders->load.scripted
-                                      : orders->reopens;
+    return event == EVENT_TRANSACTION ? config->transaction > 0
+           : event == EVENT_FSYNC     ? config->fsync_every || config->workload.scripted
+                                      : config->reopens;
 }
 
 /* Until the last job that has it was done: one that goes on without it must not dilute its rate. */
@@ -56,9 +58,9 @@ static double measured_seconds(const struct summary *summary, struct worker_set 
 {
     uint64_t window_ns = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (has(board_orders(summary->board, i), kind))
+        if (has(shm_worker_config(summary->shm, i), kind))
             window_ns =
-                MAX(window_ns, summary_window_ns(summary->board, (struct worker_set){i, 1, set.gpu},
+                MAX(window_ns, summary_window_ns(summary->shm, (struct worker_set){i, 1, set.gpu},
                                                  STAGE_MEASURE, summary->cut_ns));
     return to_seconds(window_ns);
 }
@@ -87,23 +89,22 @@ static json_t *direction_figures(const struct summary *summary, struct worker_se
     const double seconds =
         stage == STAGE_MEASURE
             ? measured_seconds(summary, set, has_direction, (int)dir)
-            : to_seconds(summary_window_ns(summary->board, set, stage, summary->cut_ns));
-    return figures_of(summary, totals_take(summary->board, set, stage, dir), seconds, stage,
+            : to_seconds(summary_window_ns(summary->shm, set, stage, summary->cut_ns));
+    return figures_of(summary, totals_take(summary->shm, set, stage, dir), seconds, stage,
                       with_histogram);
 }
 
 /* How busy the workers of that GPU could keep it for good, if none ever waited for it. */
-static double sustainable_share(const struct board *board, struct worker_set set, uint32_t trainer)
+static double sustainable_share(const struct run_shm *shm, struct worker_set set, uint32_t trainer)
 {
     double share = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const struct worker_orders *orders = board_orders(board, i);
-        const struct histogram *batches =
-            &board_counters(board, i)->events[EVENT_TRANSACTION].latency;
+        const struct worker_config *config = shm_worker_config(shm, i);
+        const struct histogram *batches = &shm_counters(shm, i)->events[EVENT_TRANSACTION].latency;
         const double count = (double)counter_get(&batches->count);
-        if (orders->trainer == trainer && count > 0)
-            share += (double)orders->compute_ns /
-                     ((double)counter_get(&batches->sum_ns) / count + (double)orders->think_ns);
+        if (config->trainer == trainer && count > 0)
+            share += (double)config->compute_ns /
+                     ((double)counter_get(&batches->sum_ns) / count + (double)config->think_ns);
     }
     return share;
 }
@@ -112,20 +113,20 @@ static double sustainable_share(const struct board *board, struct worker_set set
  * The workers' first batches come together, and that head start must not hide slow storage. */
 static double gpu_busy(const struct summary *summary, struct worker_set set)
 {
-    const struct board *board = summary->board;
-    const uint64_t end_ns = counter_get(&board->start_ns[STAGE_MEASURE]) +
-                            summary_window_ns(board, set, STAGE_MEASURE, summary->cut_ns);
+    const struct run_shm *shm = summary->shm;
+    const uint64_t end_ns = counter_get(&shm->start_ns[STAGE_MEASURE]) +
+                            summary_window_ns(shm, set, STAGE_MEASURE, summary->cut_ns);
     double least = NAN;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const struct worker_orders *orders = board_orders(board, i);
-        const struct trainer *trainer = &stage_counters(board, i, STAGE_MEASURE)->trainer;
-        if (!orders->compute_ns || orders->trainer != i)
+        const struct worker_config *config = shm_worker_config(shm, i);
+        const struct trainer *trainer = &stage_counters(shm, i, STAGE_MEASURE)->trainer;
+        if (!config->compute_ns || config->trainer != i)
             continue;
-        if (!trainer->first_ns || trainer->first_ns + orders->compute_ns >= end_ns)
+        if (!trainer->first_ns || trainer->first_ns + config->compute_ns >= end_ns)
             return NAN;
         const uint64_t idle_ns = trainer->idle_ns + end_ns - MIN(trainer->free_ns, end_ns);
         least = fmin(least, 1 - (double)idle_ns / (double)(end_ns - trainer->first_ns));
-        least = fmin(least, sustainable_share(board, set, i));
+        least = fmin(least, sustainable_share(shm, set, i));
     }
     return least;
 }
@@ -136,7 +137,7 @@ static void add_events(json_t *out, const struct summary *summary, struct worker
 {
     for (int event = 0; event < EVENT_KINDS; event++) {
         json_t *figures = figures_of(
-            summary, totals_take_event(summary->board, set, (enum event)event),
+            summary, totals_take_event(summary->shm, set, (enum event)event),
             measured_seconds(summary, set, has_event, event), STAGE_MEASURE, with_histogram);
         if (json_is_object(figures))
             json_object_set_new(out, event_keys[event], figures);
@@ -148,20 +149,20 @@ static json_t *depth_figures(const struct summary *summary, struct worker_set se
 {
     double flight_ns = 0, running_ns = 0, asked = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const struct worker_orders *orders = board_orders(summary->board, i);
+        const struct worker_config *config = shm_worker_config(summary->shm, i);
         const double ran_ns = (double)summary_window_ns(
-            summary->board, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, summary->cut_ns);
+            summary->shm, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, summary->cut_ns);
         double own_ns = 0;
         for (int dir = 0; dir < IO_DIRS; dir++) {
             const struct dir_counters *counters =
-                &stage_counters(summary->board, i, STAGE_MEASURE)->dirs[dir];
-            own_ns += (double)counter_get(orders_open_loop(orders) ? &counters->service.sum_ns
-                                                                   : &counters->latency.sum_ns);
+                &stage_counters(summary->shm, i, STAGE_MEASURE)->dirs[dir];
+            own_ns += (double)counter_get(config_is_open_loop(config) ? &counters->service.sum_ns
+                                                                      : &counters->latency.sum_ns);
         }
         flight_ns +=
-            MIN(own_ns, ran_ns * orders->depth); /* the last requests end after the window */
+            MIN(own_ns, ran_ns * config->depth); /* the last requests end after the window */
         running_ns += ran_ns;
-        asked += orders->depth;
+        asked += config->depth;
     }
     return json_pack("{s:o, s:o}", "asked", json_count((uint64_t)round(asked / set.count)),
                      "reached", json_measure(flight_ns / running_ns));
@@ -186,9 +187,9 @@ static void add_worker_spread(json_t *figures, const struct summary *summary, st
     const enum stage stage = json_at(figures, "readback") ? STAGE_READBACK : STAGE_MEASURE;
     double min_rate = NAN, max_rate = NAN, min_ns = NAN, max_ns = NAN;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const struct dir_counters *own = &stage_counters(summary->board, i, stage)->dirs[dir];
-        const uint64_t window_ns = summary_window_ns(
-            summary->board, (struct worker_set){i, 1, NULL}, stage, summary->cut_ns);
+        const struct dir_counters *own = &stage_counters(summary->shm, i, stage)->dirs[dir];
+        const uint64_t window_ns = summary_window_ns(summary->shm, (struct worker_set){i, 1, NULL},
+                                                     stage, summary->cut_ns);
         const double rate = (double)counter_get(&own->bytes) / to_seconds(window_ns);
         const double mean_ns =
             (double)counter_get(&own->latency.sum_ns) / (double)counter_get(&own->latency.count);
@@ -202,12 +203,12 @@ static void add_worker_spread(json_t *figures, const struct summary *summary, st
                                   "max_mean_ns", json_measure(max_ns)));
 }
 
-static json_t *buffer_nodes(const struct board *board, struct worker_set set)
+static json_t *buffer_nodes(const struct run_shm *shm, struct worker_set set)
 {
     json_t *nodes = json_array();
     bool seen[1024] = {false};
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const int32_t node = board_counters(board, i)->buffer_node;
+        const int32_t node = shm_counters(shm, i)->buffer_node;
         if (node >= 0 && (size_t)node < COUNT_OF(seen) && !seen[node]) {
             seen[node] = true;
             json_array_append_new(nodes, json_integer(node));
@@ -237,16 +238,16 @@ static json_t *rates(double offered_iops, double achieved_iops)
 }
 
 /* Over the stretch of the trace that was asked for, in which a rank's threads may end early. */
-static json_t *replay_rates(const struct job *job, const struct worker_orders *orders, double ops,
+static json_t *replay_rates(const struct job *job, const struct worker_config *config, double ops,
                             double seconds, bool cut_short)
 {
     const double limit_ns = cut_short            ? seconds * (double)NS_PER_SECOND
-                            : orders->runtime_ns ? (double)orders->runtime_ns
+                            : config->runtime_ns ? (double)config->runtime_ns
                                                  : INFINITY;
     const double trace_ns =
-        fmin(orders->passes ? (double)(orders->passes * orders->span_ns) : INFINITY,
-             limit_ns * orders->speed);
-    const double due_seconds = trace_ns / orders->speed / (double)NS_PER_SECOND;
+        fmin(config->passes ? (double)(config->passes * config->span_ns) : INFINITY,
+             limit_ns * config->speed);
+    const double due_seconds = trace_ns / config->speed / (double)NS_PER_SECOND;
     return rates(requests_due(job->script, trace_ns) / due_seconds,
                  ops / fmax(seconds, due_seconds));
 }
@@ -256,15 +257,15 @@ static json_t *rate_figures(const struct summary *summary, const struct job *job
                             struct worker_set set)
 {
     const struct options *options = &job->options;
-    const struct worker_orders *orders = board_orders(summary->board, set.first);
-    if (!orders_open_loop(orders))
+    const struct worker_config *config = shm_worker_config(summary->shm, set.first);
+    if (!config_is_open_loop(config))
         return json_null();
-    const struct amount done = totals_amount(summary->board, set, STAGE_MEASURE);
+    const struct amount done = totals_amount(summary->shm, set, STAGE_MEASURE);
     const double seconds =
-        to_seconds(summary_window_ns(summary->board, set, STAGE_MEASURE, summary->cut_ns));
+        to_seconds(summary_window_ns(summary->shm, set, STAGE_MEASURE, summary->cut_ns));
     if (options->replay)
-        return replay_rates(job, orders, (double)done.ops, seconds,
-                            orders->ops || board_stopping(summary->board));
+        return replay_rates(job, config, (double)done.ops, seconds,
+                            config->ops || shm_stopping(summary->shm));
     const double mean_bytes =
         done.ops ? (double)done.bytes / (double)done.ops : options_block_bytes(options, false);
     const double offered =
@@ -293,7 +294,7 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
                 json_object_set_new(run, "gpu_busy", json_measure(busy));
         }
         json_object_set_new(out, "depth", depth_figures(summary, set));
-        json_object_set_new(out, "buffer_numa", buffer_nodes(summary->board, set));
+        json_object_set_new(out, "buffer_numa", buffer_nodes(summary->shm, set));
         json_object_set_new(out, "rate", rate);
         offered += json_number_value(json_at(rate, "offered_iops"));
         achieved += json_number_value(json_at(rate, "achieved_iops"));
@@ -323,42 +324,42 @@ static void add_gpus(json_t *run, const struct summary *summary, const struct po
         json_t *out = json_pack("{s:i, s:s, s:o}", "index", (int)gpus[i]->index, "pci",
                                 pci_format(gpus[i]->pci).text, "uuid", json_text(gpus[i]->uuid));
         json_object_set_new(out, "threads", threads_on_gpu(point, gpus[i]));
-        add_directions(out, summary, (struct worker_set){0, summary->board->worker_count, gpus[i]},
+        add_directions(out, summary, (struct worker_set){0, summary->shm->worker_count, gpus[i]},
                        false);
         json_array_append_new(json_at(run, "gpus"), out);
     }
 }
 
-static void add_costs(json_t *run, const struct board *board)
+static void add_costs(json_t *run, const struct run_shm *shm)
 {
     bool syncs = false, verifies = false;
     uint64_t verified_bytes = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        const struct worker_orders *orders = board_orders(board, i);
-        syncs |= orders->end_fsync && orders->has_files && orders->slots[IO_WRITE];
-        verifies |= orders->verify || orders->checks_resident;
-        verified_bytes += counter_get(&board_counters(board, i)->verified_bytes);
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        const struct worker_config *config = shm_worker_config(shm, i);
+        syncs |= config->end_fsync && config->has_files && config->slots[IO_WRITE];
+        verifies |= config->verify || config->checks_resident;
+        verified_bytes += counter_get(&shm_counters(shm, i)->verified_bytes);
     }
     if (verifies)
         json_object_set_new(run, "verified_bytes", json_count(verified_bytes));
     const double sync_seconds =
-        syncs && counter_get(&board->sync_ns) ? to_seconds(counter_get(&board->sync_ns)) : NAN;
+        syncs && counter_get(&shm->sync_ns) ? to_seconds(counter_get(&shm->sync_ns)) : NAN;
     json_object_set_new(run, "sync_seconds", json_measure(sync_seconds));
-    const double user = to_seconds(counter_get(&board->user_ns)),
-                 system = to_seconds(counter_get(&board->system_ns));
-    if (counter_get(&board->cpu_window_ns))
+    const double user = to_seconds(counter_get(&shm->user_ns)),
+                 system = to_seconds(counter_get(&shm->system_ns));
+    if (counter_get(&shm->cpu_window_ns))
         json_object_set_new(
             run, "cpu",
             json_pack("{s:f, s:f, s:f}", "cores",
-                      (user + system) / to_seconds(counter_get(&board->cpu_window_ns)),
+                      (user + system) / to_seconds(counter_get(&shm->cpu_window_ns)),
                       "user_seconds", user, "system_seconds", system));
 }
 
 /* A time to the last byte means something only for one whole pass, straight after the set-up. */
-static void add_setup(json_t *run, const struct point *point, const struct board *board)
+static void add_setup(json_t *run, const struct point *point, const struct run_shm *shm)
 {
-    uint64_t setup_ns = counter_get(&board->setup_ns);
-    bool one_pass = !board->warmup_ns && result_outcome(run) == OUTCOME_OK;
+    uint64_t setup_ns = counter_get(&shm->setup_ns);
+    bool one_pass = !shm->warmup_ns && result_outcome(run) == OUTCOME_OK;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         setup_ns += job->script ? job->script->reading_ns : 0;
         one_pass &= !job->options.runtime_ns && !job->options.ops && job->options.loops <= 1;
@@ -370,12 +371,12 @@ static void add_setup(json_t *run, const struct point *point, const struct board
 }
 
 /* One file is pinned at a time, so the workers' times add up. */
-static void add_registration(json_t *run, const struct board *board)
+static void add_registration(json_t *run, const struct run_shm *shm)
 {
     uint64_t ns = 0, bytes = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        ns += board_counters(board, i)->report.pinning_ns;
-        bytes += board_counters(board, i)->report.pinned_bytes;
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        ns += shm_counters(shm, i)->report.pinning_ns;
+        bytes += shm_counters(shm, i)->report.pinned_bytes;
     }
     if (bytes)
         json_object_set_new(
@@ -396,22 +397,22 @@ static void add_link(json_t *run, const struct point *point)
                                   json_measure(fastest / point->link_bytes_per_second)));
 }
 
-void summary_add_figures(json_t *run, const struct point *point, const struct board *board,
+void summary_add_figures(json_t *run, const struct point *point, const struct run_shm *shm,
                          uint64_t cut_ns)
 {
-    if (!counter_get(&board->start_ns[STAGE_MEASURE]))
+    if (!counter_get(&shm->start_ns[STAGE_MEASURE]))
         return;
-    const struct summary summary = {board, cut_ns, point->jobs[0].ranks > 1};
+    const struct summary summary = {shm, cut_ns, point->jobs[0].ranks > 1};
     json_object_set_new(
         run, "seconds",
-        json_real(to_seconds(summary_window_ns(board, all_workers(board), STAGE_MEASURE, cut_ns))));
-    add_directions(run, &summary, all_workers(board), true);
-    json_object_set_new(run, "depth", depth_figures(&summary, all_workers(board)));
-    add_events(run, &summary, all_workers(board), true);
+        json_real(to_seconds(summary_window_ns(shm, all_workers(shm), STAGE_MEASURE, cut_ns))));
+    add_directions(run, &summary, all_workers(shm), true);
+    json_object_set_new(run, "depth", depth_figures(&summary, all_workers(shm)));
+    add_events(run, &summary, all_workers(shm), true);
     add_jobs(run, &summary, point);
     add_gpus(run, &summary, point);
-    add_costs(run, board);
-    add_setup(run, point, board);
-    add_registration(run, board);
+    add_costs(run, shm);
+    add_setup(run, point, shm);
+    add_registration(run, shm);
     add_link(run, point);
 }

@@ -1,20 +1,20 @@
 #include "summary/totals.h"
 
-struct worker_set all_workers(const struct board *board)
+struct worker_set all_workers(const struct run_shm *shm)
 {
-    return (struct worker_set){0, board->worker_count, NULL};
+    return (struct worker_set){0, shm->worker_count, NULL};
 }
 
-bool worker_set_has(const struct worker_set *set, const struct board *board, uint32_t worker)
+bool worker_set_has(const struct worker_set *set, const struct run_shm *shm, uint32_t worker)
 {
-    const struct worker_orders *orders = board_orders(board, worker);
-    return !set->gpu || (orders->uses_gpu && pci_compare(orders->gpu, set->gpu->pci) == 0);
+    const struct worker_config *config = shm_worker_config(shm, worker);
+    return !set->gpu || (config->uses_gpu && pci_compare(config->gpu, set->gpu->pci) == 0);
 }
 
-const struct stage_counters *stage_counters(const struct board *board, uint32_t worker,
+const struct stage_counters *stage_counters(const struct run_shm *shm, uint32_t worker,
                                             enum stage stage)
 {
-    return counters_of_stage(board_counters(board, worker), stage);
+    return counters_of_stage(shm_counters(shm, worker), stage);
 }
 
 static void add_counters(struct totals *totals, const struct dir_counters *counters)
@@ -25,32 +25,32 @@ static void add_counters(struct totals *totals, const struct dir_counters *count
     histogram_merge(&totals->service, &counters->service);
 }
 
-struct totals *totals_take(const struct board *board, struct worker_set set, enum stage stage,
+struct totals *totals_take(const struct run_shm *shm, struct worker_set set, enum stage stage,
                            enum io_dir dir)
 {
     struct totals *totals = xcalloc(1, sizeof *totals);
     for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (worker_set_has(&set, board, i))
-            add_counters(totals, &stage_counters(board, i, stage)->dirs[dir]);
+        if (worker_set_has(&set, shm, i))
+            add_counters(totals, &stage_counters(shm, i, stage)->dirs[dir]);
     return totals;
 }
 
-struct totals *totals_take_event(const struct board *board, struct worker_set set, enum event event)
+struct totals *totals_take_event(const struct run_shm *shm, struct worker_set set, enum event event)
 {
     struct totals *totals = xcalloc(1, sizeof *totals);
     for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (worker_set_has(&set, board, i))
-            add_counters(totals, &board_counters(board, i)->events[event]);
+        if (worker_set_has(&set, shm, i))
+            add_counters(totals, &shm_counters(shm, i)->events[event]);
     return totals;
 }
 
-struct amount totals_amount(const struct board *board, struct worker_set set, enum stage stage)
+struct amount totals_amount(const struct run_shm *shm, struct worker_set set, enum stage stage)
 {
     struct amount amount = {0};
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        for (int dir = 0; dir < IO_DIRS && worker_set_has(&set, board, i); dir++) {
-            amount.ops += counter_get(&stage_counters(board, i, stage)->dirs[dir].ops);
-            amount.bytes += counter_get(&stage_counters(board, i, stage)->dirs[dir].bytes);
+        for (int dir = 0; dir < IO_DIRS && worker_set_has(&set, shm, i); dir++) {
+            amount.ops += counter_get(&stage_counters(shm, i, stage)->dirs[dir].ops);
+            amount.bytes += counter_get(&stage_counters(shm, i, stage)->dirs[dir].bytes);
         }
     }
     return amount;

@@ -14,22 +14,22 @@ struct totals {
     struct histogram latency, service;
 };
 
-struct worker_set all_workers(const struct board *board);
-bool worker_set_has(const struct worker_set *set, const struct board *board, uint32_t worker);
-const struct stage_counters *stage_counters(const struct board *board, uint32_t worker,
+struct worker_set all_workers(const struct run_shm *shm);
+bool worker_set_has(const struct worker_set *set, const struct run_shm *shm, uint32_t worker);
+const struct stage_counters *stage_counters(const struct run_shm *shm, uint32_t worker,
                                             enum stage stage);
 
 /* To be freed. */
-struct totals *totals_take(const struct board *board, struct worker_set set, enum stage stage,
+struct totals *totals_take(const struct run_shm *shm, struct worker_set set, enum stage stage,
                            enum io_dir dir);
-struct totals *totals_take_event(const struct board *board, struct worker_set set,
+struct totals *totals_take_event(const struct run_shm *shm, struct worker_set set,
                                  enum event event);
 
 struct amount {
     uint64_t ops, bytes;
 };
 /* Both directions together, without the cost of the histograms. */
-struct amount totals_amount(const struct board *board, struct worker_set set, enum stage stage);
+struct amount totals_amount(const struct run_shm *shm, struct worker_set set, enum stage stage);
 
 /* The GPUs that the point uses, by index. Returns how many. */
 size_t point_gpus(const struct point *point, const struct gpu_info *gpus[GPU_LIMIT]);

@@ -71,7 +71,7 @@ static bool check_suspension(json_t *run, const struct trail *trail)
     return true;
 }
 
-void guards_check_steadiness(json_t *run, const struct trail *trail)
+void warnings_check_steadiness(json_t *run, const struct trail *trail)
 {
     if (!check_suspension(run, trail) &&
         trail->marks[trail->count - 1].seconds >= 0.8 * LEAST_SECONDS && !check_stall(run, trail))
@@ -111,15 +111,15 @@ static void check_route(json_t *run)
 }
 
 static void check_workers(json_t *run, const char *who, const struct job *job,
-                          const struct board *board, struct worker_set set)
+                          const struct run_shm *shm, struct worker_set set)
 {
     double busy_ns = 0, running_ns = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const struct worker_counters *counters = board_counters(board, i);
-        const int32_t node = board_orders(board, i)->node;
+        const struct worker_counters *counters = shm_counters(shm, i);
+        const int32_t node = shm_worker_config(shm, i)->node;
         busy_ns += (double)counter_get(&counters->measure.busy_ns);
         running_ns +=
-            (double)summary_window_ns(board, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, 0);
+            (double)summary_window_ns(shm, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, 0);
         if (counters->report.gave_up[0])
             result_warn(run, "degraded", "%s", counters->report.gave_up);
         if (node != UNPLACED && counters->buffer_node != UNPLACED && counters->buffer_node != node)
@@ -217,14 +217,14 @@ static struct job_prefix job_prefix(const struct point *point, const struct job 
     return prefix;
 }
 
-void guards_check_stragglers(json_t *run, const struct point *point)
+void warnings_check_stragglers(json_t *run, const struct point *point)
 {
     json_t *jobs = describe_jobs(point);
     stragglers_judge_parts(run, jobs);
     json_decref(jobs);
 }
 
-void guards_check_totals(json_t *run, const struct point *point)
+void warnings_check_totals(json_t *run, const struct point *point)
 {
     if (result_outcome(run) != OUTCOME_OK)
         return;
@@ -237,11 +237,11 @@ void guards_check_totals(json_t *run, const struct point *point)
     }
     if (!whole) /* a model or a trace is as long as it is */
         check_length(run);
-    guards_check_stragglers(run, point);
+    warnings_check_stragglers(run, point);
 }
 
-void guards_check(json_t *run, const struct point *point, const struct board *board,
-                  const struct trail *trail)
+void warnings_check(json_t *run, const struct point *point, const struct run_shm *shm,
+                    const struct trail *trail)
 {
     check_route(run);
     if (result_outcome(run) != OUTCOME_OK)
@@ -255,14 +255,14 @@ void guards_check(json_t *run, const struct point *point, const struct board *bo
         check_job(run, who.text, job, json_array_get(json_at(run, "jobs"), i));
         bursts |= job->options.replay || options_think(&job->options) ||
                   (job->options.transaction && options_have_rate(&job->options));
-        check_workers(run, who.text, job, board, set);
+        check_workers(run, who.text, job, shm, set);
     }
-    working_set_check(run, point, board);
+    working_set_check(run, point, shm);
     /* The last transactions end after the window, where nothing is counted. */
     struct trail inside = *trail;
     while (inside.count > 1 &&
            inside.marks[inside.count - 1].seconds > json_number_at(run, "seconds"))
         inside.count--;
     if (!bursts)
-        guards_check_steadiness(run, &inside);
+        warnings_check_steadiness(run, &inside);
 }

@@ -4,12 +4,12 @@
 #include "summary/series.h"
 
 /* What one process can tell of its own run, which has its figures and its path. */
-void guards_check(json_t *run, const struct point *point, const struct board *board,
-                  const struct trail *trail);
+void warnings_check(json_t *run, const struct point *point, const struct run_shm *shm,
+                    const struct trail *trail);
 /* What only the whole run can tell: that of all ranks, once they are merged. */
-void guards_check_totals(json_t *run, const struct point *point);
+void warnings_check_totals(json_t *run, const struct point *point);
 /* Part of that, which also holds for the run of one rank. */
-void guards_check_stragglers(json_t *run, const struct point *point);
+void warnings_check_stragglers(json_t *run, const struct point *point);
 
 /* Warns if the throughput changed for good, or stalled. */
-void guards_check_steadiness(json_t *run, const struct trail *trail);
+void warnings_check_steadiness(json_t *run, const struct trail *trail);

@@ -46,10 +46,10 @@ static const char *storage_name(const struct job *job)
 static double ranks_on_storage(const struct job *job)
 {
     const bool local = job->storage->kind == STORAGE_BLOCK && job_has_rank_files(job);
-    return local ? team_place()->host_ranks : job->ranks;
+    return local ? mpi_place()->host_ranks : job->ranks;
 }
 
-static void check_storage(json_t *run, const struct point *point, const struct board *board,
+static void check_storage(json_t *run, const struct point *point, const struct run_shm *shm,
                           const char *name)
 {
     json_t *counted = json_object();
@@ -60,8 +60,8 @@ static void check_storage(json_t *run, const struct point *point, const struct b
         if (!storage_name(job) || strcmp(storage_name(job), name) != 0)
             continue;
         data_bytes += working_set_bytes(job, counted) * ranks_on_storage(job);
-        moved_bytes += (double)(totals_amount(board, set, STAGE_WARMUP).bytes +
-                                totals_amount(board, set, STAGE_MEASURE).bytes) *
+        moved_bytes += (double)(totals_amount(shm, set, STAGE_WARMUP).bytes +
+                                totals_amount(shm, set, STAGE_MEASURE).bytes) *
                        ranks_on_storage(job);
     }
     json_decref(counted);
@@ -74,7 +74,7 @@ static void check_storage(json_t *run, const struct point *point, const struct b
                     format_bytes(data_bytes).text, name);
 }
 
-void working_set_check(json_t *run, const struct point *point, const struct board *board)
+void working_set_check(json_t *run, const struct point *point, const struct run_shm *shm)
 {
     if (result_has_warning(run, "page-cache")) /* it has found the cache */
         return;
@@ -84,7 +84,7 @@ void working_set_check(json_t *run, const struct point *point, const struct boar
         if (!name || json_object_get(checked, name))
             continue;
         json_object_set_new_nocheck(checked, name, json_true());
-        check_storage(run, point, board, name);
+        check_storage(run, point, shm, name);
     }
     json_decref(checked);
 }

@@ -8,4 +8,4 @@
 double working_set_bytes(const struct job *job, json_t *counted);
 
 /* Warns of `small-working-set`. */
-void working_set_check(json_t *run, const struct point *point, const struct board *board);
+void working_set_check(json_t *run, const struct point *point, const struct run_shm *shm);

@@ -14,14 +14,14 @@
 #include <unistd.h>
 
 /* A process stuck in the kernel outlives SIGKILL. It is left behind after this long. */
-#define KILL_PATIENCE_NS (5 * NS_PER_SECOND)
+#define KILL_TIMEOUT_NS (5 * NS_PER_SECOND)
 
-static int spawn(pid_t *pid, int board_fd, int socket_fd)
+static int spawn(pid_t *pid, int shm_fd, int socket_fd)
 {
-    char name[] = RUNNER_NAME, board_text[16], socket_text[16];
-    snprintf(board_text, sizeof board_text, "%d", board_fd);
+    char name[] = RUNNER_NAME, shm_text[16], socket_text[16];
+    snprintf(shm_text, sizeof shm_text, "%d", shm_fd);
     snprintf(socket_text, sizeof socket_text, "%d", socket_fd);
-    char *const argv[] = {name, board_text, socket_text, NULL};
+    char *const argv[] = {name, shm_text, socket_text, NULL};
 
     /* Whatever a library prints stays out of the results. */
     posix_spawn_file_actions_t actions;
@@ -40,7 +40,7 @@ static int spawn(pid_t *pid, int board_fd, int socket_fd)
     return code;
 }
 
-bool child_start(struct child *child, const struct shared_board *shared, struct error *error)
+bool child_start(struct child *child, const struct run_shm_file *shared, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -73,9 +73,9 @@ void child_continue(const struct child *child)
     send(child->socket, "", 1, MSG_NOSIGNAL);
 }
 
-static bool reap_within(struct child *child, uint64_t patience_ns)
+static bool reap_within(struct child *child, uint64_t timeout_ns)
 {
-    const uint64_t deadline_ns = clock_ns() + patience_ns;
+    const uint64_t deadline_ns = clock_ns() + timeout_ns;
     const struct timespec nap = to_timespec(NS_PER_MS);
     while (waitpid(child->pid, &child->wait_status, WNOHANG) == 0) {
         if (clock_ns() >= deadline_ns)
@@ -89,18 +89,18 @@ void child_end(struct child *child, uint64_t grace_ns)
 {
     if (!reap_within(child, grace_ns)) {
         child->killed = kill(child->pid, SIGKILL) == 0;
-        reap_within(child, KILL_PATIENCE_NS);
+        reap_within(child, KILL_TIMEOUT_NS);
     }
     close(child->socket);
 }
 
 void child_take_inventory(struct gpu_inventory *inventory, uint64_t timeout_ns)
 {
-    struct shared_board shared;
+    struct run_shm_file shared;
     struct child child;
     struct error problem;
     enum child_event event = CHILD_SILENT;
-    if (board_create(&shared, NULL, 0, &problem)) {
+    if (shm_create(&shared, NULL, 0, &problem)) {
         if (child_start(&child, &shared, &problem)) {
             const uint64_t deadline_ns = clock_ns() + timeout_ns;
             while (event == CHILD_SILENT && ns_until(deadline_ns) && !interrupt_signal())
@@ -110,8 +110,8 @@ void child_take_inventory(struct gpu_inventory *inventory, uint64_t timeout_ns)
                       "the NVIDIA driver %s while it listed the GPUs; see nvidia-smi and dmesg",
                       event == CHILD_GONE ? "crashed" : "did not answer");
         }
-        *inventory = shared.board->inventory;
-        board_destroy(&shared);
+        *inventory = shared.shm->inventory;
+        shm_destroy(&shared);
     }
     if (event != CHILD_STAGE_ENDED)
         *inventory = (struct gpu_inventory){

@@ -12,7 +12,7 @@ struct child {
     bool killed;     /* by child_end */
 };
 
-bool child_start(struct child *child, const struct shared_board *shared, struct error *error);
+bool child_start(struct child *child, const struct run_shm_file *shared, struct error *error);
 
 enum child_event { CHILD_SILENT, CHILD_STAGE_ENDED, CHILD_PAUSED, CHILD_RESUMES, CHILD_GONE };
 /* A signal cuts the wait short. After any news, the runner waits for child_continue. */

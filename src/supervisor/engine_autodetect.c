@@ -78,7 +78,7 @@ static json_t *run_trial(const struct job *original, struct options options, con
     safety_choose_direct(&job, &arena, &unused);
 
     const struct point point = {.name = "trial", .jobs = &job, .job_count = 1, .data_seed = seed};
-    json_t *run = watch_run(&point, &(struct watch_setting){.inventory = inventory});
+    json_t *run = supervise_run(&point, &(struct run_setting){.inventory = inventory});
     json_t *route = json_string(result_outcome(run) == OUTCOME_OK ? json_text_at(run, "path/route")
                                                                   : "refused");
     json_decref(run);
@@ -178,8 +178,8 @@ static void choose_engine(const struct trials *trials, struct point *point, stru
     json_decref(config);
 }
 
-void trial_choose_engines(struct point *point, const struct gpu_inventory *inventory,
-                          json_t *verdicts, struct arena *arena)
+void engine_autodetect(struct point *point, const struct gpu_inventory *inventory, json_t *verdicts,
+                       struct arena *arena)
 {
     for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
         if (!engine_find(job->asked.engine) && job_engine(job)->route == ROUTE_BOUNCE)

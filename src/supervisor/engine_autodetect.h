@@ -5,5 +5,5 @@
 #include "plan/plan.h"
 
 /* The point's files are ready. `verdicts` is an object that keeps the answers between calls. */
-void trial_choose_engines(struct point *point, const struct gpu_inventory *inventory,
-                          json_t *verdicts, struct arena *arena);
+void engine_autodetect(struct point *point, const struct gpu_inventory *inventory, json_t *verdicts,
+                       struct arena *arena);

@@ -6,67 +6,67 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct outlets {
+struct live_exporters {
     const struct options *command;
     struct telemetry telemetry;
-    int bulletin_fd;
+    int snapshot_fd;
     struct recorder *recorder; /* NULL until the first run, and without such files */
     struct error failure;
 };
 
-struct outlets *outlets_open(const struct options *command, struct error *error)
+struct live_exporters *exporters_open(const struct options *command, struct error *error)
 {
     if (command->nmon && command->telemetry == TOGGLE_OFF) {
         error_set(error, STATUS_USAGE, "--nmon writes the telemetry; leave out --telemetry off");
         return NULL;
     }
-    struct outlets *outlets = xcalloc(1, sizeof *outlets);
-    outlets->command = command;
-    outlets->bulletin_fd = -1;
+    struct live_exporters *exporters = xcalloc(1, sizeof *exporters);
+    exporters->command = command;
+    exporters->snapshot_fd = -1;
     json_t *frame = json_pack("{s:i, s:s}", "pid", getpid(), "stage", "preparation");
-    bulletin_post(&outlets->bulletin_fd, frame);
+    snapshot_publish(&exporters->snapshot_fd, frame);
     json_decref(frame);
-    return outlets;
+    return exporters;
 }
 
-struct telemetry *outlets_telemetry(struct outlets *outlets)
+struct telemetry *exporters_telemetry(struct live_exporters *exporters)
 {
-    return outlets->command->telemetry == TOGGLE_OFF ? NULL : &outlets->telemetry;
+    return exporters->command->telemetry == TOGGLE_OFF ? NULL : &exporters->telemetry;
 }
 
-void outlets_begin_run(struct outlets *outlets, const struct gpu_inventory *inventory,
-                       uint64_t step_ns)
+void exporters_begin_run(struct live_exporters *exporters, const struct gpu_inventory *inventory,
+                         uint64_t step_ns)
 {
-    const struct recorder_paths paths = {outlets->command->nmon, outlets->command->prometheus};
-    if (outlets->recorder || outlets->failure.status != STATUS_OK ||
+    const struct recorder_paths paths = {exporters->command->nmon, exporters->command->prometheus};
+    if (exporters->recorder || exporters->failure.status != STATUS_OK ||
         !(paths.nmon || paths.prometheus))
         return;
-    outlets->recorder = recorder_open(paths, inventory, step_ns, &outlets->failure);
+    exporters->recorder = recorder_open(paths, inventory, step_ns, &exporters->failure);
 }
 
-void outlets_add_sample(struct outlets *outlets, const json_t *sample)
+void exporters_add_sample(struct live_exporters *exporters, const json_t *sample)
 {
-    if (outlets->recorder)
-        recorder_add(outlets->recorder, sample);
+    if (exporters->recorder)
+        recorder_add(exporters->recorder, sample);
 }
 
-void outlets_show(struct outlets *outlets, const json_t *frame, bool is_measuring)
+void exporters_show(struct live_exporters *exporters, const json_t *frame, bool is_measuring)
 {
-    bulletin_post(&outlets->bulletin_fd, frame);
-    if (outlets->recorder)
-        recorder_show(outlets->recorder, is_measuring ? json_at(frame, "telemetry") : NULL,
+    snapshot_publish(&exporters->snapshot_fd, frame);
+    if (exporters->recorder)
+        recorder_show(exporters->recorder, is_measuring ? json_at(frame, "telemetry") : NULL,
                       is_measuring ? frame : NULL);
 }
 
-bool outlets_close(struct outlets *outlets, struct error *error)
+bool exporters_close(struct live_exporters *exporters, struct error *error)
 {
-    const bool failed = outlets->failure.status != STATUS_OK;
+    const bool failed = exporters->failure.status != STATUS_OK;
     if (failed)
-        error_set(error, STATUS_FAILED, "%s", outlets->failure.text);
-    const bool ok = !failed && (!outlets->recorder || recorder_close(outlets->recorder, error));
-    if (outlets->bulletin_fd >= 0)
-        close(outlets->bulletin_fd);
-    telemetry_free(&outlets->telemetry);
-    free(outlets);
+        error_set(error, STATUS_FAILED, "%s", exporters->failure.text);
+    const bool ok = !failed && (!exporters->recorder || recorder_close(exporters->recorder, error));
+    if (exporters->snapshot_fd >= 0)
+        close(exporters->snapshot_fd);
+    telemetry_free(&exporters->telemetry);
+    free(exporters);
     return ok;
 }

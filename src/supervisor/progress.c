@@ -22,27 +22,27 @@ static size_t row_count(const struct progress *progress)
     return 1 + progress->point->job_count + progress->gpu_count;
 }
 
-void progress_init(struct progress *progress, const struct point *point, const struct board *board,
-                   const struct watch_setting *setting)
+void progress_init(struct progress *progress, const struct point *point, const struct run_shm *shm,
+                   const struct run_setting *setting)
 {
     *progress =
-        (struct progress){.point = point, .board = board, .setting = setting, .stage = STAGE_OVER};
+        (struct progress){.point = point, .shm = shm, .setting = setting, .stage = STAGE_OVER};
     progress->gpu_count = point_gpus(point, progress->gpus);
     progress->rows = xcalloc(row_count(progress), sizeof *progress->rows);
 }
 
-static bool takes_part(const struct worker_orders *orders, enum stage stage, enum io_dir dir)
+static bool takes_part(const struct worker_config *config, enum stage stage, enum io_dir dir)
 {
     if (stage == STAGE_READBACK)
-        return dir == IO_READ && orders->verify && orders->slots[IO_WRITE];
-    return dir == IO_READ ? orders->load.read_percent > 0 : orders->load.read_percent < 100;
+        return dir == IO_READ && config->verify && config->slots[IO_WRITE];
+    return dir == IO_READ ? config->workload.read_percent > 0 : config->workload.read_percent < 100;
 }
 
 void progress_begin_stage(struct progress *progress, enum stage stage)
 {
     bool counts = stage == STAGE_WARMUP || stage == STAGE_MEASURE;
-    for (uint32_t i = 0; stage == STAGE_READBACK && i < progress->board->worker_count; i++)
-        counts |= takes_part(board_orders(progress->board, i), stage, IO_READ);
+    for (uint32_t i = 0; stage == STAGE_READBACK && i < progress->shm->worker_count; i++)
+        counts |= takes_part(shm_worker_config(progress->shm, i), stage, IO_READ);
     if (!counts)
         return;
     progress->counted = stage;
@@ -50,12 +50,12 @@ void progress_begin_stage(struct progress *progress, enum stage stage)
     for (size_t i = 0; i < row_count(progress); i++)
         live_row_free(&progress->rows[i]);
     for (size_t i = 0; i < PATH_COUNTS; i++)
-        progress->paths_before[i] = counter_get(&progress->board->paths[i]);
+        progress->paths_before[i] = counter_get(&progress->shm->paths[i]);
 }
 
 bool progress_is_due(const struct progress *progress, enum stage stage)
 {
-    return progress->setting->outlets &&
+    return progress->setting->exporters &&
            (stage != progress->stage || clock_ns() - progress->frame_ns >= FRAME_EVERY_NS);
 }
 
@@ -65,11 +65,11 @@ static struct trace_flow *take_flow(const struct progress *progress, struct work
 {
     struct trace_flow *flow = NULL;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        if (!worker_set_has(&set, progress->board, i) ||
-            !takes_part(board_orders(progress->board, i), progress->counted, dir))
+        if (!worker_set_has(&set, progress->shm, i) ||
+            !takes_part(shm_worker_config(progress->shm, i), progress->counted, dir))
             continue;
         const struct dir_counters *own =
-            &stage_counters(progress->board, i, progress->counted)->dirs[dir];
+            &stage_counters(progress->shm, i, progress->counted)->dirs[dir];
         flow = flow ? flow : xcalloc(1, sizeof *flow);
         flow->ok += counter_get(&own->ops);
         flow->errors += counter_get(&own->errors);
@@ -92,20 +92,20 @@ static json_t *fill_row(const struct progress *progress, struct live_row *row,
     return out;
 }
 
-/* The board has cuFile's counters for all GPUs together, so they are one GPU's only if no other
- * uses cuFile. */
+/* The shared memory has cuFile's counters for all GPUs together, so they are one GPU's only if no
+ * other uses cuFile. */
 static json_t *count_paths(const struct progress *progress, struct worker_set set)
 {
-    const struct board *board = progress->board;
+    const struct run_shm *shm = progress->shm;
     bool bounces = false, has_cufile = false, shares_cufile = false;
     uint64_t bounced = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        const enum engine_route route = engine_types[board_orders(board, i)->engine].route;
-        const bool belongs = worker_set_has(&set, board, i);
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        const enum engine_route route = engine_types[shm_worker_config(shm, i)->engine].route;
+        const bool belongs = worker_set_has(&set, shm, i);
         *(belongs ? &has_cufile : &shares_cufile) |= route == ROUTE_CUFILE;
         if (belongs && route == ROUTE_BOUNCE) {
             bounces = true;
-            bounced += totals_amount(board, (struct worker_set){i, 1, NULL}, progress->counted).ops;
+            bounced += totals_amount(shm, (struct worker_set){i, 1, NULL}, progress->counted).ops;
         }
     }
     static const char *const keys[PATH_COUNTS] = {[PATH_NVFS] = "nvfs",
@@ -113,13 +113,13 @@ static json_t *count_paths(const struct progress *progress, struct worker_set se
                                                   [PATH_COMPAT] = "compat",
                                                   [PATH_UNALIGNED] = "unaligned",
                                                   [PATH_REROUTED] = "rerouted"};
-    const bool known = board->paths_known && has_cufile && !shares_cufile;
+    const bool known = shm->paths_known && has_cufile && !shares_cufile;
     json_t *paths = json_pack("{s:o}", "bounce", json_count_if(bounces, bounced));
     for (size_t i = 0; i < PATH_COUNTS; i++)
         if (keys[i])
             json_object_set_new(
                 paths, keys[i],
-                known ? json_count(counter_get(&board->paths[i]) - progress->paths_before[i])
+                known ? json_count(counter_get(&shm->paths[i]) - progress->paths_before[i])
                       : json_null());
     return paths;
 }
@@ -128,7 +128,7 @@ static void add_rows(json_t *frame, const struct progress *progress, double seco
 {
     const struct point *point = progress->point;
     struct live_row *row = progress->rows;
-    struct worker_set set = all_workers(progress->board);
+    struct worker_set set = all_workers(progress->shm);
     live_row_add_histograms(row, fill_row(progress, row, set, seconds, frame));
     json_object_set_new(frame, "paths", count_paths(progress, set));
     set.count = 0;
@@ -139,21 +139,21 @@ static void add_rows(json_t *frame, const struct progress *progress, double seco
         json_array_append_new(json_at(frame, "jobs"), fill_row(progress, ++row, set, seconds, out));
     }
     for (size_t i = 0; i < progress->gpu_count; i++) {
-        set = (struct worker_set){0, progress->board->worker_count, progress->gpus[i]};
+        set = (struct worker_set){0, progress->shm->worker_count, progress->gpus[i]};
         json_t *out = json_pack("{s:i, s:s, s:o}", "index", (int)set.gpu->index, "pci",
                                 pci_format(set.gpu->pci).text, "paths", count_paths(progress, set));
         json_array_append_new(json_at(frame, "gpus"), fill_row(progress, ++row, set, seconds, out));
     }
 }
 
-static double pass_bytes(const struct board *board)
+static double pass_bytes(const struct run_shm *shm)
 {
     double bytes = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        const struct worker_orders *orders = board_orders(board, i);
-        bytes += orders->ops ? (double)orders->ops * orders->load.block_bytes
-                             : (double)orders->load.size_bytes * orders->load.file_count *
-                                   (double)MAX(orders->passes, 1) / orders->load.parts;
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        const struct worker_config *config = shm_worker_config(shm, i);
+        bytes += config->ops ? (double)config->ops * config->workload.block_bytes
+                             : (double)config->workload.size_bytes * config->workload.file_count *
+                                   (double)MAX(config->passes, 1) / config->workload.parts;
     }
     return bytes;
 }
@@ -161,20 +161,19 @@ static double pass_bytes(const struct board *board)
 /* `elapsed` is in the stage, in seconds. */
 static void add_outlook(json_t *frame, const struct progress *progress, double elapsed)
 {
-    const struct watch_setting *setting = progress->setting;
+    const struct run_setting *setting = progress->setting;
     const double planned = to_seconds(series_planned_ns(progress->point)),
-                 warmup = to_seconds(progress->board->warmup_ns);
+                 warmup = to_seconds(progress->shm->warmup_ns);
     double share = progress->stage > STAGE_MEASURE, window = NAN, own_left = NAN, mean = NAN;
     if (progress->stage == STAGE_WARMUP && planned > 0) {
         window = planned;
         own_left = fmax(warmup - elapsed, 0) + window;
     } else if (progress->stage == STAGE_MEASURE && elapsed > 0) {
         const double bytes =
-            (double)totals_amount(progress->board, all_workers(progress->board), STAGE_MEASURE)
-                .bytes;
+            (double)totals_amount(progress->shm, all_workers(progress->shm), STAGE_MEASURE).bytes;
         const double with_checks =
-            to_seconds(clock_ns() - counter_get(&progress->board->start_ns[STAGE_MEASURE]));
-        share = fmin(planned > 0 ? with_checks / planned : bytes / pass_bytes(progress->board), 1);
+            to_seconds(clock_ns() - counter_get(&progress->shm->start_ns[STAGE_MEASURE]));
+        share = fmin(planned > 0 ? with_checks / planned : bytes / pass_bytes(progress->shm), 1);
         window = with_checks / share;
         own_left = window * (1 - share);
         mean = round(bytes / elapsed);
@@ -190,15 +189,15 @@ static void add_outlook(json_t *frame, const struct progress *progress, double e
 
 void progress_show_frame(struct progress *progress, enum stage stage, json_t *path, json_t *sample)
 {
-    const struct watch_setting *setting = progress->setting;
-    if (!setting->outlets)
+    const struct run_setting *setting = progress->setting;
+    if (!setting->exporters)
         return;
     const uint64_t start_ns = progress->counted == STAGE_SETUP
                                   ? 0
-                                  : counter_get(&progress->board->start_ns[progress->counted]);
+                                  : counter_get(&progress->shm->start_ns[progress->counted]);
     const uint64_t now_ns = progress->frame_ns = clock_ns();
     const double elapsed =
-        start_ns ? to_seconds(summary_window_ns(progress->board, all_workers(progress->board),
+        start_ns ? to_seconds(summary_window_ns(progress->shm, all_workers(progress->shm),
                                                 progress->counted, now_ns))
                  : NAN;
     progress->stage = stage;
@@ -212,11 +211,11 @@ void progress_show_frame(struct progress *progress, enum stage stage, json_t *pa
     if (start_ns) {
         const bool moves = stage == progress->counted;
         const uint64_t before_ns = MAX(progress->rows_ns, start_ns);
-        progress->rows_ns = board_stage_time_ns(progress->board, progress->counted, now_ns);
+        progress->rows_ns = shm_stage_time_ns(progress->shm, progress->counted, now_ns);
         add_rows(frame, progress,
                  moves ? to_seconds(MAX(progress->rows_ns, before_ns) - before_ns) : 0);
     }
-    outlets_show(setting->outlets, frame, stage == STAGE_MEASURE);
+    exporters_show(setting->exporters, frame, stage == STAGE_MEASURE);
     if (setting->label && stage != STAGE_OVER && terminal_columns(stderr)) {
         char *text = view_text(frame, VIEW_RATES, stderr);
         terminal_draw(stderr, text);

@@ -7,8 +7,8 @@
 
 struct progress {
     const struct point *point;
-    const struct board *board;
-    const struct watch_setting *setting;
+    const struct run_shm *shm;
+    const struct run_setting *setting;
     const struct gpu_info *gpus[GPU_LIMIT];
     size_t gpu_count;
 
@@ -21,8 +21,8 @@ struct progress {
 
 extern const char *const stage_names[];
 
-void progress_init(struct progress *progress, const struct point *point, const struct board *board,
-                   const struct watch_setting *setting);
+void progress_init(struct progress *progress, const struct point *point, const struct run_shm *shm,
+                   const struct run_setting *setting);
 /* While the runner waits before that stage. */
 void progress_begin_stage(struct progress *progress, enum stage stage);
 bool progress_is_due(const struct progress *progress, enum stage stage);

@@ -20,7 +20,7 @@ static bool check_shift(const struct plan *plan, struct error *error)
             applies |= job_shifts(job);
         }
     }
-    if (asked && team_is_alone())
+    if (asked && mpi_is_alone())
         return fail(error, STATUS_USAGE,
                     "--shift reads another rank's data, and there is only one; start several, as "
                     "in `mpirun -np 4 gpuio-mpi run ...`, or use --drop-cache");
@@ -34,8 +34,8 @@ static bool check_shift(const struct plan *plan, struct error *error)
 static void warn_of_unshifted(void)
 {
     static bool said;
-    const struct team_place *place = team_place();
-    if (said || !team_leads() || !place->unshifted)
+    const struct mpi_place *place = mpi_place();
+    if (said || !mpi_is_root() || !place->unshifted)
         return;
     said = true;
     terminal_say(STYLE_WARNING, "warning",
@@ -46,7 +46,7 @@ static void warn_of_unshifted(void)
 
 static void enlist(struct plan *plan)
 {
-    const struct team_place *place = team_place();
+    const struct mpi_place *place = mpi_place();
     for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
         for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
             job->ranks = place->ranks;
@@ -56,9 +56,9 @@ static void enlist(struct plan *plan)
     }
 }
 
-bool consensus_check_plan(const struct plan *plan, struct error *error)
+bool ranks_check_plan(const struct plan *plan, struct error *error)
 {
-    if (!team_is_alone() && (plan->command.xml || plan->command.matrix))
+    if (!mpi_is_alone() && (plan->command.xml || plan->command.matrix))
         return fail(error, STATUS_USAGE, "--%s is about one machine; use gpuio for it",
                     plan->command.xml ? "xml" : "matrix");
     if (!check_shift(plan, error))
@@ -95,7 +95,7 @@ struct ruling {
 
 static void skip_for_all(struct ruling *ruling, json_t *point, uint32_t rank, struct error *reason)
 {
-    error_prefix(reason, "rank %u on %s", rank, roster_host(team_roster(), rank));
+    error_prefix(reason, "rank %u on %s", rank, host_map_host(mpi_host_map(), rank));
     json_object_set_new(point, "skip", json_text(reason->text));
     json_object_set_new(point, "status", json_integer(reason->status));
     ruling->changed = true;
@@ -144,8 +144,8 @@ static json_t *rule(const struct plan *plan)
     for (size_t i = 0; i < plan->point_count; i++)
         json_array_append_new(findings, point_findings(&plan->points[i]));
     struct ruling ruling = {0};
-    team_offer("review", findings, weigh_findings, &ruling);
-    json_t *ruled = team_answer(ruling.changed ? json_incref(ruling.points) : NULL);
+    mpi_offer("review", findings, weigh_findings, &ruling);
+    json_t *ruled = mpi_answer(ruling.changed ? json_incref(ruling.points) : NULL);
     json_decref(ruling.points);
     return ruled;
 }
@@ -177,21 +177,21 @@ static void copy_points(struct point *to, const struct point *from, size_t count
 
 /* A review changes the points, so after a ruling it starts again from a copy. Rulings only skip
  * points and fix sizes, so they come to an end. */
-bool consensus_review(struct plan *plan, struct placer *placer,
-                      const struct gpu_inventory *inventory, struct ledger *ledger,
-                      struct error *error)
+bool ranks_validate_plan(struct plan *plan, struct placer *placer,
+                         const struct gpu_inventory *inventory, struct file_plan *file_plan,
+                         struct error *error)
 {
-    if (team_is_alone())
-        return review_plan(plan, placer, inventory, ledger, error);
+    if (mpi_is_alone())
+        return validate_plan(plan, placer, inventory, file_plan, error);
     enlist(plan);
     struct point *unreviewed = arena_alloc(&plan->arena, plan->point_count, sizeof *unreviewed);
     copy_points(unreviewed, plan->points, plan->point_count, &plan->arena);
     for (;;) {
-        ledger->host_ranks = team_place()->host_ranks;
-        const bool ok = review_plan(plan, placer, inventory, ledger, error);
-        if (!team_agree("refusal", ok, error)) {
+        file_plan->host_ranks = mpi_place()->host_ranks;
+        const bool ok = validate_plan(plan, placer, inventory, file_plan, error);
+        if (!mpi_agree("refusal", ok, error)) {
             /* A search goes on past a point that cannot run, and ends at a refusal. */
-            const bool skipped = team_least("skipped", ok || plan->points->skip_reason) == 1;
+            const bool skipped = mpi_min("skipped", ok || plan->points->skip_reason) == 1;
             plan->points->skip_reason = NULL;
             if (skipped)
                 point_skip(plan->points, &plan->arena, error);
@@ -203,10 +203,10 @@ bool consensus_review(struct plan *plan, struct placer *placer,
             obey(&unreviewed[i], json_array_get(ruled, i), &plan->arena);
         json_decref(ruled);
         if (count == 0)
-            return team_check_whole(error);
+            return mpi_check_whole(error);
         copy_points(plan->points, unreviewed, plan->point_count, &plan->arena);
-        ledger_free(ledger);
-        ledger_init(ledger);
+        file_plan_free(file_plan);
+        file_plan_init(file_plan);
     }
 }
 
@@ -226,13 +226,13 @@ static void warn_of_holding_back(struct point *point, const struct job *job, dou
         (struct point_warning){"rank-not-p2p", message};
 }
 
-void consensus_engines(struct point *point, struct arena *arena)
+void ranks_agree_on_engines(struct point *point, struct arena *arena)
 {
     for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
-        if (team_is_alone() || engine_find(job->asked.engine) || !job->uses_gpu)
+        if (mpi_is_alone() || engine_find(job->asked.engine) || !job->uses_gpu)
             continue;
         const bool peer_to_peer = job_engine(job)->route == ROUTE_CUFILE;
-        const double peer_ranks = team_sum("engine", peer_to_peer);
+        const double peer_ranks = mpi_sum("engine", peer_to_peer);
         if (peer_ranks == 0 || peer_ranks == job->ranks)
             continue;
         if (!peer_to_peer) {

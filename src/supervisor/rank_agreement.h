@@ -5,13 +5,13 @@
 #include "placement/placement.h"
 
 /* Refuses what these ranks cannot do, and warns of what they do in vain. */
-bool consensus_check_plan(const struct plan *plan, struct error *error);
+bool ranks_check_plan(const struct plan *plan, struct error *error);
 
-/* review_plan, as an exchange. A point that one rank cannot run is skipped by all, and a size that
- * is left to gpuio is the least that any rank finds. */
-bool consensus_review(struct plan *plan, struct placer *placer,
-                      const struct gpu_inventory *inventory, struct ledger *ledger,
-                      struct error *error);
+/* validate_plan, as an exchange. A point that one rank cannot run is skipped by all, and a size
+ * that is left to gpuio is the least that any rank finds. */
+bool ranks_validate_plan(struct plan *plan, struct placer *placer,
+                         const struct gpu_inventory *inventory, struct file_plan *file_plan,
+                         struct error *error);
 
 /* After the trials of cuFile: an `auto` engine is cuFile's only if it is on every rank. */
-void consensus_engines(struct point *point, struct arena *arena);
+void ranks_agree_on_engines(struct point *point, struct arena *arena);

@@ -223,8 +223,8 @@ static bool refuse(const char *path, struct error *error)
     return false;
 }
 
-static bool load(const char *path, const char *saved_to, const json_t *result, json_t *points,
-                 struct error *error)
+static bool workload(const char *path, const char *saved_to, const json_t *result, json_t *points,
+                     struct error *error)
 {
     if (access(path, F_OK) != 0) {
         terminal_say(STYLE_DIM, "note", "%s does not exist yet, so there is nothing to resume",
@@ -256,18 +256,18 @@ static void tell_ranks(json_t *points)
 {
     json_t *news = json_array(), *point = NULL, *run = NULL;
     size_t i = 0, j = 0;
-    json_array_foreach(team_leads() ? points : NULL, i, point) {
+    json_array_foreach(mpi_is_root() ? points : NULL, i, point) {
         json_t *runs = json_array();
         json_array_foreach(json_at(point, "runs"), j, run)
-            json_array_append_new(runs, joint_run_totals(run));
+            json_array_append_new(runs, mpi_run_totals(run));
         json_array_append_new(
             news, json_array_size(runs)
                       ? json_pack("{s:O, s:O}", "jobs", json_at(point, "jobs"), "runs", runs)
                       : json_null());
         json_decref(runs);
     }
-    news = team_tell("resume", news);
-    json_array_foreach(team_leads() ? NULL : points, i, point)
+    news = mpi_broadcast("resume", news);
+    json_array_foreach(mpi_is_root() ? NULL : points, i, point)
         adopt_runs(point, json_array_get(news, i));
     json_decref(news);
 }
@@ -275,9 +275,10 @@ static void tell_ranks(json_t *points)
 bool resume_points(const char *path, const char *saved_to, const json_t *result, json_t *points,
                    struct error *error)
 {
-    if (!team_agree("loaded", !team_leads() || load(path, saved_to, result, points, error), error))
+    if (!mpi_agree("loaded", !mpi_is_root() || workload(path, saved_to, result, points, error),
+                   error))
         return false;
-    if (!team_is_alone())
+    if (!mpi_is_alone())
         tell_ranks(points);
     return true;
 }
@@ -286,7 +287,7 @@ bool resume_check_engines(const char *path, const struct point *point, const jso
                           struct error *error)
 {
     bool ok = true;
-    for (size_t i = 0; ok && team_leads() && has_finished_run(described) && i < point->job_count;
+    for (size_t i = 0; ok && mpi_is_root() && has_finished_run(described) && i < point->job_count;
          i++) {
         const char *now = point->jobs[i].options.engine,
                    *then = json_text_at(json_array_get(json_at(described, "jobs"), i),
@@ -297,5 +298,5 @@ bool resume_check_engines(const char *path, const struct point *point, const jso
             ok = refuse(path, error);
         }
     }
-    return team_agree("same engines", ok, error);
+    return mpi_agree("same engines", ok, error);
 }

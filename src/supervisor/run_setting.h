@@ -5,19 +5,19 @@
 #include "supervisor/live_exporters.h"
 
 /* Other ranks that make the same run. Each call returns false to stop the run. */
-struct watch_peers {
+struct run_peers {
     /* The runner waits meanwhile. A run that ends early leaves out the later stages. */
-    bool (*stage_ended)(void *context, enum stage stage, struct board *board);
+    bool (*stage_ended)(void *context, enum stage stage, struct run_shm *shm);
     /* Before and after a check of the writes inside a stage. The runner waits here too. */
-    bool (*paused)(void *context, struct board *board);
+    bool (*paused)(void *context, struct run_shm *shm);
     /* Some twenty times a second. */
-    bool (*tick)(void *context, enum stage stage, const struct board *board);
+    bool (*tick)(void *context, enum stage stage, const struct run_shm *shm);
     void *context;
 };
 
-struct watch_setting {
-    const struct watch_peers *peers;       /* NULL for a run on its own */
-    struct outlets *outlets;               /* NULL for a trial */
+struct run_setting {
+    const struct run_peers *peers;         /* NULL for a run on its own */
+    struct live_exporters *exporters;      /* NULL for a trial */
     const struct gpu_inventory *inventory; /* NULL when no GPU was looked at */
     uint32_t run_index;
     /* For the live view, which is drawn only with a label. */

@@ -34,24 +34,24 @@ struct session {
     json_t *result;
     struct result_store store;
     struct gpu_inventory *inventory; /* NULL until it is needed */
-    uint64_t inventory_patience_ns;
+    uint64_t inventory_timeout_ns;
     struct placer *placer;
     bool placer_knows_gpus;
-    struct outlets *outlets;
+    struct live_exporters *exporters;
     struct created created;
     struct plan_locks locks;
     struct trace_ticket trace;
     json_t *trials, *notes_said;
     enum status status;
-    bool has_tried;      /* a step of a search could run */
-    struct error hurdle; /* until then: the weightiest reason why one could not */
+    bool has_tried;           /* a step of a search could run */
+    struct error skip_reason; /* until then: the weightiest reason why one could not */
 };
 
 /* One plan on its way. */
-struct campaign {
+struct plan_run {
     struct plan *plan;
     bool is_step; /* of a search */
-    struct ledger ledger;
+    struct file_plan file_plan;
     json_t *points;     /* the plan's, in the result */
     size_t first_point; /* where they start there */
     uint64_t start_ns, runs_done, runs_planned;
@@ -72,7 +72,7 @@ static bool open_outputs(struct session *session, struct error *error)
 {
     struct options *command = &session->command;
     const char *json_path = command->json || command->dry_run ? command->json : command->resume;
-    if (!team_leads()) {
+    if (!mpi_is_root()) {
         json_path = command->csv = command->nmon = command->prometheus = NULL;
         session->view = (struct session_view){.quiet = true};
     }
@@ -81,8 +81,8 @@ static bool open_outputs(struct session *session, struct error *error)
         return false;
     if (command->xml && !command->dry_run)
         return fail(error, STATUS_USAGE, "--xml plans for another machine, so it needs --dry-run");
-    session->outlets = outlets_open(command, error);
-    return session->outlets != NULL;
+    session->exporters = exporters_open(command, error);
+    return session->exporters != NULL;
 }
 
 struct session *session_open(const struct options *command, const struct session_view *view,
@@ -90,15 +90,15 @@ struct session *session_open(const struct options *command, const struct session
 {
     struct session *session = xcalloc(1, sizeof *session);
     *session = (struct session){
-        .command = *command, .view = *view, .inventory_patience_ns = 3 * GPU_SETUP_PATIENCE_NS};
-    if (!team_agree("outputs", open_outputs(session, error), error)) {
+        .command = *command, .view = *view, .inventory_timeout_ns = 3 * GPU_SETUP_TIMEOUT_NS};
+    if (!mpi_agree("outputs", open_outputs(session, error), error)) {
         struct error unused;
-        if (session->outlets)
-            outlets_close(session->outlets, &unused);
+        if (session->exporters)
+            exporters_close(session->exporters, &unused);
         free(session);
         return NULL;
     }
-    if (!team_is_alone()) /* only now, since a trace names its file by the launcher's rank */
+    if (!mpi_is_alone()) /* only now, since a trace names its file by the launcher's rank */
         launcher_hide();
     session->result = result_new();
     session->trials = json_object();
@@ -120,16 +120,16 @@ const struct gpu_inventory *session_inventory(struct session *session)
 {
     if (!session->inventory) {
         session->inventory = xcalloc(1, sizeof *session->inventory);
-        child_take_inventory(session->inventory, session->inventory_patience_ns);
+        child_take_inventory(session->inventory, session->inventory_timeout_ns);
     }
     return session->inventory;
 }
 
 static bool look_at_machine(struct session *session, const struct plan *plan, struct error *error)
 {
-    team_set_patience(point_options(plan->points)->timeout_ns);
-    session->inventory_patience_ns =
-        MAX(point_options(plan->points)->timeout_ns, GPU_SETUP_PATIENCE_NS);
+    mpi_set_timeout(point_options(plan->points)->timeout_ns);
+    session->inventory_timeout_ns =
+        MAX(point_options(plan->points)->timeout_ns, GPU_SETUP_TIMEOUT_NS);
     for (const struct point *point = plan->points;
          !plan->command.xml && point < plan->points + plan->point_count; point++)
         for (size_t i = 0; !point->skip_reason && i < point->job_count; i++)
@@ -142,31 +142,31 @@ static bool look_at_machine(struct session *session, const struct plan *plan, st
     session->placer_knows_gpus = session->inventory != NULL;
     session->placer =
         placer_open(plan->command.xml, session->inventory, plan->command.dry_run, error);
-    if (!team_agree("machine", session->placer != NULL, error))
+    if (!mpi_agree("machine", session->placer != NULL, error))
         return false;
-    if (!team_is_alone())
+    if (!mpi_is_alone())
         placer_share(session->placer,
-                     team_share_on_host("resources", placer_resources(session->placer)),
-                     team_place()->host_rank);
+                     mpi_share_on_host("resources", placer_resources(session->placer)),
+                     mpi_place()->host_rank);
     json_t *system = system_facts(session->inventory);
     json_object_set_new(system, "topology", placer_topology(session->placer));
     json_object_set_new(session->result, "system", system);
-    return team_check_whole(error);
+    return mpi_check_whole(error);
 }
 
-static bool enter_points(struct session *session, struct campaign *campaign, struct error *error)
+static bool enter_points(struct session *session, struct plan_run *plan_run, struct error *error)
 {
-    for (size_t i = 0; i < campaign->plan->point_count; i++)
-        json_array_append_new(campaign->points, describe_point(&campaign->plan->points[i]));
+    for (size_t i = 0; i < plan_run->plan->point_count; i++)
+        json_array_append_new(plan_run->points, describe_point(&plan_run->plan->points[i]));
     if (session->command.resume && !resume_points(session->command.resume, session->store.path,
-                                                  session->result, campaign->points, error))
+                                                  session->result, plan_run->points, error))
         return false;
-    campaign->first_point = json_array_size(json_at(session->result, "points"));
-    json_array_extend(json_at(session->result, "points"), campaign->points);
+    plan_run->first_point = json_array_size(json_at(session->result, "points"));
+    json_array_extend(json_at(session->result, "points"), plan_run->points);
     const bool saved = !session->store.path || output_is_stream(session->store.path) ||
-                       (campaign->is_step && !session->has_tried) ||
+                       (plan_run->is_step && !session->has_tried) ||
                        store_save(&session->store, session->result, error);
-    return team_agree("saved", saved, error);
+    return mpi_agree("saved", saved, error);
 }
 
 static void say_notes(struct session *session, const struct point *point)
@@ -182,33 +182,33 @@ static void say_notes(struct session *session, const struct point *point)
 }
 
 /* NULL is a refusal, which ends the command. */
-static json_t *prepare_and_run(struct session *session, struct campaign *campaign,
+static json_t *prepare_and_run(struct session *session, struct plan_run *plan_run,
                                struct point *point, const json_t *described, struct error *refusal)
 {
-    struct arena *arena = &campaign->plan->arena;
+    struct arena *arena = &plan_run->plan->arena;
     struct error error;
-    team_set_patience(point_options(point)->timeout_ns);
-    if (!targets_prepare(point, &campaign->ledger, &session->created, arena, session->view.quiet,
+    mpi_set_timeout(point_options(point)->timeout_ns);
+    if (!dataset_prepare(point, &plan_run->file_plan, &session->created, arena, session->view.quiet,
                          &error) ||
-        !tracing_begin(&session->trace, campaign->plan, point, &error))
-        return watch_failed_run(&error);
+        !tracing_begin(&session->trace, plan_run->plan, point, &error))
+        return supervisor_failed_run(&error);
     file_locks_end_layouts(&session->locks.files);
-    trial_choose_engines(point, session->inventory, session->trials, arena);
-    consensus_engines(point, arena);
+    engine_autodetect(point, session->inventory, session->trials, arena);
+    ranks_agree_on_engines(point, arena);
     if (session->command.resume &&
         !resume_check_engines(session->command.resume, point, described, refusal))
         return NULL;
     say_notes(session, point);
-    if (campaign->runs_done == 0)
-        campaign->start_ns = clock_ns();
+    if (plan_run->runs_done == 0)
+        plan_run->start_ns = clock_ns();
 
     char label[256];
-    snprintf(label, sizeof label, "%ju/%ju %s", (uintmax_t)campaign->runs_done + 1,
-             (uintmax_t)campaign->runs_planned, point->name);
-    const double done = (double)campaign->runs_done, planned = (double)campaign->runs_planned;
-    const struct watch_setting setting = {
+    snprintf(label, sizeof label, "%ju/%ju %s", (uintmax_t)plan_run->runs_done + 1,
+             (uintmax_t)plan_run->runs_planned, point->name);
+    const double done = (double)plan_run->runs_done, planned = (double)plan_run->runs_planned;
+    const struct run_setting setting = {
         .inventory = session->inventory,
-        .outlets = session->outlets,
+        .exporters = session->exporters,
         .run_index = (uint32_t)json_array_size(json_at(described, "runs")),
         .label = session->view.quiet ? NULL
                  : planned > 1       ? label
@@ -216,10 +216,10 @@ static json_t *prepare_and_run(struct session *session, struct campaign *campaig
         .done_share = done / planned,
         .run_share = 1 / planned,
         .seconds_after =
-            done > 0 ? to_seconds(clock_ns() - campaign->start_ns) / done * (planned - done - 1)
+            done > 0 ? to_seconds(clock_ns() - plan_run->start_ns) / done * (planned - done - 1)
                      : 0,
     };
-    return joint_run(point, &setting);
+    return mpi_run(point, &setting);
 }
 
 /* A point that has failed, or that a gate has stopped, is not repeated. */
@@ -233,45 +233,44 @@ static uint64_t runs_left(const struct point *point, const json_t *described)
     return point_options(point)->repeat - MIN(done, point_options(point)->repeat);
 }
 
-static bool run_point_once(struct session *session, struct campaign *campaign, size_t index,
+static bool run_point_once(struct session *session, struct plan_run *plan_run, size_t index,
                            struct error *error)
 {
-    struct point *point = &campaign->plan->points[index];
-    json_t *described = json_array_get(campaign->points, index);
+    struct point *point = &plan_run->plan->points[index];
+    json_t *described = json_array_get(plan_run->points, index);
     const uint64_t owed = runs_left(point, described);
-    json_t *run = prepare_and_run(session, campaign, point, described, error);
+    json_t *run = prepare_and_run(session, plan_run, point, described, error);
     if (!run)
         return false;
     json_object_set_new(described, "jobs", describe_jobs(point));
     result_add_run(described, run);
-    campaign->runs_done++;
-    campaign->runs_planned -= owed - 1 - runs_left(point, described);
+    plan_run->runs_done++;
+    plan_run->runs_planned -= owed - 1 - runs_left(point, described);
     const bool saved = !session->store.path || store_add_run(&session->store, session->result,
-                                                             campaign->first_point + index, error);
+                                                             plan_run->first_point + index, error);
     if (session->view.run_finished)
         session->view.run_finished(session->view.context, described, run);
     fflush(stdout);
-    if (team_agree("saved", saved, error))
+    if (mpi_agree("saved", saved, error))
         return true;
     struct error breach;
-    if (!team_check_whole(&breach))
+    if (!mpi_check_whole(&breach))
         error_prefix(error, "no later point can run");
     return false;
 }
 
 /* Every point has its first run before any has its second, so that drift favours none. */
-static bool run_rounds(struct session *session, struct campaign *campaign, struct error *error)
+static bool run_rounds(struct session *session, struct plan_run *plan_run, struct error *error)
 {
-    const struct plan *plan = campaign->plan;
+    const struct plan *plan = plan_run->plan;
     for (size_t i = 0; i < plan->point_count; i++)
-        campaign->runs_planned += runs_left(&plan->points[i], json_array_get(campaign->points, i));
-    for (size_t round = 0; campaign->runs_done < campaign->runs_planned && !team_signal();
-         round++) {
-        for (size_t i = 0; i < plan->point_count && !team_signal(); i++) {
-            const json_t *described = json_array_get(campaign->points, i);
+        plan_run->runs_planned += runs_left(&plan->points[i], json_array_get(plan_run->points, i));
+    for (size_t round = 0; plan_run->runs_done < plan_run->runs_planned && !mpi_signal(); round++) {
+        for (size_t i = 0; i < plan->point_count && !mpi_signal(); i++) {
+            const json_t *described = json_array_get(plan_run->points, i);
             if (runs_left(&plan->points[i], described) &&
                 json_array_size(json_at(described, "runs")) <= round &&
-                !run_point_once(session, campaign, i, error))
+                !run_point_once(session, plan_run, i, error))
                 return false;
         }
     }
@@ -281,8 +280,8 @@ static bool run_rounds(struct session *session, struct campaign *campaign, struc
 /* Only rank 0 has the figures of each host and GPU. */
 static bool pass_gates(json_t *described, const struct options *options, struct error *error)
 {
-    const bool passed = team_leads() && gates_apply(described, options, error);
-    json_t *verdict = team_tell(
+    const bool passed = mpi_is_root() && gates_apply(described, options, error);
+    json_t *verdict = mpi_broadcast(
         "gates", json_pack("{s:b, s:O}", "passed", passed, "gates", json_at(described, "gates")));
     json_object_set(described, "gates", json_at(verdict, "gates"));
     const bool all_passed = json_is_true(json_at(verdict, "passed"));
@@ -290,48 +289,49 @@ static bool pass_gates(json_t *described, const struct options *options, struct 
     return all_passed;
 }
 
-static void judge(struct session *session, const struct campaign *campaign, struct error *error)
+static void judge(struct session *session, const struct plan_run *plan_run, struct error *error)
 {
     *error = (struct error){.status = STATUS_GATE};
-    for (size_t i = 0; i < campaign->plan->point_count; i++) {
-        json_t *described = json_array_get(campaign->points, i);
-        const struct options *options = point_options(&campaign->plan->points[i]);
+    for (size_t i = 0; i < plan_run->plan->point_count; i++) {
+        json_t *described = json_array_get(plan_run->points, i);
+        const struct options *options = point_options(&plan_run->plan->points[i]);
         const bool gated =
             options->require != REQUIRE_NOTHING || options->expect.count || options->fail_on.count;
         /* A gate must not pass because the machine lacks what it is about. */
         const bool due = json_array_size(json_at(described, "runs")) ||
-                         campaign->plan->points[i].skip_status >= STATUS_FAILED;
+                         plan_run->plan->points[i].skip_status >= STATUS_FAILED;
         if (result_outcome(described) == OUTCOME_FAILED)
             session->status = STATUS_FAILED;
-        else if (gated && due && !pass_gates(described, options, error) && !campaign->is_step)
+        else if (gated && due && !pass_gates(described, options, error) && !plan_run->is_step)
             session->status = MAX(session->status, STATUS_GATE);
     }
 }
 
-static bool review(struct session *session, struct campaign *campaign, struct error *error)
+static bool validation(struct session *session, struct plan_run *plan_run, struct error *error)
 {
-    struct plan *plan = campaign->plan;
-    if (consensus_review(plan, session->placer, session->inventory, &campaign->ledger, error)) {
-        session->has_tried |= campaign->is_step;
+    struct plan *plan = plan_run->plan;
+    if (ranks_validate_plan(plan, session->placer, session->inventory, &plan_run->file_plan,
+                            error)) {
+        session->has_tried |= plan_run->is_step;
         return true;
     }
-    if (!campaign->is_step || !(session->has_tried || plan->points->skip_reason))
+    if (!plan_run->is_step || !(session->has_tried || plan->points->skip_reason))
         return false;
     point_skip(plan->points, &plan->arena, error);
-    if (error->status > session->hurdle.status)
-        session->hurdle = *error;
+    if (error->status > session->skip_reason.status)
+        session->skip_reason = *error;
     return true;
 }
 
-static bool carry_out(struct session *session, struct campaign *campaign, struct error *error)
+static bool carry_out(struct session *session, struct plan_run *plan_run, struct error *error)
 {
-    struct plan *plan = campaign->plan;
+    struct plan *plan = plan_run->plan;
     if (!look_at_machine(session, plan, error))
         return false;
     /* A file that is being written looks damaged, so its writer is the better reason to give. */
-    const bool reviewed = review(session, campaign, error);
-    if ((!plan->command.dry_run && !plan_locks_check(&session->locks, plan, error)) || !reviewed ||
-        team_signal() || !enter_points(session, campaign, error))
+    const bool validated = validation(session, plan_run, error);
+    if ((!plan->command.dry_run && !plan_locks_check(&session->locks, plan, error)) || !validated ||
+        mpi_signal() || !enter_points(session, plan_run, error))
         return false;
     *error = (struct error){0};
     if (plan->command.dry_run)
@@ -341,37 +341,37 @@ static bool carry_out(struct session *session, struct campaign *campaign, struct
         return false;
     for (size_t i = 0; session->view.point_skipped && i < plan->point_count; i++)
         if (plan->points[i].skip_reason)
-            session->view.point_skipped(session->view.context, json_array_get(campaign->points, i));
-    if (!run_rounds(session, campaign, error))
+            session->view.point_skipped(session->view.context, json_array_get(plan_run->points, i));
+    if (!run_rounds(session, plan_run, error))
         return false;
-    if (!team_signal())
-        judge(session, campaign, error);
+    if (!mpi_signal())
+        judge(session, plan_run, error);
     return true;
 }
 
-static bool run_campaign(struct session *session, struct campaign campaign, struct error *error)
+static bool run_plan(struct session *session, struct plan_run plan_run, struct error *error)
 {
-    campaign.points = json_array();
-    ledger_init(&campaign.ledger);
-    const bool ok = carry_out(session, &campaign, error);
-    ledger_free(&campaign.ledger);
-    json_decref(campaign.points);
-    if (!team_signal())
+    plan_run.points = json_array();
+    file_plan_init(&plan_run.file_plan);
+    const bool ok = carry_out(session, &plan_run, error);
+    file_plan_free(&plan_run.file_plan);
+    json_decref(plan_run.points);
+    if (!mpi_signal())
         return ok;
-    return fail(error, (enum status)(STATUS_SIGNAL + team_signal()), "stopped by signal %d (%s)",
-                team_signal(), strsignal(team_signal()));
+    return fail(error, (enum status)(STATUS_SIGNAL + mpi_signal()), "stopped by signal %d (%s)",
+                mpi_signal(), strsignal(mpi_signal()));
 }
 
 enum status session_run(struct session *session, struct plan *plan, struct error *error)
 {
-    return run_campaign(session, (struct campaign){.plan = plan}, error) ? session->status
-                                                                         : error->status;
+    return run_plan(session, (struct plan_run){.plan = plan}, error) ? session->status
+                                                                     : error->status;
 }
 
 const json_t *session_try(struct session *session, struct plan *plan, struct error *error)
 {
     json_t *points = json_at(session->result, "points");
-    if (run_campaign(session, (struct campaign){.plan = plan, .is_step = true}, error))
+    if (run_plan(session, (struct plan_run){.plan = plan, .is_step = true}, error))
         return json_array_get(points, json_array_size(points) - 1);
     if (!session->has_tried)
         json_array_clear(points);
@@ -383,7 +383,7 @@ enum status session_end_tries(struct session *session, struct error *error)
     if (session->has_tried)
         return session->status;
     json_array_clear(json_at(session->result, "points"));
-    *error = session->hurdle;
+    *error = session->skip_reason;
     return error->status;
 }
 
@@ -392,10 +392,10 @@ bool session_close(struct session *session, struct error *error)
     const struct options *command = &session->command;
     bool ok = json_array_size(json_at(session->result, "points")) == 0 ||
               store_finish(&session->store, command->csv, session->result, error);
-    ok = outlets_close(session->outlets, error) && ok;
+    ok = exporters_close(session->exporters, error) && ok;
     struct error breach;
-    if (team_check_whole(&breach)) /* or the user has been told */
-        ok = team_agree("closed", ok, error);
+    if (mpi_check_whole(&breach)) /* or the user has been told */
+        ok = mpi_agree("closed", ok, error);
     created_settle(&session->created, &session->locks.files, session->view.quiet);
     if (session->placer)
         placer_close(session->placer);

@@ -12,5 +12,5 @@ bool tracing_begin(struct trace_ticket *ticket, const struct plan *plan, struct 
                                                         &(struct trace_settings){0}, error);
     if (!started)
         *ticket = (struct trace_ticket){0};
-    return team_agree("trace", started, error);
+    return mpi_agree("trace", started, error);
 }

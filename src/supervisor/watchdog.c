@@ -5,10 +5,10 @@
 
 #include <stdlib.h>
 
-void watchdog_init(struct watchdog *watchdog, const struct board *board)
+void watchdog_init(struct watchdog *watchdog, const struct run_shm *shm)
 {
-    *watchdog = (struct watchdog){.board = board,
-                                  .workers = xcalloc(board->worker_count, sizeof(struct pulse))};
+    *watchdog =
+        (struct watchdog){.shm = shm, .workers = xcalloc(shm->worker_count, sizeof(struct pulse))};
 }
 
 void watchdog_free(struct watchdog *watchdog)
@@ -25,7 +25,7 @@ static uint64_t pulse_take(struct pulse *pulse, uint64_t value, uint64_t step_ns
 /* Anything that moves while the worker gets on with its work. */
 static uint64_t activity(const struct worker_counters *counters)
 {
-    uint64_t sum = counter_get(&counters->beats);
+    uint64_t sum = counter_get(&counters->heartbeat);
     for (int dir = 0; dir < IO_DIRS; dir++)
         sum += counter_get(&counters->warmup.dirs[dir].latency.count) +
                counter_get(&counters->measure.dirs[dir].latency.count) +
@@ -36,13 +36,13 @@ static uint64_t activity(const struct worker_counters *counters)
 uint64_t watchdog_quiet_ns(struct watchdog *watchdog, enum stage stage,
                            const struct source_meter *meter, uint64_t step_ns)
 {
-    const struct board *board = watchdog->board;
+    const struct run_shm *shm = watchdog->shm;
     const bool loops = stage == STAGE_WARMUP || stage == STAGE_MEASURE;
     uint64_t sum = stage, longest_ns = 0;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        const uint64_t seen = activity(board_counters(board, i));
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        const uint64_t seen = activity(shm_counters(shm, i));
         sum += seen;
-        if (!loops || counter_get(&stage_counters(board, i, stage)->end_ns))
+        if (!loops || counter_get(&stage_counters(shm, i, stage)->end_ns))
             continue;
         const uint64_t own_ns = pulse_take(&watchdog->workers[i], seen + stage, step_ns);
         longest_ns = MAX(longest_ns, own_ns);

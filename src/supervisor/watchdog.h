@@ -10,11 +10,11 @@ struct pulse {
 };
 
 struct watchdog {
-    const struct board *board;
+    const struct run_shm *shm;
     struct pulse runner, *workers;
 };
 
-void watchdog_init(struct watchdog *watchdog, const struct board *board);
+void watchdog_init(struct watchdog *watchdog, const struct run_shm *shm);
 void watchdog_free(struct watchdog *watchdog);
 
 /* How long the runner has stood still, or one of its workers: the others must not cover for it.

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 struct writer {
-    struct board *board;
+    struct run_shm *shm;
     uint64_t heap_at; /* where the next path or array goes */
     uint64_t run_seed;
     const struct point *point;
@@ -24,7 +24,7 @@ static uint64_t put(struct writer *writer, const void *bytes, size_t size_bytes)
 {
     const uint64_t at = writer->heap_at;
     if (size_bytes)
-        memcpy(board_at(writer->board, at), bytes, size_bytes);
+        memcpy(shm_at(writer->shm, at), bytes, size_bytes);
     writer->heap_at += round_up(size_bytes, 8);
     return at;
 }
@@ -36,24 +36,24 @@ static enum engine_id engine_id(const char *name)
 }
 
 /* What is the same for every worker of the job. */
-static struct worker_orders job_orders(struct writer *writer, const struct job *job)
+static struct worker_config job_config(struct writer *writer, const struct job *job)
 {
     const struct options *options = &job->options;
     const double workers = (double)options->threads * job->ranks;
     const bool resident = options->model != NULL;
-    return (struct worker_orders){
-        .load = {.align_bytes = options->align_bytes,
-                 .block_bytes = options_block_bytes(options, false),
-                 .read_percent = options_read_percent(options),
-                 .random = rw_is_random(options->rw),
-                 .strided = options->ranges == RANGES_STRIDED,
-                 .by_file = options_go_by_file(options),
-                 .shuffled = options->file_order == FILES_SHUFFLED,
-                 .scripted = job->script != NULL,
-                 .zipf = factor_value(options->zipf_factor),
-                 .hot_seed = options->seed,
-                 .same_order = options->verify && options_read_percent(options) < 100,
-                 .mix_count = options->bs_mix.count},
+    return (struct worker_config){
+        .workload = {.align_bytes = options->align_bytes,
+                     .block_bytes = options_block_bytes(options, false),
+                     .read_percent = options_read_percent(options),
+                     .random = rw_is_random(options->rw),
+                     .strided = options->ranges == RANGES_STRIDED,
+                     .by_file = options_go_by_file(options),
+                     .shuffled = options->file_order == FILES_SHUFFLED,
+                     .scripted = job->script != NULL,
+                     .zipf = factor_value(options->zipf_factor),
+                     .hot_seed = options->seed,
+                     .same_order = options->verify && options_read_percent(options) < 100,
+                     .mix_count = options->bs_mix.count},
         .mix_at =
             put(writer, options->bs_mix.shares, options->bs_mix.count * sizeof(struct size_share)),
         .uses_gpu = job->uses_gpu,
@@ -108,16 +108,16 @@ static bool follows_gdsio(const struct options *options, const struct worker_pla
 
 /* The size is only there for the progress to be judged by. */
 static void write_steps(struct writer *writer, const struct step_list *part,
-                        struct worker_orders *orders)
+                        struct worker_config *config)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < part->count; i++)
         bytes += part->steps[i].size_bytes;
-    orders->load.size_bytes = bytes / orders->load.file_count;
-    orders->load.part = 0;
-    orders->load.parts = 1;
-    orders->load.step_count = part->count;
-    orders->steps_at = put(writer, part->steps, part->count * sizeof *part->steps);
+    config->workload.size_bytes = bytes / config->workload.file_count;
+    config->workload.part = 0;
+    config->workload.parts = 1;
+    config->workload.step_count = part->count;
+    config->steps_at = put(writer, part->steps, part->count * sizeof *part->steps);
 }
 
 static uint32_t first_on_gpu(const struct job *job, uint32_t worker)
@@ -130,55 +130,55 @@ static uint32_t first_on_gpu(const struct job *job, uint32_t worker)
 
 static void write_job(struct writer *writer, const struct job *job)
 {
-    struct board *board = writer->board;
-    const struct worker_orders common = job_orders(writer, job);
+    struct run_shm *shm = writer->shm;
+    const struct worker_config common = job_config(writer, job);
     const uint64_t seed = hash_pair(job->options.seed, writer->run_seed),
-                   first_worker = board->worker_count, of_rank = (uint64_t)job->rank * WORKER_LIMIT;
+                   first_worker = shm->worker_count, of_rank = (uint64_t)job->rank * WORKER_LIMIT;
     const uint64_t sizes_at =
         job->file_sizes ? put(writer, job->file_sizes, job->files.count * sizeof(uint64_t)) : 0;
     for (uint32_t i = 0; i < job->options.threads; i++) {
         const struct worker_plan *plan = &job->workers[i];
-        board_counters(board, board->worker_count)->buffer_node = UNPLACED;
-        struct worker_orders *orders = board_orders(board, board->worker_count++);
-        *orders = common;
-        orders->load.offset_bytes = plan->offset_bytes;
-        orders->load.size_bytes = plan->size_bytes;
-        orders->load.file_count = plan->file_count;
-        orders->load.part = plan->part;
-        orders->load.parts = plan->parts;
-        orders->load.order_seed =
+        shm_counters(shm, shm->worker_count)->buffer_node = UNPLACED;
+        struct worker_config *config = shm_worker_config(shm, shm->worker_count++);
+        *config = common;
+        config->workload.offset_bytes = plan->offset_bytes;
+        config->workload.size_bytes = plan->size_bytes;
+        config->workload.file_count = plan->file_count;
+        config->workload.part = plan->part;
+        config->workload.parts = plan->parts;
+        config->workload.order_seed =
             hash_pair(seed, first_worker + (plan->parts > 1 ? 0 : of_rank + i));
-        orders->load.gdsio_order = follows_gdsio(&job->options, plan);
-        if (orders->load.gdsio_order)
-            orders->load.order_seed = job->options.seed;
-        orders->number = (uint32_t)first_worker + i;
-        orders->stamp.write |=
-            ((uint64_t)job->rank * writer->worker_count + orders->number) % STAMP_WRITERS
+        config->workload.gdsio_order = follows_gdsio(&job->options, plan);
+        if (config->workload.gdsio_order)
+            config->workload.order_seed = job->options.seed;
+        config->number = (uint32_t)first_worker + i;
+        config->stamp.write |=
+            ((uint64_t)job->rank * writer->worker_count + config->number) % STAMP_WRITERS
             << STAMP_SERIAL_BITS;
-        orders->load.draw_seed = hash_pair(~seed, of_rank + first_worker + i);
-        orders->first_file = board->file_count + plan->first_file;
-        orders->cpu = plan->cpu;
-        orders->node = plan->node;
-        orders->first_due =
+        config->workload.draw_seed = hash_pair(~seed, of_rank + first_worker + i);
+        config->first_file = shm->file_count + plan->first_file;
+        config->cpu = plan->cpu;
+        config->node = plan->node;
+        config->first_due =
             (double)(i * job->ranks + job->rank) / (double)(job->options.threads * job->ranks);
-        orders->sizes_at = sizes_at ? sizes_at + plan->first_file * sizeof(uint64_t) : 0;
-        orders->trainer = (uint32_t)first_worker + first_on_gpu(job, i);
-        orders->gpu_index = job->uses_gpu ? (int32_t)plan->gpu->index : -1;
+        config->sizes_at = sizes_at ? sizes_at + plan->first_file * sizeof(uint64_t) : 0;
+        config->trainer = (uint32_t)first_worker + first_on_gpu(job, i);
+        config->gpu_index = job->uses_gpu ? (int32_t)plan->gpu->index : -1;
         if (job->uses_gpu)
-            orders->gpu = plan->gpu->pci;
+            config->gpu = plan->gpu->pci;
         if (job->script)
-            write_steps(writer, &job->script->parts[i], orders);
+            write_steps(writer, &job->script->parts[i], config);
     }
     for (size_t i = 0; i < job->files.count; i++)
-        *board_file(board, board->file_count++) = (struct file_orders){
+        *shm_file(shm, shm->file_count++) = (struct file_config){
             put(writer, job->files.items[i], strlen(job->files.items[i]) + 1), job->patterns[i]};
 }
 
 /* So that no library touches a GPU that the point does not use. A MIG instance cannot be named by
  * its GPU's UUID, so with one of those the user's own setting stands. */
-static void name_visible_gpus(struct board *board, const struct point *point)
+static void name_visible_gpus(struct run_shm *shm, const struct point *point)
 {
-    char *list = board->visible_gpus;
+    char *list = shm->visible_gpus;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         for (size_t i = 0; job->uses_gpu && i < job->options.threads; i++) {
             const struct gpu_info *gpu = job->workers[i].gpu;
@@ -188,7 +188,7 @@ static void name_visible_gpus(struct board *board, const struct point *point)
                 return;
             }
             if (!strstr(list, gpu->uuid))
-                snprintf(list + used, sizeof board->visible_gpus - used, "%s%s", used ? "," : "",
+                snprintf(list + used, sizeof shm->visible_gpus - used, "%s%s", used ? "," : "",
                          gpu->uuid);
         }
     }
@@ -196,19 +196,19 @@ static void name_visible_gpus(struct board *board, const struct point *point)
 
 /* A run that counts its passes or requests counts each from its start, and transactions and traces
  * empty their queue themselves. So does a check of the writes, which follows the warm-up. */
-static void choose_queue_keepers(const struct board *board)
+static void choose_queue_keepers(const struct run_shm *shm)
 {
-    for (uint32_t i = 0; i < board->worker_count; i++)
-        if (orders_check_each_pass(board_orders(board, i)))
+    for (uint32_t i = 0; i < shm->worker_count; i++)
+        if (config_checks_each_pass(shm_worker_config(shm, i)))
             return;
-    for (uint32_t i = 0; i < board->worker_count; i++) {
-        struct worker_orders *orders = board_orders(board, i);
-        orders->keeps_queue = board->warmup_ns && !orders->passes && !orders->ops &&
-                              !orders->load.scripted && !orders->transaction;
+    for (uint32_t i = 0; i < shm->worker_count; i++) {
+        struct worker_config *config = shm_worker_config(shm, i);
+        config->keeps_queue = shm->warmup_ns && !config->passes && !config->ops &&
+                              !config->workload.scripted && !config->transaction;
     }
 }
 
-static struct board lay_out(const struct point *point, uint64_t *heap_at)
+static struct run_shm lay_out(const struct point *point, uint64_t *heap_at)
 {
     uint64_t workers = 0, files = 0, heap_bytes = 0;
     for (size_t i = 0; point && i < point->job_count; i++) {
@@ -222,32 +222,32 @@ static struct board lay_out(const struct point *point, uint64_t *heap_at)
         for (size_t j = 0; j < job->files.count; j++)
             heap_bytes += round_up(strlen(job->files.items[j]) + 1, 8);
     }
-    struct board board = {
-        .workers_at = sizeof board, .supervisor_pid = getpid(), .inventory_only = !point};
-    board.files_at = board.workers_at + workers * sizeof(struct worker_orders);
-    *heap_at = board.files_at + files * sizeof(struct file_orders);
-    board.counters_at = round_up(*heap_at + heap_bytes, 4 * KIB);
-    board.size_bytes = board.counters_at + workers * sizeof(struct worker_counters);
-    return board;
+    struct run_shm shm = {
+        .workers_at = sizeof shm, .supervisor_pid = getpid(), .inventory_only = !point};
+    shm.files_at = shm.workers_at + workers * sizeof(struct worker_config);
+    *heap_at = shm.files_at + files * sizeof(struct file_config);
+    shm.counters_at = round_up(*heap_at + heap_bytes, 4 * KIB);
+    shm.size_bytes = shm.counters_at + workers * sizeof(struct worker_counters);
+    return shm;
 }
 
-bool board_create(struct shared_board *file, const struct point *point, uint32_t run_index,
-                  struct error *error)
+bool shm_create(struct run_shm_file *file, const struct point *point, uint32_t run_index,
+                struct error *error)
 {
     struct writer writer = {.run_seed = run_index};
-    const struct board head = lay_out(point, &writer.heap_at);
-    file->fd = memfd_create("gpuio-board", 0);
-    file->board = file->fd >= 0 && ftruncate(file->fd, (off_t)head.size_bytes) == 0
-                      ? mmap(NULL, head.size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0)
-                      : MAP_FAILED;
-    if (file->board == MAP_FAILED) {
+    const struct run_shm head = lay_out(point, &writer.heap_at);
+    file->fd = memfd_create("gpuio-run", 0);
+    file->shm = file->fd >= 0 && ftruncate(file->fd, (off_t)head.size_bytes) == 0
+                    ? mmap(NULL, head.size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0)
+                    : MAP_FAILED;
+    if (file->shm == MAP_FAILED) {
         error_set(error, STATUS_FAILED, "cannot make %s of shared memory for the counters: %s%s",
                   format_bytes((double)head.size_bytes).text, strerror(errno),
                   errno == EFBIG ? "; raise `ulimit -f`" : "");
         close(file->fd);
         return false;
     }
-    writer.board = memcpy(file->board, &head, sizeof head);
+    writer.shm = memcpy(file->shm, &head, sizeof head);
     if (!point)
         return true;
     writer.point = point;
@@ -256,18 +256,18 @@ bool board_create(struct shared_board *file, const struct point *point, uint32_t
         writer.worker_count += (uint32_t)point->jobs[i].options.threads;
     for (size_t i = 0; i < point->job_count; i++)
         write_job(&writer, &point->jobs[i]);
-    name_visible_gpus(file->board, point);
-    file->board->warmup_ns = point_options(point)->warmup_ns;
-    choose_queue_keepers(file->board);
+    name_visible_gpus(file->shm, point);
+    file->shm->warmup_ns = point_options(point)->warmup_ns;
+    choose_queue_keepers(file->shm);
     if (point->trace)
-        file->board->trace = *point->trace;
-    file->board->uses_cufile = point_uses_cufile(point);
-    file->board->observe_path = point_options(point)->observe_path == TOGGLE_ON;
+        file->shm->trace = *point->trace;
+    file->shm->uses_cufile = point_uses_cufile(point);
+    file->shm->observe_path = point_options(point)->observe_path == TOGGLE_ON;
     return true;
 }
 
-void board_destroy(struct shared_board *file)
+void shm_destroy(struct run_shm_file *file)
 {
-    munmap(file->board, file->board->size_bytes);
+    munmap(file->shm, file->shm->size_bytes);
     close(file->fd);
 }

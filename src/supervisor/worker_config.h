@@ -1,15 +1,16 @@
-/* Writes a point onto a new board. */
+/* Writes a point into new shared memory, for its runner. */
 #pragma once
 
 #include "runner/run_shm.h"
 
-struct shared_board {
-    struct board *board;
+struct run_shm_file {
+    struct run_shm *shm;
     int fd;
 };
 
-/* With no point, the board asks for the inventory. Workers are numbered through the jobs in order.
+/* With no point, the shared memory asks for the inventory. Workers are numbered through the jobs in
+ * order.
  */
-bool board_create(struct shared_board *file, const struct point *point, uint32_t run_index,
-                  struct error *error);
-void board_destroy(struct shared_board *file);
+bool shm_create(struct run_shm_file *file, const struct point *point, uint32_t run_index,
+                struct error *error);
+void shm_destroy(struct run_shm_file *file);

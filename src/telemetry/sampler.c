@@ -12,7 +12,7 @@
 #define MOST_PERIOD_NS NS_PER_SECOND
 /* The energy counter moves about every 100 ms, which is 5% of this. */
 #define LEAST_ENERGY_WINDOW_NS (2 * NS_PER_SECOND)
-#define ANSWER_PATIENCE_NS (200 * NS_PER_MS)
+#define ANSWER_TIMEOUT_NS (200 * NS_PER_MS)
 /* The share of a window by which a reading of the energy may miss its edge. */
 static const double EDGE_TOLERANCE = 0.05;
 
@@ -145,11 +145,11 @@ struct sampler *sampler_start(void)
     return start(false);
 }
 
-struct sampler *sampler_start_listing(struct gpu_inventory *inventory, uint64_t patience_ns,
+struct sampler *sampler_start_listing(struct gpu_inventory *inventory, uint64_t timeout_ns,
                                       struct error *error)
 {
     struct sampler *sampler = start(true);
-    const uint64_t deadline_ns = clock_ns() + patience_ns;
+    const uint64_t deadline_ns = clock_ns() + timeout_ns;
     pthread_mutex_lock(&sampler->lock);
     while (!sampler->has_started && wait_until(sampler, deadline_ns))
         continue;
@@ -157,7 +157,7 @@ struct sampler *sampler_start_listing(struct gpu_inventory *inventory, uint64_t 
         *inventory = *sampler->listed, *error = sampler->problem;
     else
         error_set(error, STATUS_UNAVAILABLE, "NVML did not answer in %s; see nvidia-smi and dmesg",
-                  spell_duration(patience_ns).text);
+                  spell_duration(timeout_ns).text);
     pthread_mutex_unlock(&sampler->lock);
     return sampler;
 }
@@ -217,7 +217,7 @@ double sampler_joules(struct sampler *sampler, size_t gpu, uint64_t window_ns)
     pthread_mutex_lock(&sampler->lock);
     const struct sampled_gpu *sampled = &sampler->gpus[gpu];
     while (sampled->edges[EDGE_OPENED].at_ns && !sampled->edges[EDGE_CLOSED].at_ns &&
-           wait_until(sampler, sampler->edge_ns[EDGE_CLOSED] + ANSWER_PATIENCE_NS))
+           wait_until(sampler, sampler->edge_ns[EDGE_CLOSED] + ANSWER_TIMEOUT_NS))
         continue;
     const double window = (double)window_ns, slack = window * EDGE_TOLERANCE;
     const double opened = (double)sampled->edges[EDGE_OPENED].at_ns,
@@ -237,7 +237,7 @@ void sampler_stop(struct sampler *sampler)
     pass_edge(sampler, EDGE_CLOSED);
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    const struct timespec deadline = to_timespec(timespec_ns(now) + ANSWER_PATIENCE_NS);
+    const struct timespec deadline = to_timespec(timespec_ns(now) + ANSWER_TIMEOUT_NS);
     if (has_thread && pthread_timedjoin_np(sampler->thread, NULL, &deadline) != 0) {
         pthread_detach(sampler->thread); /* it is stuck in NVML, and keeps its memory */
         return;

@@ -10,7 +10,7 @@ struct sampler;
 struct sampler *sampler_start(void);
 /* For a caller that has no inventory: starts as above, and waits for NVML's list of GPUs. The error
  * says why it is empty. */
-struct sampler *sampler_start_listing(struct gpu_inventory *inventory, uint64_t patience_ns,
+struct sampler *sampler_start_listing(struct gpu_inventory *inventory, uint64_t timeout_ns,
                                       struct error *error);
 
 /* Forgets all readings. From here on a GPU is known by its place among these. */

@@ -165,8 +165,8 @@ static double device_number(struct arena *arena, struct pci_address address, con
 /* PCIe 1 and 2 spend 2 bits in 10 on encoding, 3 to 5 spend 2 in 130, and 6 spends 14 in 256. */
 static double link_rate(double gigatransfers, double lanes)
 {
-    const double payload = gigatransfers < 8 ? 0.8 : gigatransfers < 64 ? 128.0 / 130 : 242.0 / 256;
-    return lanes <= 32 ? gigatransfers * 1e9 * payload * lanes / 8 : 0;
+    const double buffers = gigatransfers < 8 ? 0.8 : gigatransfers < 64 ? 128.0 / 130 : 242.0 / 256;
+    return lanes <= 32 ? gigatransfers * 1e9 * buffers * lanes / 8 : 0;
 }
 
 /* An idle GPU slows its link to PCIe 1. Under load it runs at the best that both ends can do. */

@@ -19,17 +19,17 @@ static const char *script_key(const struct job *job, struct arena *arena)
         options->layer ? options->layer : "", options->model ? options->model : options->replay);
 }
 
-static const struct script *find_script(const struct job *job, struct script_shelf *shelf,
+static const struct script *find_script(const struct job *job, struct script_cache *cache,
                                         struct arena *arena, struct error *error)
 {
     const char *key = script_key(job, arena);
-    for (size_t i = 0; i < shelf->count; i++)
-        if (strcmp(shelf->items[i].key, key) == 0)
-            return shelf->items[i].script;
+    for (size_t i = 0; i < cache->count; i++)
+        if (strcmp(cache->items[i].key, key) == 0)
+            return cache->items[i].script;
     struct script *script = arena_alloc(arena, 1, sizeof *script);
     if (!(job->options.model ? model_script : replay_script)(script, job, arena, error))
         return NULL;
-    *ARENA_PUSH(arena, shelf->items, shelf->count) = (struct shelved){key, script};
+    *ARENA_PUSH(arena, cache->items, cache->count) = (struct cached_script){key, script};
     return script;
 }
 
@@ -47,13 +47,13 @@ static void take_trace_options(struct options *options, const struct script *scr
         options->size_bytes = MAX(options->size_bytes, script->file_sizes[i]);
 }
 
-bool script_prepare(struct job *job, struct script_shelf *shelf, struct arena *arena,
+bool script_prepare(struct job *job, struct script_cache *cache, struct arena *arena,
                     struct error *error)
 {
     struct options *options = &job->options;
     if (!options->model && !options->replay)
         return true;
-    job->script = find_script(job, shelf, arena, error);
+    job->script = find_script(job, cache, arena, error);
     if (!job->script)
         return false;
     job->file_sizes = job->script->file_sizes;

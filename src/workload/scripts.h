@@ -4,8 +4,8 @@
 #include "plan/plan.h"
 
 /* The points of a sweep share their scripts. A zeroed one is empty. */
-struct script_shelf {
-    struct shelved {
+struct script_cache {
+    struct cached_script {
         const char *key;
         const struct script *script;
     } * items;
@@ -13,7 +13,7 @@ struct script_shelf {
 };
 
 /* Before the job is placed. Does nothing to any other job. */
-bool script_prepare(struct job *job, struct script_shelf *shelf, struct arena *arena,
+bool script_prepare(struct job *job, struct script_cache *cache, struct arena *arena,
                     struct error *error);
 /* Once it is placed. */
 void script_name_files(struct job *job, struct arena *arena);

@@ -9,7 +9,7 @@
 #include "workload/gdsio_order.h"
 
 /* Plain data: the supervisor writes it, and the runner reads it. */
-struct load_shape {
+struct workload_shape {
     uint64_t offset_bytes, size_bytes; /* of each file */
     uint64_t align_bytes;
     uint64_t order_seed; /* the same for the workers that split a range */
@@ -40,8 +40,8 @@ struct walk {
     struct zipf zipf;
 };
 
-struct load {
-    struct load_shape shape;
+struct workload {
+    struct workload_shape shape;
     struct walk blocks;        /* with a mix of sizes, bytes. By file, those of the current one */
     struct walk files;         /* by file */
     uint32_t file, file_count; /* that `blocks` covers */
@@ -51,8 +51,8 @@ struct load {
     uint64_t passes_done, pass_limit;
     uint64_t made, request_limit;
     uint64_t draws, mix_weight;
-    /* NULL where load_next places a request itself. */
-    void (*place)(struct load *load, struct io_request *request);
+    /* NULL where workload_next places a request itself. */
+    void (*place)(struct workload *workload, struct io_request *request);
     struct gdsio_order gdsio;
 };
 
@@ -63,58 +63,61 @@ static inline uint64_t share_edge(uint64_t total, uint32_t part, uint32_t parts)
 }
 
 /* Goes on for ever, until a limit is set. */
-void load_start(struct load *load, const struct load_shape *shape);
+void workload_start(struct workload *workload, const struct workload_shape *shape);
 
 /* Whether the last request finished a pass, or by file, its file. */
-static inline bool load_at_end(const struct load *load)
+static inline bool workload_at_end(const struct workload *workload)
 {
-    return load->blocks.at == load->blocks.end;
+    return workload->blocks.at == workload->blocks.end;
 }
 
-/* For load_has_next: goes on to the next file or pass. */
-bool load_go_on(struct load *load);
+/* For workload_has_next: goes on to the next file or pass. */
+bool workload_go_on(struct workload *workload);
 
-static inline bool load_has_next(struct load *load)
+static inline bool workload_has_next(struct workload *workload)
 {
-    return load->made != load->request_limit && (!load_at_end(load) || load_go_on(load));
+    return workload->made != workload->request_limit &&
+           (!workload_at_end(workload) || workload_go_on(workload));
 }
 
-/* Of a script, after load_has_next: what load_next takes. */
-static inline const struct script_step *load_next_step(const struct load *load)
+/* Of a script, after workload_has_next: what workload_next takes. */
+static inline const struct script_step *workload_next_step(const struct workload *workload)
 {
-    return &load->shape.steps[load->blocks.at];
+    return &workload->shape.steps[workload->blocks.at];
 }
 
-static inline void load_place_block(const struct load *load, uint64_t position,
-                                    struct io_request *request)
+static inline void workload_place_block(const struct workload *workload, uint64_t position,
+                                        struct io_request *request)
 {
-    request->file = load->file;
-    if (load->file_count > 1) {
-        request->file = (uint32_t)(position / load->positions);
-        position %= load->positions;
+    request->file = workload->file;
+    if (workload->file_count > 1) {
+        request->file = (uint32_t)(position / workload->positions);
+        position %= workload->positions;
     }
-    const uint64_t start = position * load->step_bytes, left = load->size_bytes - start;
-    request->file_offset = load->shape.offset_bytes + start;
-    request->size_bytes = left < load->shape.block_bytes ? (uint32_t)left : load->shape.block_bytes;
+    const uint64_t start = position * workload->step_bytes, left = workload->size_bytes - start;
+    request->file_offset = workload->shape.offset_bytes + start;
+    request->size_bytes =
+        left < workload->shape.block_bytes ? (uint32_t)left : workload->shape.block_bytes;
 }
 
 /* Sets the file, offset, size and direction; false when there are no more. */
-static inline bool load_next(struct load *load, struct io_request *request)
+static inline bool workload_next(struct workload *workload, struct io_request *request)
 {
-    const struct load_shape *shape = &load->shape;
-    if (!load_has_next(load))
+    const struct workload_shape *shape = &workload->shape;
+    if (!workload_has_next(workload))
         return false;
-    load->made++;
+    workload->made++;
     request->dir =
         shape->read_percent == 100 ? IO_READ
-        : shape->read_percent == 0 || random_next(&load->draws) % 100 >= shape->read_percent
+        : shape->read_percent == 0 || random_next(&workload->draws) % 100 >= shape->read_percent
             ? IO_WRITE
             : IO_READ;
-    if (load->place) {
-        load->place(load, request);
+    if (workload->place) {
+        workload->place(workload, request);
         return true;
     }
-    const uint64_t at = load->blocks.at++;
-    load_place_block(load, shape->random ? permutation_at(&load->blocks.order, at) : at, request);
+    const uint64_t at = workload->blocks.at++;
+    workload_place_block(workload, shape->random ? permutation_at(&workload->blocks.order, at) : at,
+                         request);
     return true;
 }

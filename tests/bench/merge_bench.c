@@ -66,20 +66,20 @@ static double merge_seconds(char *const *parts, uint32_t ranks)
     json_t *names = json_array();
     for (uint32_t rank = 0; rank < ranks; rank++)
         json_array_append_new(names, json_sprintf("node%u", rank / RANKS_A_HOST));
-    struct roster roster = roster_new(names);
-    struct merge *merge = merge_new(&roster, 1, false);
+    struct host_map host_map = host_map_new(names);
+    struct merge *merge = merge_new(&host_map, 1, false);
     for (uint32_t rank = 0; rank < ranks; rank++) {
         json_t *part = json_loads(parts[rank % RANKS_A_HOST], 0, NULL);
         merge_add(merge, rank, part);
         json_decref(part);
     }
-    json_t *run = merge_finish(merge), *totals = joint_run_totals(run);
+    json_t *run = merge_finish(merge), *totals = mpi_run_totals(run);
     free(json_dumps(totals, JSON_COMPACT));
     free(json_dumps(run, JSON_STYLE | JSON_INDENT(1)));
     const bool exact = json_number_at(run, "read/latency_ns/samples") == 100.0 * LATENCIES * ranks;
     json_decref(totals);
     json_decref(run);
-    roster_free(&roster);
+    host_map_free(&host_map);
     json_decref(names);
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &after);
     return exact ? to_seconds(timespec_ns(after) - timespec_ns(before)) : NAN;

@@ -39,22 +39,22 @@ class InMemory(Case):
 
     def test_a_kernel_is_the_default_only_where_it_gains(self):
         self.use_gpu()
-        crowd = "--file data --threads 8"
+        many = "--file data --threads 8"
         for words, expected in (
-            (f"{crowd} --bs 4k", (256, 256 * KIB, "persistent")),
-            (f"{crowd} --bs 64k --scatter", (16, 256 * KIB, "persistent")),
-            (f"{crowd} --bs 4k --group 512k", (512, 512 * KIB, "persistent")),
-            (f"{crowd} --bs 4k --kernel on", (1024, MIB, "on")),
-            (f"{crowd} --bs 1m --kernel on", (4, MIB, "on")),
-            (f"{crowd} --bs-mix 4k:9+512k:1", (8, MIB, "on")),
-            (f"{crowd} --bs 1m", (2, 256 * KIB, "persistent")),
+            (f"{many} --bs 4k", (256, 256 * KIB, "persistent")),
+            (f"{many} --bs 64k --scatter", (16, 256 * KIB, "persistent")),
+            (f"{many} --bs 4k --group 512k", (512, 512 * KIB, "persistent")),
+            (f"{many} --bs 4k --kernel on", (1024, MIB, "on")),
+            (f"{many} --bs 1m --kernel on", (4, MIB, "on")),
+            (f"{many} --bs-mix 4k:9+512k:1", (8, MIB, "on")),
+            (f"{many} --bs 1m", (2, 256 * KIB, "persistent")),
             ("--file data --bs 16k --kernel persistent", (64, 256 * KIB, "persistent")),
             ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
-            (f"{crowd} --bs 16m", (2, 256 * KIB, "persistent")),
-            (f"{crowd} --bs 32m", (1, 256 * KIB, "persistent")),
+            (f"{many} --bs 16m", (2, 256 * KIB, "persistent")),
+            (f"{many} --bs 32m", (1, 256 * KIB, "persistent")),
             (f"--file {self.disk}/data --threads 8 --bs 16m --host-engine psync", (1, 16 * MIB, "off")),
-            (f"{crowd} --bs 64k --depth 1", (1, 64 * KIB, "off")),
-            (f"{crowd} --bs 64k --rw write", (32, 512 * KIB, "off")),
+            (f"{many} --bs 64k --depth 1", (1, 64 * KIB, "off")),
+            (f"{many} --bs 64k --rw write", (32, 512 * KIB, "off")),
             ("--file data --bs 64k", (32, 512 * KIB, "off")),
             (f"--file {self.disk}/data --threads 8 --bs 4k", (512, 256 * KIB, "off")),
             (f"--file {self.disk}/data --bs 4k --scatter", (512, 256 * KIB, "on")),

@@ -12,7 +12,7 @@ class Kernels(Case):
         for name, acquire in (("kernels.ptx", r"ld\.acquire\.sys"),
                               ("kernels-pascal.ptx", r"ld\.volatile[^;]*; membar\.sys")):
             with self.subTest(name):
-                relay = (BUILD / name).read_text().partition(".entry gpuio_relay(")[2]
-                poll = re.split(r"\bbar\.sync", relay)[0].rpartition("%clock64")[2]
+                kernel = (BUILD / name).read_text().partition(".entry gpuio_persistent(")[2]
+                poll = re.split(r"\bbar\.sync", kernel)[0].rpartition("%clock64")[2]
                 self.assertRegex(poll, acquire)
         self.assertNotIn("acquire", (BUILD / "kernels-pascal.ptx").read_text())

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { GRID_Y_LIMIT = 65535, RELAY_SHIFT_PIECES = 13 };
+enum { GRID_Y_LIMIT = 65535, PIECES_PER_LAUNCH = 13 };
 
 /* The bytes that one block of the grid works on. */
 struct chunk {
@@ -35,7 +35,7 @@ struct launch {
     union {
         struct kernel_task task;
         struct kernel_move move;
-        struct kernel_relay relay;
+        struct kernel_persistent persistent;
     };
     unsigned grid_x, grid_y;
 };
@@ -129,22 +129,23 @@ static CUresult run_move(const void *argument)
 }
 
 /* A shift is a few pieces, so that it often ends while more are offered. */
-static CUresult run_relay(const void *argument)
+static CUresult run_persistent(const void *argument)
 {
-    const struct kernel_relay *task = &((const struct launch *)argument)->relay;
+    const struct kernel_persistent *task = &((const struct launch *)argument)->persistent;
     const struct kernel_piece *ring =
-        (void *)gpu_reach(task->ring, (task->mask + 1) * sizeof *ring, "gpuio_relay's ring");
-    struct kernel_gate *gate = (void *)gpu_reach(task->gate, sizeof *gate, "gpuio_relay's gate");
+        (void *)gpu_reach(task->ring, (task->mask + 1) * sizeof *ring, "gpuio_persistent's ring");
+    struct kernel_gate *gate =
+        (void *)gpu_reach(task->gate, sizeof *gate, "gpuio_persistent's gate");
     if (!ring || !gate)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
-    for (uint32_t moved = gate->moved, last = moved + RELAY_SHIFT_PIECES;
+    for (uint32_t moved = gate->moved, last = moved + PIECES_PER_LAUNCH;
          moved != last && moved != __atomic_load_n(&gate->offered, __ATOMIC_ACQUIRE);) {
         const CUresult result = move_piece(ring[moved & task->mask]);
         if (result != CUDA_SUCCESS)
             return result;
         __atomic_store_n(&gate->moved, ++moved, __ATOMIC_RELEASE);
     }
-    __atomic_store_n(&gate->on_shift, 0, __ATOMIC_RELEASE);
+    __atomic_store_n(&gate->running, 0, __ATOMIC_RELEASE);
     return CUDA_SUCCESS;
 }
 
@@ -154,10 +155,11 @@ __attribute__((constructor)) static void define_modules(void)
 {
     for (int i = 0; i < FAKE_GPU_LIMIT; i++)
         modules[i] = (struct CUmod_st){
-            .functions = {{"gpuio_fill", run_launch, sizeof(struct kernel_task), fill},
-                          {"gpuio_check", run_launch, sizeof(struct kernel_task), check},
-                          {"gpuio_move", run_move, sizeof(struct kernel_move), NULL},
-                          {"gpuio_relay", run_relay, sizeof(struct kernel_relay), NULL}}};
+            .functions = {
+                {"gpuio_fill", run_launch, sizeof(struct kernel_task), fill},
+                {"gpuio_check", run_launch, sizeof(struct kernel_task), check},
+                {"gpuio_move", run_move, sizeof(struct kernel_move), NULL},
+                {"gpuio_persistent", run_persistent, sizeof(struct kernel_persistent), NULL}}};
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)

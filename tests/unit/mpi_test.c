@@ -8,18 +8,18 @@
 #include <string.h>
 
 static json_t *names, *merged;
-static struct roster roster;
+static struct host_map host_map;
 
 static void forget(void)
 {
-    roster_free(&roster);
-    roster = (struct roster){0};
+    host_map_free(&host_map);
+    host_map = (struct host_map){0};
     json_decref(names);
     json_decref(merged);
     names = merged = NULL;
 }
 
-TestSuite(team, .fini = forget);
+TestSuite(mpi, .fini = forget);
 
 /* A letter for each rank's host. */
 static void seat(const char *hosts)
@@ -28,10 +28,10 @@ static void seat(const char *hosts)
     names = json_array();
     for (const char *host = hosts; *host; host++)
         json_array_append_new(names, json_stringn(host, 1));
-    roster = roster_new(names);
+    host_map = host_map_new(names);
 }
 
-Test(team, shift_leaves_the_host_where_it_can_and_leaves_no_data_out)
+Test(mpi, shift_leaves_the_host_where_it_can_and_leaves_no_data_out)
 {
     const struct {
         const char *hosts;
@@ -42,13 +42,13 @@ Test(team, shift_leaves_the_host_where_it_can_and_leaves_no_data_out)
         const char *hosts = cases[i].hosts;
         seat(hosts);
         uint32_t read = 0, at_home = 0;
-        for (uint32_t rank = 0; rank < roster.ranks; rank++) {
-            cr_assert_neq(roster.shifted[rank], rank);
-            read |= 1U << roster.shifted[rank];
-            at_home += hosts[rank] == hosts[roster.shifted[rank]];
+        for (uint32_t rank = 0; rank < host_map.ranks; rank++) {
+            cr_assert_neq(host_map.shifted[rank], rank);
+            read |= 1U << host_map.shifted[rank];
+            at_home += hosts[rank] == hosts[host_map.shifted[rank]];
         }
-        cr_assert_eq(read, (1U << roster.ranks) - 1, "%s", hosts);
-        cr_assert(at_home == cases[i].unshifted && roster.unshifted == at_home, "%s", hosts);
+        cr_assert_eq(read, (1U << host_map.ranks) - 1, "%s", hosts);
+        cr_assert(at_home == cases[i].unshifted && host_map.unshifted == at_home, "%s", hosts);
     }
 }
 
@@ -79,7 +79,7 @@ static json_t *part(uint64_t ops, uint64_t ns, double start, double seconds, con
 static void merge_two(json_t *first, json_t *second)
 {
     seat("ab");
-    struct merge *merge = merge_new(&roster, 1, false);
+    struct merge *merge = merge_new(&host_map, 1, false);
     merge_add(merge, 1, second);
     merge_add(merge, 0, first);
     merged = merge_finish(merge);
@@ -91,7 +91,7 @@ static void merge_two(json_t *first, json_t *second)
     cr_assert_float_eq(json_number_at(merged, path), value, slack, "%s is %g", path,               \
                        json_number_at(merged, path))
 
-Test(team, latencies_merge_by_count_and_the_window_spans_all_ranks)
+Test(mpi, latencies_merge_by_count_and_the_window_spans_all_ranks)
 {
     merge_two(part(990, 100001, 0.25, 1, "{}"), part(10, 5000003, 0.75, 2, "{}"));
     assert_near("read/latency_ns/p99", 100001, 800);
@@ -110,7 +110,7 @@ Test(team, latencies_merge_by_count_and_the_window_spans_all_ranks)
     cr_assert_eq(json_integer_value(json_array_get(json_at(merged, "stragglers"), 0)), 1);
 }
 
-Test(team, each_number_has_its_rule_and_an_unknown_one_is_no_total)
+Test(mpi, each_number_has_its_rule_and_an_unknown_one_is_no_total)
 {
     merge_two(part(10, 1, 0, 1,
                    "{\"setup_seconds\": 1.5, \"gpu_busy\": 0.9, \"verified_bytes\": 3, "
@@ -127,10 +127,10 @@ Test(team, each_number_has_its_rule_and_an_unknown_one_is_no_total)
     cr_assert_not_null(json_at(json_array_get(json_at(merged, "ranks"), 0), "link/share"));
 }
 
-Test(team, neighbours_do_not_hide_a_cache)
+Test(mpi, neighbours_do_not_hide_a_cache)
 {
     seat("aa");
-    struct merge *merge = merge_new(&roster, 1, false);
+    struct merge *merge = merge_new(&host_map, 1, false);
     for (uint32_t rank = 0; rank < 2; rank++) {
         json_t *own =
             part(10, 1, 0, 1,
@@ -144,7 +144,7 @@ Test(team, neighbours_do_not_hide_a_cache)
     cr_assert(result_has_warning(merged, "source-unknown"));
 }
 
-Test(team, series_add_up_interval_by_interval)
+Test(mpi, series_add_up_interval_by_interval)
 {
     const double ends[][3] = {{1.01, 2.02, 2.5}, {1.02, 1.4}, {1.0, 2.0, 3.0}};
     struct timeline timeline = {.interval_seconds = 1};
@@ -164,7 +164,7 @@ Test(team, series_add_up_interval_by_interval)
     cr_assert(json_is_null(json_at(json_array_get(merged, 0), "read/p99_ns")));
 }
 
-Test(team, any_bytes_cross_unchanged)
+Test(mpi, any_bytes_cross_unchanged)
 {
     char text[256] = "";
     for (int i = 1; i < 256; i++)

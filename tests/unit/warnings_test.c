@@ -12,13 +12,13 @@ static void assert_judged(double iops, double share, uint32_t from, uint32_t to,
         trail.marks[i] = (struct trail_mark){i / 10.0, ops, ops * 1024};
     }
     json_t *run = json_pack("{s:[]}", "warnings");
-    guards_check_steadiness(run, &trail);
+    warnings_check_steadiness(run, &trail);
     const char *message = json_text_at(json_array_get(json_at(run, "warnings"), 0), "message");
     cr_assert(says ? strstr(message, says) != NULL : !*message, "'%s'", message);
     json_decref(run);
 }
 
-Test(guards, a_lasting_change_or_a_stall_is_told_with_its_time)
+Test(warnings, a_lasting_change_or_a_stall_is_told_with_its_time)
 {
     assert_judged(600, 1 / 6.0, 50, 100, "fell from 600 KiB/s to 100 KiB/s at 5.0 s");
     assert_judged(600, 0.5, 0, 20, "rose from 300 KiB/s to 600 KiB/s at 2.0 s");
@@ -26,7 +26,7 @@ Test(guards, a_lasting_change_or_a_stall_is_told_with_its_time)
     assert_judged(600, 0, 25, 62, "nothing completed for 3.7 s, from 2.5 s on");
 }
 
-Test(guards, an_even_rate_a_small_change_a_blip_and_chance_are_not_unsteady)
+Test(warnings, an_even_rate_a_small_change_a_blip_and_chance_are_not_unsteady)
 {
     assert_judged(600, 1, 0, 0, NULL);
     assert_judged(600, 0.8, 50, 100, NULL);

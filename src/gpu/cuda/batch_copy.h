@@ -8,26 +8,28 @@
 
 /* The first two launch a kernel for what is sent, but copy a small piece that is alone. One stream
  * copies large pieces faster than it launches them, while the kernels of several overlap. */
-enum mover_way { LARGE_BY_COPY, LARGE_BY_KERNEL, ALL_BY_RELAY };
+enum batch_copy_method { LARGE_BY_COPY, LARGE_BY_KERNEL, ALL_BY_PERSISTENT_KERNEL };
 
-struct mover {
-    enum mover_way way;
-    const struct lane *lane;
+struct batch_copy {
+    enum batch_copy_method way;
+    const struct gpu_stream *gpu;
     CUfunction kernel;
-    struct relay relay;
+    struct persistent_kernel persistent;
     struct kernel_piece *ring; /* pinned */
     uint32_t mask, first, end; /* of the ring; what lies between is not launched yet */
     uint32_t longest_bytes;    /* of those */
     struct kernel_piece last;  /* which may still grow */
 };
 
-/* At most `piece_limit` pieces may be ahead of the lane. Call mover_close after a failure too. */
-bool mover_open(struct mover *mover, const struct lane *lane, uint32_t piece_limit,
-                enum mover_way way, struct error *error);
-/* The lane must have ended its work. A zeroed mover may be closed. */
-void mover_close(struct mover *mover);
+/* At most `piece_limit` pieces may be ahead of the stream. Call batch_copy_close after a failure
+ * too. */
+bool batch_copy_open(struct batch_copy *copy, const struct gpu_stream *gpu, uint32_t piece_limit,
+                     enum batch_copy_method way, struct error *error);
+/* The stream must have ended its work. A zeroed batch copy may be closed. */
+void batch_copy_close(struct batch_copy *copy);
 
 /* Its addresses are those that the GPU sees. */
-bool mover_add(struct mover *mover, struct kernel_piece piece, struct error *error);
-/* Queues on the lane, or offers to the relay, what has been added and is not there yet. */
-bool mover_send(struct mover *mover, struct error *error);
+bool batch_copy_add(struct batch_copy *copy, struct kernel_piece piece, struct error *error);
+/* Queues on the stream, or offers to the persistent kernel, what has been added and is not there
+ * yet. */
+bool batch_copy_send(struct batch_copy *copy, struct error *error);

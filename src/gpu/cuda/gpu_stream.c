@@ -13,50 +13,49 @@
 enum { SLEEP_DIVISOR = 32 };
 #define CHECK_EVERY_NS (50 * NS_PER_MS)
 
-bool lane_open(struct lane *lane, uint32_t mark_limit, struct error *error)
+bool gpu_stream_open(struct gpu_stream *gpu, uint32_t event_limit, struct error *error)
 {
-    *lane = (struct lane){.events = xcalloc(mark_limit, sizeof(CUevent))};
-    for (; lane->event_count < mark_limit; lane->event_count++)
-        if (!cuda_check(
-                cuda.cuEventCreate(&lane->events[lane->event_count], CU_EVENT_DISABLE_TIMING),
-                "cuEventCreate", error))
+    *gpu = (struct gpu_stream){.events = xcalloc(event_limit, sizeof(CUevent))};
+    for (; gpu->event_count < event_limit; gpu->event_count++)
+        if (!cuda_check(cuda.cuEventCreate(&gpu->events[gpu->event_count], CU_EVENT_DISABLE_TIMING),
+                        "cuEventCreate", error))
             return false;
-    return cuda_check(cuda.cuStreamCreate(&lane->stream, CU_STREAM_NON_BLOCKING), "cuStreamCreate",
+    return cuda_check(cuda.cuStreamCreate(&gpu->stream, CU_STREAM_NON_BLOCKING), "cuStreamCreate",
                       error);
 }
 
-void lane_close(struct lane *lane)
+void gpu_stream_close(struct gpu_stream *gpu)
 {
-    if (lane->stream) {
-        cuda.cuStreamSynchronize(lane->stream);
-        cuda.cuStreamDestroy(lane->stream);
+    if (gpu->stream) {
+        cuda.cuStreamSynchronize(gpu->stream);
+        cuda.cuStreamDestroy(gpu->stream);
     }
-    for (uint32_t i = 0; i < lane->event_count; i++)
-        cuda.cuEventDestroy(lane->events[i]);
-    free(lane->events);
+    for (uint32_t i = 0; i < gpu->event_count; i++)
+        cuda.cuEventDestroy(gpu->events[i]);
+    free(gpu->events);
 }
 
-/* One call, where a mark and its polling are several, each under the driver's one lock. */
-static bool drain(struct lane *lane, uint64_t *spun_ns, struct error *error)
+/* One call, where an event and its polling are several, each under the driver's one lock. */
+static bool drain(struct gpu_stream *gpu, uint64_t *spun_ns, struct error *error)
 {
     const uint64_t start_ns = clock_ns();
-    const CUresult result = cuda.cuStreamSynchronize(lane->stream);
+    const CUresult result = cuda.cuStreamSynchronize(gpu->stream);
     *spun_ns += clock_ns() - start_ns;
-    lane->passed = lane->marks;
+    gpu->passed = gpu->recorded;
     return cuda_check(result, "waiting for the GPU", error);
 }
 
-bool lane_end_work(struct lane *lane, uint64_t *spun_ns, struct error *error)
+bool gpu_stream_end_work(struct gpu_stream *gpu, uint64_t *spun_ns, struct error *error)
 {
-    lane->marks++;
-    if (lane->event_count == 1)
-        return drain(lane, spun_ns, error);
+    gpu->recorded++;
+    if (gpu->event_count == 1)
+        return drain(gpu, spun_ns, error);
     return cuda_check(
-        cuda.cuEventRecord(lane->events[lane->marks % lane->event_count], lane->stream),
+        cuda.cuEventRecord(gpu->events[gpu->recorded % gpu->event_count], gpu->stream),
         "cuEventRecord", error);
 }
 
-bool lane_spin(const struct lane *lane, struct spin *spin, struct error *error)
+bool gpu_stream_spin(const struct gpu_stream *gpu, struct spin *spin, struct error *error)
 {
     spin->now_ns = clock_ns();
     if (!spin->start_ns)
@@ -76,6 +75,6 @@ bool lane_spin(const struct lane *lane, struct spin *spin, struct error *error)
     if (spin->now_ns - spin->checked_ns < CHECK_EVERY_NS)
         return true;
     spin->checked_ns = spin->now_ns;
-    const CUresult state = cuda.cuStreamQuery(lane->stream);
+    const CUresult state = cuda.cuStreamQuery(gpu->stream);
     return state == CUDA_ERROR_NOT_READY || cuda_check(state, "waiting for the GPU", error);
 }

@@ -1,30 +1,32 @@
-/* A stream, and numbered marks in it that tell how far it has come. */
+/* A stream, and numbered events in it that tell how far it has come. */
 #pragma once
 
 #include "gpu/cuda/driver.h"
 
-struct lane {
+struct gpu_stream {
     CUstream stream;
-    CUevent *events; /* mark N is event N modulo the count */
+    CUevent *events; /* event N is event N modulo the count */
     uint32_t event_count;
-    uint64_t marks, passed;
+    uint64_t recorded, passed;
 };
 
-/* At most `mark_limit` marks may be ahead of the stream. Call lane_close after a failure too. */
-bool lane_open(struct lane *lane, uint32_t mark_limit, struct error *error);
-/* A zeroed lane may be closed. */
-void lane_close(struct lane *lane);
+/* At most `event_limit` events may be ahead of the stream. Call gpu_stream_close after a failure
+ * too. */
+bool gpu_stream_open(struct gpu_stream *gpu, uint32_t event_limit, struct error *error);
+/* A zeroed stream may be closed. */
+void gpu_stream_close(struct gpu_stream *gpu);
 
-/* Marks the end of the work queued so far; the mark's number is then `lane->marks`. With a limit of
- * one mark the caller has nothing else to do, so this waits, and adds the time to `spun_ns`. */
-bool lane_end_work(struct lane *lane, uint64_t *spun_ns, struct error *error);
+/* Marks the end of the work queued so far; the event's number is then `stream->events`. With a
+ * limit of one event the caller has nothing else to do, so this waits, and adds the time to
+ * `spun_ns`. */
+bool gpu_stream_end_work(struct gpu_stream *gpu, uint64_t *spun_ns, struct error *error);
 
-static inline bool lane_passed(struct lane *lane, uint64_t mark)
+static inline bool gpu_stream_passed(struct gpu_stream *gpu, uint64_t event)
 {
-    if (mark > lane->passed &&
-        cuda.cuEventQuery(lane->events[mark % lane->event_count]) == CUDA_SUCCESS)
-        lane->passed = mark;
-    return mark <= lane->passed;
+    if (event > gpu->passed &&
+        cuda.cuEventQuery(gpu->events[event % gpu->event_count]) == CUDA_SUCCESS)
+        gpu->passed = event;
+    return event <= gpu->passed;
 }
 
 /* A wait in progress. Start it zeroed. */
@@ -37,5 +39,5 @@ static inline uint64_t spin_cpu_ns(const struct spin *spin)
     return spin->now_ns - spin->start_ns - spin->slept_ns;
 }
 
-/* One turn of a wait for the lane. Fails if the stream has, since its marks then never come. */
-bool lane_spin(const struct lane *lane, struct spin *spin, struct error *error);
+/* One turn of a wait for the stream. Fails if the stream has, since its events then never come. */
+bool gpu_stream_spin(const struct gpu_stream *gpu, struct spin *spin, struct error *error);

@@ -66,20 +66,20 @@ template <source SOURCE> static __device__ uint4 load(const uint4 *from)
     return SOURCE == CHANGING ? __ldcv(from) : __ldcg(from);
 }
 
-/* By a team of threads. All loads come before any store, so that they cross the link together. */
-template <source SOURCE, uint32_t TEAM>
+/* By a group of threads. All loads come before any store, so that they cross the link together. */
+template <source SOURCE, uint32_t GROUP_THREADS>
 static __device__ void move_vectors(uint8_t *to, const uint8_t *from, uint32_t size_bytes)
 {
-    const uint32_t member = threadIdx.x % TEAM, count = size_bytes / VECTOR_BYTES;
+    const uint32_t member = threadIdx.x % GROUP_THREADS, count = size_bytes / VECTOR_BYTES;
     uint4 held[HELD_VECTORS];
 #pragma unroll
     for (uint32_t i = 0; i < HELD_VECTORS; i++)
-        if (i * TEAM + member < count)
-            held[i] = load<SOURCE>((const uint4 *)from + i * TEAM + member);
+        if (i * GROUP_THREADS + member < count)
+            held[i] = load<SOURCE>((const uint4 *)from + i * GROUP_THREADS + member);
 #pragma unroll
     for (uint32_t i = 0; i < HELD_VECTORS; i++)
-        if (i * TEAM + member < count)
-            ((uint4 *)to)[i * TEAM + member] = held[i];
+        if (i * GROUP_THREADS + member < count)
+            ((uint4 *)to)[i * GROUP_THREADS + member] = held[i];
 }
 
 /* Still reads whole vectors, since a read across the link costs much the same at any size. */
@@ -152,13 +152,13 @@ static __device__ uint32_t load_acquire(const volatile uint32_t *word)
     return value;
 }
 
-extern "C" __global__ void gpuio_relay(const struct kernel_relay task)
+extern "C" __global__ void gpuio_persistent(const struct kernel_persistent task)
 {
     enum { PIECE_WORDS = sizeof(struct kernel_piece) / 8, LOT = KERNEL_THREADS / PIECE_WORDS };
     __shared__ struct kernel_piece pieces[LOT];
     __shared__ uint32_t first, waiting;
     volatile struct kernel_gate *gate = task.gate;
-    const long long end_cycle = clock64() + task.shift_cycles;
+    const long long end_cycle = clock64() + task.launch_cycles;
     uint32_t moved = threadIdx.x == 0 ? gate->moved : 0;
     for (bool fresh = true;; fresh = false) {
         if (threadIdx.x == 0) {
@@ -184,5 +184,5 @@ extern "C" __global__ void gpuio_relay(const struct kernel_relay task)
         }
     }
     if (threadIdx.x == 0)
-        gate->on_shift = 0;
+        gate->running = 0;
 }

@@ -6,8 +6,8 @@
  *   gpuio_check   poisons a chunk whose cells all pass. It leaves any other as it is, and sets
  *                 suspects[y * the grid's width + x] and *alarm to 1.
  *   gpuio_move    copies. It may read all of an aligned 16 bytes of which the piece has any.
- *   gpuio_relay   is one block. It copies so too, from piece `moved` up to `offered`, and waits for
- *                 more until its shift is over. It moves some first, however short the shift.
+ *   gpuio_persistent   is one block. It copies so too, from piece `moved` up to `offered`, and
+ * waits for more until its shift is over. It moves some first, however short the shift.
  */
 #pragma once
 
@@ -49,13 +49,13 @@ struct kernel_move {
 struct kernel_gate {
     uint32_t offered; /* by the host */
     uint8_t gap[124];
-    uint32_t moved;    /* by the kernel */
-    uint32_t on_shift; /* the host sets it before a launch, and the kernel clears it as it ends */
+    uint32_t moved;   /* by the kernel */
+    uint32_t running; /* the host sets it before a launch, and the kernel clears it as it ends */
 };
 
 /* Piece n is ring[n & mask]. */
-struct kernel_relay {
+struct kernel_persistent {
     const struct kernel_piece *ring; /* pinned host memory */
     struct kernel_gate *gate;        /* pinned host memory */
-    uint32_t mask, shift_cycles;
+    uint32_t mask, launch_cycles;
 };

@@ -3,44 +3,47 @@
 #include "gpu/cuda/module.h"
 
 /* About 0.5 ms. Calls such as cuMemFree wait for every kernel, and keep new ones from starting. */
-enum { SHIFT_CYCLES = 1 << 20 };
+enum { LAUNCH_CYCLES = 1 << 20 };
 
-bool relay_open(struct relay *relay, const struct lane *lane, const struct kernel_piece *ring,
-                uint32_t mask, struct error *error)
+bool persistent_kernel_open(struct persistent_kernel *persistent, const struct gpu_stream *gpu,
+                            const struct kernel_piece *ring, uint32_t mask, struct error *error)
 {
-    *relay = (struct relay){.lane = lane, .task = {ring, NULL, mask, SHIFT_CYCLES}};
-    if (!module_find_kernel(&relay->kernel, "gpuio_relay", error) ||
-        !cuda_check(cuda.cuMemHostAlloc((void **)&relay->task.gate, sizeof *relay->task.gate,
-                                        CU_MEMHOSTALLOC_DEVICEMAP),
+    *persistent = (struct persistent_kernel){.gpu = gpu, .task = {ring, NULL, mask, LAUNCH_CYCLES}};
+    if (!module_find_kernel(&persistent->kernel, "gpuio_persistent", error) ||
+        !cuda_check(cuda.cuMemHostAlloc((void **)&persistent->task.gate,
+                                        sizeof *persistent->task.gate, CU_MEMHOSTALLOC_DEVICEMAP),
                     "cuMemHostAlloc", error))
         return false;
-    *relay->task.gate =
-        (struct kernel_gate){.offered = RELAY_FIRST_PIECE, .moved = RELAY_FIRST_PIECE};
+    *persistent->task.gate =
+        (struct kernel_gate){.offered = PERSISTENT_FIRST_PIECE, .moved = PERSISTENT_FIRST_PIECE};
     return true;
 }
 
-void relay_close(struct relay *relay)
+void persistent_kernel_close(struct persistent_kernel *persistent)
 {
-    if (relay->task.gate)
-        cuda.cuMemFreeHost(relay->task.gate);
+    if (persistent->task.gate)
+        cuda.cuMemFreeHost(persistent->task.gate);
 }
 
-bool relay_offer(struct relay *relay, uint32_t end, struct error *error)
+bool persistent_kernel_offer(struct persistent_kernel *persistent, uint32_t end,
+                             struct error *error)
 {
-    __atomic_store_n(&relay->task.gate->offered, end, __ATOMIC_RELEASE);
-    return relay_keep_going(relay, error);
+    __atomic_store_n(&persistent->task.gate->offered, end, __ATOMIC_RELEASE);
+    return persistent_kernel_keep_going(persistent, error);
 }
 
-bool relay_keep_going(struct relay *relay, struct error *error)
+bool persistent_kernel_keep_going(struct persistent_kernel *persistent, struct error *error)
 {
-    struct kernel_gate *gate = relay->task.gate;
-    if (__atomic_load_n(&gate->on_shift, __ATOMIC_ACQUIRE) || relay_passed(relay, gate->offered))
+    struct kernel_gate *gate = persistent->task.gate;
+    if (__atomic_load_n(&gate->running, __ATOMIC_ACQUIRE) ||
+        persistent_kernel_passed(persistent, gate->offered))
         return true;
-    gate->on_shift = 1;
-    return module_launch(relay->kernel, &relay->task, 1, 1, relay->lane->stream, error);
+    gate->running = 1;
+    return module_launch(persistent->kernel, &persistent->task, 1, 1, persistent->gpu->stream,
+                         error);
 }
 
-bool relay_passed(const struct relay *relay, uint32_t end)
+bool persistent_kernel_passed(const struct persistent_kernel *persistent, uint32_t end)
 {
-    return (int32_t)(__atomic_load_n(&relay->task.gate->moved, __ATOMIC_ACQUIRE) - end) >= 0;
+    return (int32_t)(__atomic_load_n(&persistent->task.gate->moved, __ATOMIC_ACQUIRE) - end) >= 0;
 }

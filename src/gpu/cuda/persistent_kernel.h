@@ -8,23 +8,24 @@
 #include "gpu/cuda/kernels.h"
 
 /* The number of the first piece: so high that every run wraps it soon, and not just after hours. */
-#define RELAY_FIRST_PIECE (UINT32_MAX - 9)
+#define PERSISTENT_FIRST_PIECE (UINT32_MAX - 9)
 
-struct relay {
-    const struct lane *lane;
+struct persistent_kernel {
+    const struct gpu_stream *gpu;
     CUfunction kernel;
-    struct kernel_relay task;
+    struct kernel_persistent task;
 };
 
-/* The ring is pinned. Call relay_close after a failure too. */
-bool relay_open(struct relay *relay, const struct lane *lane, const struct kernel_piece *ring,
-                uint32_t mask, struct error *error);
-/* The lane must have ended its work. A zeroed relay may be closed. */
-void relay_close(struct relay *relay);
+/* The ring is pinned. Call persistent_kernel_close after a failure too. */
+bool persistent_kernel_open(struct persistent_kernel *persistent, const struct gpu_stream *gpu,
+                            const struct kernel_piece *ring, uint32_t mask, struct error *error);
+/* The stream must have ended its work. A zeroed persistent kernel may be closed. */
+void persistent_kernel_close(struct persistent_kernel *persistent);
 
 /* The pieces before number `end` are ready. */
-bool relay_offer(struct relay *relay, uint32_t end, struct error *error);
+bool persistent_kernel_offer(struct persistent_kernel *persistent, uint32_t end,
+                             struct error *error);
 /* The kernel's shifts are short, so call this all the while that pieces are waited for. */
-bool relay_keep_going(struct relay *relay, struct error *error);
+bool persistent_kernel_keep_going(struct persistent_kernel *persistent, struct error *error);
 /* Whether the pieces before number `end` have arrived. */
-bool relay_passed(const struct relay *relay, uint32_t end);
+bool persistent_kernel_passed(const struct persistent_kernel *persistent, uint32_t end);

@@ -32,7 +32,7 @@ static int compare_keys(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct pin_key));
 }
 
-static bool map_and_pin(struct pinned_file *file, int fd, counter_t *beats, struct error *error)
+static bool map_and_pin(struct pinned_file *file, int fd, counter_t *heartbeat, struct error *error)
 {
     const size_t size_bytes = file->key.size_bytes;
     file->host = mmap(NULL, size_bytes, PROT_READ, MAP_SHARED, fd, (off_t)file->key.start);
@@ -42,7 +42,7 @@ static bool map_and_pin(struct pinned_file *file, int fd, counter_t *beats, stru
     /* Pinning would read it in too, but with no sign of life. */
     for (size_t at = 0; at < size_bytes; at += LOAD_STEP_BYTES) {
         madvise(file->host + at, MIN(LOAD_STEP_BYTES, size_bytes - at), MADV_POPULATE_READ);
-        counter_add(beats, 1);
+        counter_add(heartbeat, 1);
     }
     const CUresult result = cuda.cuMemHostRegister(
         file->host, size_bytes,
@@ -59,7 +59,7 @@ static bool map_and_pin(struct pinned_file *file, int fd, counter_t *beats, stru
 }
 
 static struct pinned_file *find_or_pin(struct pin_key key, int fd, struct pin_cost *cost,
-                                       counter_t *beats, struct error *error)
+                                       counter_t *heartbeat, struct error *error)
 {
     struct pinned_file *const *found = tfind(&key, &all_pinned, compare_keys);
     if (found) {
@@ -69,7 +69,7 @@ static struct pinned_file *find_or_pin(struct pin_key key, int fd, struct pin_co
     struct pinned_file *file = xcalloc(1, sizeof *file);
     *file = (struct pinned_file){.key = key, .users = 1};
     const uint64_t start_ns = clock_ns();
-    if (!map_and_pin(file, fd, beats, error)) {
+    if (!map_and_pin(file, fd, heartbeat, error)) {
         free(file);
         return NULL;
     }
@@ -80,7 +80,7 @@ static struct pinned_file *find_or_pin(struct pin_key key, int fd, struct pin_co
 }
 
 bool file_view_open(struct file_view *view, int fd, uint64_t start, uint64_t end,
-                    struct pin_cost *cost, counter_t *beats, struct error *error)
+                    struct pin_cost *cost, counter_t *heartbeat, struct error *error)
 {
     struct stat info;
     const off_t file_bytes = lseek(fd, 0, SEEK_END); /* fstat does not tell a device's */
@@ -94,7 +94,7 @@ bool file_view_open(struct file_view *view, int fd, uint64_t start, uint64_t end
     const struct pin_key key = {info.st_dev, info.st_ino, view->start,
                                 round_up(view->end - view->start, page_bytes)};
     pthread_mutex_lock(&lock);
-    view->pinned = find_or_pin(key, fd, cost, beats, error);
+    view->pinned = find_or_pin(key, fd, cost, heartbeat, error);
     pthread_mutex_unlock(&lock);
     CUdeviceptr address = 0;
     if (!view->pinned ||

@@ -20,6 +20,6 @@ struct pin_cost {
 /* Reads in what is not cached, and moves `beats` meanwhile. The view ends where the file does, if
  * that is sooner. */
 bool file_view_open(struct file_view *view, int fd, uint64_t start, uint64_t end,
-                    struct pin_cost *cost, counter_t *beats, struct error *error);
+                    struct pin_cost *cost, counter_t *heartbeat, struct error *error);
 /* A zeroed view may be closed. */
 void file_view_close(struct file_view *view);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <nvml.h>
 
-/* Newer headers mark calls that every driver still has, and whose successors older ones lack. */
+/* Newer headers event calls that every driver still has, and whose successors older ones lack. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* clang-format off */
