@@ -1,7 +1,7 @@
 /* A comparison as CSV: a row a metric, in plain numbers. */
 #include "compare/display.h"
 
-#include "report/csv.h"
+#include "result/csv.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "base/median.h"
 #include "base/units.h"
-#include "metrics/likeness.h"
 #include "metrics/metrics.h"
+#include "result/likeness.h"
 #include "result/result.h"
 
 #include <math.h>

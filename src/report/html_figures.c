@@ -3,9 +3,9 @@
 #include "base/arith.h"
 #include "base/median.h"
 #include "compare/steadiness.h"
-#include "metrics/likeness.h"
 #include "metrics/metrics.h"
 #include "metrics/ranking.h"
+#include "result/likeness.h"
 
 #include <math.h>
 #include <stdlib.h>

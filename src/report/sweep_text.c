@@ -2,9 +2,9 @@
 
 #include "base/table.h"
 #include "base/text.h"
-#include "metrics/likeness.h"
 #include "metrics/metrics.h"
 #include "metrics/ranking.h"
+#include "result/likeness.h"
 #include "result/result.h"
 
 #include <math.h>

@@ -6,7 +6,7 @@
 #include "base/output.h"
 #include "base/terminal.h"
 #include "base/units.h"
-#include "report/csv.h"
+#include "result/csv.h"
 #include "result/result.h"
 
 #include <errno.h>

@@ -1,7 +1,20 @@
 /* The reasons to doubt a run's figures, as warnings. docs/trust.md gives each rule. */
 #pragma once
 
-#include "summary/series.h"
+#include "base/json.h"
+#include "runner/run_shm.h"
+
+enum { TRAIL_LIMIT = 256 };
+
+/* The totals at even steps of a run, finer than its series, for judging steadiness. */
+struct trail {
+    struct trail_mark {
+        double seconds, ops, bytes; /* since the window opened */
+    } marks[TRAIL_LIMIT];
+    uint32_t count;
+    double step_seconds;
+    double longest_wait_seconds; /* between two looks: long only if the supervisor was suspended */
+};
 
 /* What one process can tell of its own run, which has its figures and its path. */
 void warnings_check(json_t *run, const struct point *point, const struct run_shm *shm,

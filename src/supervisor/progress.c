@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/terminal.h"
 #include "live/view.h"
-#include "summary/series.h"
 #include "summary/summary.h"
+#include "supervisor/series.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -13,11 +13,11 @@
 #include "summary/cufile_log.h"
 #include "summary/durable.h"
 #include "summary/route.h"
-#include "summary/series.h"
 #include "summary/summary.h"
 #include "summary/warnings.h"
 #include "supervisor/child.h"
 #include "supervisor/progress.h"
+#include "supervisor/series.h"
 #include "supervisor/watchdog.h"
 
 #include <errno.h>

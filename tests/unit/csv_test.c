@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "report/csv.h"
+#include "result/csv.h"
 
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>

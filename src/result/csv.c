@@ -1,8 +1,8 @@
-#include "report/csv.h"
+#include "result/csv.h"
 
 #include "base/alloc.h"
 #include "base/output.h"
-#include "metrics/likeness.h"
+#include "result/likeness.h"
 
 #include <stdlib.h>
 #include <string.h>

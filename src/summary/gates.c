@@ -1,4 +1,4 @@
-#include "metrics/gates.h"
+#include "summary/gates.h"
 
 #include "metrics/metrics.h"
 #include "result/result.h"

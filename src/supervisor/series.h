@@ -2,19 +2,9 @@
 #pragma once
 
 #include "summary/totals.h"
+#include "summary/warnings.h"
 #include "supervisor/live_exporters.h"
 #include "telemetry/history.h"
-
-enum { TRAIL_LIMIT = 256 };
-
-struct trail {
-    struct trail_mark {
-        double seconds, ops, bytes; /* since the window opened */
-    } marks[TRAIL_LIMIT];
-    uint32_t count;
-    double step_seconds;
-    double longest_wait_seconds; /* between two looks: long only if the supervisor was suspended */
-};
 
 struct series {
     const struct run_shm *shm;

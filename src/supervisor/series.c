@@ -1,4 +1,4 @@
-#include "summary/series.h"
+#include "supervisor/series.h"
 
 #include "base/arith.h"
 #include "base/clock.h"

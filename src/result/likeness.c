@@ -1,4 +1,4 @@
-#include "metrics/likeness.h"
+#include "result/likeness.h"
 
 #include "base/alloc.h"
 
