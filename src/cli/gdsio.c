@@ -64,9 +64,10 @@ static void print_warnings(const struct gdsio_work *work, const json_t *run)
     json_array_foreach(json_at(run, "warnings"), i, warning) {
         const char *code = json_text_at(warning, "code"),
                    *message = json_text_at(warning, "message");
-        const bool asked_for =
-            strcmp(code, "page-cache") == 0 && !gdsio_is_direct(work, work->jobs);
-        if (!asked_for && strstr(" compat holes page-cache degraded above-link-rate ", code))
+        const enum warning kind = warning_of_code(code);
+        if (kind == WARNING_COMPAT || kind == WARNING_HOLES || kind == WARNING_DEGRADED ||
+            kind == WARNING_ABOVE_LINK_RATE ||
+            (kind == WARNING_PAGE_CACHE && gdsio_is_direct(work, work->jobs)))
             terminal_say(STYLE_WARNING, "warning", "%s: %s", code,
                          strstr(message, "B/s") ? "--json has the details" : message);
     }

@@ -54,7 +54,8 @@ static enum status run_matrix(struct session *session, struct plan *plan, struct
     if (!matrix_expand(plan, plan->command.xml ? NULL : session_inventory(session), error))
         return error->status;
     text->name_columns = name_columns(plan);
-    text->warned = json_pack("{s:b}", "far-placement", true); /* far pairs are what it is for */
+    text->warned = json_pack("{s:b}", warning_codes[WARNING_FAR_PLACEMENT],
+                             true); /* far pairs are what it is for */
     const enum status status = session_run(session, plan, error);
     json_t *result = session_result(session);
     json_object_set_new(result, "matrix", pairs_summarise(json_at(result, "points")));

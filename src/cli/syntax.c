@@ -25,8 +25,8 @@ static char *candidates(const struct option_row *row, struct arena *arena)
     char *names = arena_printf(arena, "auto|all");
     for (size_t i = 0; i < ENGINE_COUNT; i++)
         names = arena_printf(arena, "%s|%s", names, engine_types[i].name);
-    for (const char *const *code = warning_codes; *code; code++)
-        names = arena_printf(arena, "%s|%s", names, *code);
+    for (size_t i = 0; i < WARNING_COUNT; i++)
+        names = arena_printf(arena, "%s|%s", names, warning_codes[i]);
     return names;
 }
 

@@ -206,7 +206,7 @@ static void warn_of_rails(struct arena *arena, const struct target *target, stru
     }
     if (least_bytes >= most_bytes * RAIL_SHARE)
         return;
-    result_warn(run, "rail-imbalance", "the rails %s unevenly (%s); check %s",
+    result_warn(run, WARNING_RAIL_IMBALANCE, "the rails %s unevenly (%s); check %s",
                 flow.way == TRAFFIC_READ ? "received" : "sent", shares,
                 target->storage->kind == STORAGE_LUSTRE ? "`lnetctl net show -v`"
                 : target->storage->kind == STORAGE_NFS  ? "nconnect, and the routes or the bond"
@@ -247,10 +247,10 @@ static json_t *gauge_json(const struct source_meter *meter, const struct source_
 static void record(struct arena *arena, struct verdict verdict, struct verdict *all, json_t *run)
 {
     if (verdict.source == SOURCE_UNKNOWN)
-        result_warn(run, "source-unknown", "the page cache could not be ruled out: %s",
+        result_warn(run, WARNING_SOURCE_UNKNOWN, "the page cache could not be ruled out: %s",
                     verdict.reason);
     else if (verdict.remedy)
-        result_warn(run, "page-cache", "%s; %s", verdict.reason, verdict.remedy);
+        result_warn(run, WARNING_PAGE_CACHE, "%s; %s", verdict.reason, verdict.remedy);
     if (verdict.source > all->source)
         *all = verdict;
     else if (verdict.source == all->source && verdict.reason &&

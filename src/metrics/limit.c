@@ -40,12 +40,12 @@ static struct verdict judge(const json_t *const runs[static WAY_COUNT], enum way
     if (!in_memory && strcmp(json_text_at(run, "path/source"), "page-cache") == 0)
         return (struct verdict){"cache",
                                 json_string("the page cache: this is not the storage's speed")};
-    if (result_has_warning(run, "above-link-rate"))
+    if (result_has_warning(run, WARNING_ABOVE_LINK_RATE))
         return (struct verdict){"unknown",
                                 json_sprintf("unknown: it is more than %s can carry", link)};
     if (share >= FULL_LINK_SHARE)
         return (struct verdict){"link", json_sprintf("%s, %.0f%% full", link, share * 100)};
-    if (result_has_warning(run, "cpu-bound"))
+    if (result_has_warning(run, WARNING_CPU_BOUND))
         return (struct verdict){"cpu", json_sprintf("the CPU: the workers kept %.1f cores busy",
                                                     json_number_at(run, "cpu/cores"))};
     const enum way faster =
@@ -57,7 +57,7 @@ static struct verdict judge(const json_t *const runs[static WAY_COUNT], enum way
                                                     format_rate(throughput(runs[faster])).text)};
     if (in_memory)
         return (struct verdict){"memory", json_string("the host's memory, where the files lie")};
-    if (result_has_warning(run, "small-working-set"))
+    if (result_has_warning(run, WARNING_SMALL_WORKING_SET))
         return (struct verdict){
             "storage", json_string("the storage, or a cache in it that holds files this small")};
     if (isnan(share))

@@ -82,7 +82,7 @@ bool point_is_saturated(const json_t *point)
     size_t i = 0;
     const json_t *run = NULL;
     json_array_foreach(json_at(point, "runs"), i, run)
-        if (result_has_warning(run, "saturated"))
+        if (result_has_warning(run, WARNING_SATURATED))
             return true;
     return false;
 }

@@ -46,7 +46,7 @@ bool stragglers_judge(json_t *run, const struct peer *peers, size_t count, const
             slowest = peer;
     }
     if (slowest)
-        result_warn(run, "straggler",
+        result_warn(run, WARNING_STRAGGLER,
                     "%zu of %zu %ss lag; the slowest, %s, moved %s, and the median %s %s; look at "
                     "%s",
                     lagging, count, noun, slowest->name,
@@ -58,7 +58,7 @@ bool stragglers_judge(json_t *run, const struct peer *peers, size_t count, const
 static bool job_kept_pace(const json_t *run, size_t job)
 {
     return json_is_object(json_at(json_array_get(json_at(run, "jobs"), job), "rate")) &&
-           !result_has_warning(run, "saturated");
+           !result_has_warning(run, WARNING_SATURATED);
 }
 
 bool run_kept_pace(const json_t *run)

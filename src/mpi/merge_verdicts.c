@@ -132,7 +132,7 @@ static void check_source_by_host(json_t *out)
             json_object_update_new(json_at(out, "path"),
                                    json_pack("{s:s, s:o}", "source", "unknown", "source_reason",
                                              json_text(reason.text)));
-            result_warn(out, "source-unknown", "%s", reason.text);
+            result_warn(out, WARNING_SOURCE_UNKNOWN, "%s", reason.text);
         }
     }
 }
@@ -145,8 +145,8 @@ static void merge_warnings(json_t *out, const struct voices *voices)
         size_t i = 0;
         const json_t *warning = NULL;
         json_array_foreach(json_at(run_of(voices, rank), "warnings"), i, warning) {
-            const char *code = json_text_at(warning, "code");
-            if (result_has_warning(out, code))
+            const enum warning code = warning_of_code(json_text_at(warning, "code"));
+            if (code == WARNING_COUNT || result_has_warning(out, code))
                 continue;
             uint32_t others = 0;
             for (uint32_t other = rank + 1; other < ranks; other++)

@@ -42,15 +42,14 @@ static bool check_warning_code(struct arena *arena, const char **text, struct er
     (void)arena;
     if (strcmp(*text, "all") == 0)
         return true;
-    error_set(error, STATUS_USAGE, "'%s' is not a warning; use all", *text);
-    for (const char *const *code = warning_codes; *code; code++) {
-        if (names_equal(*code, *text)) {
-            *text = *code;
-            *error = (struct error){0};
-            return true;
-        }
-        error_append(error, ", %s", *code);
+    const enum warning warning = warning_of_code(*text);
+    if (warning < WARNING_COUNT) {
+        *text = warning_codes[warning];
+        return true;
     }
+    error_set(error, STATUS_USAGE, "'%s' is not a warning; use all", *text);
+    for (size_t i = 0; i < WARNING_COUNT; i++)
+        error_append(error, ", %s", warning_codes[i]);
     return false;
 }
 

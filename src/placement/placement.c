@@ -114,11 +114,7 @@ static void warn_if_far(struct placing *placing, const struct seat *seat, struct
                      near->numbered ? part_label(near->part).text : "another GPU",
                      pci_format(near->info.pci).text,
                      distance_name(site_reach(seat->site, near).distance), remedy);
-    for (size_t i = 0; i < point->warning_count; i++)
-        if (strcmp(point->warnings[i].message, message) == 0)
-            return;
-    *ARENA_PUSH(placing->arena, point->warnings, point->warning_count) =
-        (struct point_warning){"far-placement", message};
+    point_warn(point, placing->arena, WARNING_FAR_PLACEMENT, message);
 }
 
 static void find_link(struct placing *placing, struct point *point)

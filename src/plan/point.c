@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void point_skip(struct point *point, struct arena *arena, const struct error *reason)
 {
@@ -17,4 +18,13 @@ void job_note(struct job *job, struct arena *arena, const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     text_list_add_once(&job->notes, arena, text);
+}
+
+void point_warn(struct point *point, struct arena *arena, enum warning warning, const char *message)
+{
+    for (size_t i = 0; i < point->warning_count; i++)
+        if (strcmp(point->warnings[i].message, message) == 0)
+            return;
+    *ARENA_PUSH(arena, point->warnings, point->warning_count) =
+        (struct point_warning){warning, message};
 }

@@ -8,6 +8,7 @@
 #include "gpu/inventory.h"
 #include "options/recipe.h"
 #include "plan/script.h"
+#include "result/warning.h"
 #include "topo/storage.h"
 
 enum { JOB_LIMIT = 1024, FILE_LIMIT = 1 << 20 };
@@ -63,7 +64,8 @@ struct point {
     enum status skip_status;
     /* What is known before it runs. Each run of the point carries them. */
     struct point_warning {
-        const char *code, *message;
+        enum warning warning;
+        const char *message;
     } * warnings;
     size_t warning_count;
     /* What the narrowest known links between the storage and the buffers can carry for all jobs
@@ -119,3 +121,7 @@ static inline bool job_replays_in_time(const struct job *job)
 {
     return job->script && job->script->span_ns && !job->options.flat_out;
 }
+
+/* Adds the warning, unless the point has it with this message. */
+void point_warn(struct point *point, struct arena *arena, enum warning warning,
+                const char *message);

@@ -62,9 +62,9 @@ static void warn_of_lost_gpu(const struct validation *validation, struct point *
     if (!fell_back || !validation->inventory || !validation->inventory->driver_is_broken)
         return;
     struct arena *arena = &validation->plan->arena;
-    *ARENA_PUSH(arena, point->warnings, point->warning_count) = (struct point_warning){
-        "gpu-broken", arena_printf(arena, "this measures host memory, since the GPU failed: %s",
-                                   validation->inventory->cuda_problem.text)};
+    point_warn(point, arena, WARNING_GPU_BROKEN,
+               arena_printf(arena, "this measures host memory, since the GPU failed: %s",
+                            validation->inventory->cuda_problem.text));
 }
 
 /* Files are told apart by their paths from here on, so one target gets one spelling. */

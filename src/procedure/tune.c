@@ -207,7 +207,8 @@ static struct step *try_rate(struct tuner *tuner, const struct point *original, 
     for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         job->asked.rate_iops = scale_rate(job->asked.rate_iops, scale, 10, 2);
         job->asked.rate_bytes = scale_rate(job->asked.rate_bytes, scale, 2, 7);
-        option_set(&job->asked, option_find("fail-on", &unused), "saturated", arena, &unused);
+        option_set(&job->asked, option_find("fail-on", &unused), warning_codes[WARNING_SATURATED],
+                   arena, &unused);
         job->options = job->asked;
     }
     const struct options *first = point_options(point);

@@ -136,7 +136,7 @@ static void print_choice(const char *label, const json_t *point, FILE *out)
     for (const struct answer *answer = answers; answer < answers + COUNT_OF(answers); answer++)
         if (!isnan(answer->of(point)))
             fprintf(out, ", %s %s", answer->name, answer->format(answer->of(point)).text);
-    if (result_has_warning(json_array_get(json_at(point, "runs"), 0), "page-cache"))
+    if (result_has_warning(json_array_get(json_at(point, "runs"), 0), WARNING_PAGE_CACHE))
         fputs("  [page-cache]", out);
     fputc('\n', out);
 }

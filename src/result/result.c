@@ -5,36 +5,11 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 static const char *const outcome_names[] = {"ok", "failed", "skipped", "interrupted", "planned"};
-
-const char *const warning_codes[] = {
-    "page-cache",
-    "source-unknown",
-    "rail-imbalance",
-    "holes",
-    "compat",
-    "unsteady",
-    "too-short",
-    "few-samples",
-    "depth-not-reached",
-    "cpu-bound",
-    "above-link-rate",
-    "saturated",
-    "far-placement",
-    "remote-memory",
-    "degraded",
-    "gpu-broken",
-    "throttled",
-    "straggler",
-    "small-working-set",
-    "rank-not-p2p",
-    NULL,
-};
 
 json_t *result_new(void)
 {
@@ -138,39 +113,6 @@ bool result_read_histogram(const json_t *stored, struct histogram *total)
         text = end;
     }
     return text != NULL;
-}
-
-json_t *result_find_warning(const json_t *run, const char *code)
-{
-    size_t i = 0;
-    json_t *warning = NULL;
-    json_array_foreach(json_object_get(run, "warnings"), i, warning)
-        if (strcmp(json_text_at(warning, "code"), code) == 0)
-            return warning;
-    return NULL;
-}
-
-void result_warn(json_t *run, const char *code, const char *format, ...)
-{
-    char message[4096];
-    json_t *earlier = result_find_warning(run, code);
-    const char *before = json_text_at(earlier, "message");
-    const size_t used =
-        earlier ? (size_t)snprintf(message, sizeof message, "%.2048s; ", before) : 0;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message + used, sizeof message - used, format, args);
-    va_end(args);
-    if (!earlier)
-        json_array_append_new(json_object_get(run, "warnings"),
-                              json_pack("{s:s, s:o}", "code", code, "message", json_text(message)));
-    else if (!strstr(before, message + used))
-        json_object_set_new(earlier, "message", json_text(message));
-}
-
-bool result_has_warning(const json_t *run, const char *code)
-{
-    return result_find_warning(run, code) != NULL;
 }
 
 json_t *result_timestamp(void)

@@ -6,6 +6,7 @@
 
 #include "base/histogram.h"
 #include "base/json.h"
+#include "result/warning.h"
 
 enum { RESULT_SCHEMA = 1 };
 /* A run's `method`, which rises when the same options come to measure something else. A run with
@@ -37,14 +38,6 @@ json_t *result_latency(const struct histogram *latency);
 json_t *result_histogram(const struct histogram *latency);
 /* Adds the counts of a stored `histogram`, each at the middle of its bucket. */
 bool result_read_histogram(const json_t *stored, struct histogram *total);
-
-/* Every code that a run's warnings can have, ended by NULL. */
-extern const char *const warning_codes[];
-/* A run has each code once: a second message is added to the first. */
-void result_warn(json_t *run, const char *code, const char *format, ...) PRINTF_LIKE(3);
-/* NULL if it has none with that code. */
-json_t *result_find_warning(const json_t *run, const char *code);
-bool result_has_warning(const json_t *run, const char *code);
 
 /* The time now, as the result writes it: 2026-01-31T09:30:00Z. */
 json_t *result_timestamp(void);

@@ -90,9 +90,9 @@ json_t *describe_point(const struct point *point)
     for (size_t i = 0; i < point->swept_count; i++)
         json_object_set_new(swept, point->swept[i].key, json_text(point->swept[i].value));
     for (size_t i = 0; i < point->warning_count; i++)
-        json_array_append_new(warnings,
-                              json_pack("{s:s, s:o}", "code", point->warnings[i].code, "message",
-                                        json_text(point->warnings[i].message)));
+        json_array_append_new(
+            warnings, json_pack("{s:s, s:o}", "code", warning_codes[point->warnings[i].warning],
+                                "message", json_text(point->warnings[i].message)));
     json_t *out =
         json_pack("{s:o, s:n, s:o, s:o, s:o, s:[], s:o, s:[]}", "name", json_text(point->name),
                   "status", "reason", json_text(point->skip_reason), "swept", swept, "warnings",

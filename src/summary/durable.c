@@ -68,8 +68,8 @@ void durable_count(json_t *run, const struct point *point, uint64_t charged_byte
     json_object_set_new(write, "durable_bytes",
                         json_count_if(synced, (uint64_t)round(durable_bytes)));
     if (synced && durable_bytes < written.synced_bytes * LEAST_DURABLE_SHARE &&
-        !result_has_warning(run, "page-cache"))
-        result_warn(run, "page-cache",
+        !result_has_warning(run, WARNING_PAGE_CACHE))
+        result_warn(run, WARNING_PAGE_CACHE,
                     "gpuio wrote %s and only %s became durable; the rest was overwritten in the "
                     "page cache; use --direct on, or one pass over a larger --size",
                     format_bytes(written.synced_bytes).text, format_bytes(durable_bytes).text);

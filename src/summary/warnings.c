@@ -33,7 +33,7 @@ static void check_step(json_t *run, const struct trail *trail)
     }
     if (!best || fmax(best_before, best_after) < UNSTEADY_RATIO * fmin(best_before, best_after))
         return;
-    result_warn(run, "unsteady",
+    result_warn(run, WARNING_UNSTEADY,
                 "throughput %s from %s to %s at %.1f s, so the mean describes neither; look at the "
                 "series, and use --warmup to leave out a start",
                 best_after < best_before ? "fell" : "rose", format_rate(best_before).text,
@@ -49,8 +49,8 @@ static bool check_stall(json_t *run, const struct trail *trail)
             end++;
         const double seconds = end->seconds - start->seconds;
         if (seconds >= LEAST_STALL_SECONDS && seconds * last->ops / last->seconds >= TELLING_OPS) {
-            result_warn(run, "unsteady", "nothing completed for %.1f s, from %.1f s on", seconds,
-                        start->seconds);
+            result_warn(run, WARNING_UNSTEADY, "nothing completed for %.1f s, from %.1f s on",
+                        seconds, start->seconds);
             return true;
         }
     }
@@ -66,7 +66,7 @@ static bool check_suspension(json_t *run, const struct trail *trail)
     const double seconds = fmin(trail->longest_wait_seconds, slowest_ns / 1e9);
     if (isnan(slowest_ns) || seconds < LEAST_STALL_SECONDS)
         return false;
-    result_warn(run, "unsteady", "nothing completed for %.1f s, while gpuio was suspended",
+    result_warn(run, WARNING_UNSTEADY, "nothing completed for %.1f s, while gpuio was suspended",
                 seconds);
     return true;
 }
@@ -82,14 +82,14 @@ static void check_length(json_t *run)
 {
     const double seconds = json_number_at(run, "seconds");
     if (seconds < LEAST_SECONDS)
-        result_warn(run, "too-short",
+        result_warn(run, WARNING_TOO_SHORT,
                     "the run took %s, so its start and end weigh on the figures; use --runtime 10s "
                     "or a larger --size",
                     format_ns(seconds * 1e9).text);
     const double samples = fmin(json_number_at(run, "read/latency_ns/samples"),
                                 json_number_at(run, "write/latency_ns/samples"));
     if (samples < 1000)
-        result_warn(run, "few-samples",
+        result_warn(run, WARNING_FEW_SAMPLES,
                     "%.0f requests are too few for %s just the maximum; run longer", samples,
                     samples < 100 ? "p99 and p99.9, which are" : "p99.9, which is");
 }
@@ -98,12 +98,12 @@ static void check_route(json_t *run)
 {
     const double compat = json_number_at(run, "path/shares/compat");
     if (compat > 0)
-        result_warn(run, "compat",
+        result_warn(run, WARNING_COMPAT,
                     "cuFile copied %.3g%% of the requests through host memory, in compatibility "
                     "mode: that is not GPUDirect; `gpuio doctor PATH` says why",
                     compat * 100);
     if (json_number_at(run, "link/share") > 1.02)
-        result_warn(run, "above-link-rate",
+        result_warn(run, WARNING_ABOVE_LINK_RATE,
                     "the run was faster than %s can carry (%s), so the bytes did not all cross it; "
                     "look for a cache",
                     json_text_at(run, "link/name"),
@@ -121,9 +121,9 @@ static void check_workers(json_t *run, const char *who, const struct job *job,
         running_ns +=
             (double)summary_window_ns(shm, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, 0);
         if (counters->report.gave_up[0])
-            result_warn(run, "degraded", "%s", counters->report.gave_up);
+            result_warn(run, WARNING_DEGRADED, "%s", counters->report.gave_up);
         if (node != UNPLACED && counters->buffer_node != UNPLACED && counters->buffer_node != node)
-            result_warn(run, "remote-memory",
+            result_warn(run, WARNING_REMOTE_MEMORY,
                         "%sbuffers lie on NUMA node %d, not on node %d; that node may be full, or "
                         "barred by the cpuset",
                         who, counters->buffer_node, node);
@@ -138,7 +138,7 @@ static void check_workers(json_t *run, const char *who, const struct job *job,
     }
     const double share = busy_ns / running_ns * set.count / cpus;
     if (share >= CPU_BOUND_SHARE && job->options.poll == POLL_OFF)
-        result_warn(run, "cpu-bound",
+        result_warn(run, WARNING_CPU_BOUND,
                     "%sthe workers kept their CPUs %.0f%% busy, so the limit may be the CPU and "
                     "not the storage; %s",
                     who, fmin(share, 1) * 100,
@@ -160,16 +160,16 @@ static void check_transactions(json_t *run, const char *who, const struct job *j
     if (options->compute_ns &&
         count < LEAST_BATCHES_A_WORKER * (double)(options->threads * job->ranks))
         result_warn(
-            run, "few-samples",
+            run, WARNING_FEW_SAMPLES,
             "%s%.0f batches are too few for the GPU's busy share, since each worker has one ready "
             "at the start; run longer",
             who, count);
     else if (options->transaction && count == 0)
-        result_warn(run, "few-samples",
+        result_warn(run, WARNING_FEW_SAMPLES,
                     "%sno transaction was completed; use --runtime, or a larger --size", who);
     else if (options->transaction && count < 100 && !options->compute_ns)
         result_warn(
-            run, "few-samples",
+            run, WARNING_FEW_SAMPLES,
             "%s%.0f transactions are too few for their p99, which is just the maximum; run longer",
             who, count);
 }
@@ -190,18 +190,18 @@ static void check_job(json_t *run, const char *who, const struct job *job, const
                               : 4 / sqrt(expected_ops);
     const bool part_of_trace = options->replay && options->ops;
     if (achieved < offered * (0.98 - chance) && !part_of_trace)
-        result_warn(run, "saturated",
+        result_warn(run, WARNING_SATURATED,
                     "%s%s requests a second were offered and %s were done, so latency grows with "
                     "the length of the run",
                     who, format_count(offered).text, format_count(achieved).text);
     if (isnan(offered) && asked > 1 && reached < asked * LEAST_DEPTH_SHARE && job_does_io(job) &&
         !has_pauses(&job->options))
-        result_warn(run, "depth-not-reached",
+        result_warn(run, WARNING_DEPTH_NOT_REACHED,
                     "%s%.1f requests were in flight a worker, of a depth of %.0f; the run may have "
                     "too few blocks, or the workers too much else to do",
                     who, reached, asked);
     if (job->holes)
-        result_warn(run, "holes", "%s", job->holes);
+        result_warn(run, WARNING_HOLES, "%s", job->holes);
 }
 
 /* How a warning begins that is about one of several jobs. */

@@ -66,7 +66,7 @@ static void check_storage(json_t *run, const struct point *point, const struct r
     }
     json_decref(counted);
     if (data_bytes + 1 < (double)SMALL_BYTES && moved_bytes > MOST_PASSES * data_bytes + 1)
-        result_warn(run, "small-working-set",
+        result_warn(run, WARNING_SMALL_WORKING_SET,
                     "the run went %.*f times over %s on %s, and a cache in the drive, its "
                     "controller or the server may hold all of that; raise --size to several times "
                     "any such cache",
@@ -76,7 +76,7 @@ static void check_storage(json_t *run, const struct point *point, const struct r
 
 void working_set_check(json_t *run, const struct point *point, const struct run_shm *shm)
 {
-    if (result_has_warning(run, "page-cache")) /* it has found the cache */
+    if (result_has_warning(run, WARNING_PAGE_CACHE)) /* it has found the cache */
         return;
     json_t *checked = json_object();
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {

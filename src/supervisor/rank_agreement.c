@@ -219,11 +219,7 @@ static void warn_of_holding_back(struct point *point, const struct job *job, dou
         "cuFile did not go peer to peer on %s, so all ranks use bounce, although it did for %.0f "
         "of %u; run `gpuio doctor %s` on that host",
         job_target(job), peer_ranks, job->ranks, job_target(job));
-    for (size_t i = 0; i < point->warning_count; i++)
-        if (strcmp(point->warnings[i].message, message) == 0)
-            return;
-    *ARENA_PUSH(arena, point->warnings, point->warning_count) =
-        (struct point_warning){"rank-not-p2p", message};
+    point_warn(point, arena, WARNING_RANK_NOT_P2P, message);
 }
 
 void ranks_agree_on_engines(struct point *point, struct arena *arena)

@@ -338,7 +338,7 @@ static void sum_up(json_t *run, struct supervisor *supervisor)
             run, "cufile",
             cufile_setup_settings(supervisor->cufile_config, supervisor->shm->cufile_settings));
     for (size_t i = 0; i < supervisor->point->warning_count; i++)
-        result_warn(run, supervisor->point->warnings[i].code, "%s",
+        result_warn(run, supervisor->point->warnings[i].warning, "%s",
                     supervisor->point->warnings[i].message);
     if (supervisor->meter && json_is_number(json_at(run, "seconds")))
         add_source(run, supervisor);

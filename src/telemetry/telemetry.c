@@ -167,7 +167,7 @@ void telemetry_warn(const struct telemetry *telemetry, json_t *run)
                 used += (size_t)snprintf(reasons + used, sizeof reasons - used, "%s%s",
                                          used ? ", " : "", throttle_names[i]);
         if (throttling->throttled_steps)
-            result_warn(run, "throttled",
+            result_warn(run, WARNING_THROTTLED,
                         "GPU %u was throttled (%s) in %u of %u samples; check its cooling and "
                         "power limit with `nvidia-smi -q -d PERFORMANCE`",
                         telemetry->gpus[gpu]->index, reasons, throttling->throttled_steps,

@@ -51,7 +51,7 @@ static char *part_text(const json_t *read, unsigned gpu)
                                      "seconds", (double)RUN_SECONDS, "read", read, "jobs", "name",
                                      "job0", "read", read, "gpus", "index", 0, "pci", pci, "uuid",
                                      pci, "read", read, "series", series()));
-    result_warn(run, "compat", "cuFile used its compatibility mode");
+    result_warn(run, WARNING_COMPAT, "cuFile used its compatibility mode");
     json_t *part = json_pack("{s:o, s:f, s:f}", "run", run, "start_seconds", gpu * 1e-5,
                              "first_done_bytes", json_number_at(read, "bytes"));
     char *text = json_dumps(part, JSON_COMPACT);

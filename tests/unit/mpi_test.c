@@ -141,7 +141,7 @@ Test(mpi, neighbours_do_not_hide_a_cache)
     }
     merged = merge_finish(merge);
     cr_assert_str_eq(json_text_at(merged, "path/source"), "unknown");
-    cr_assert(result_has_warning(merged, "source-unknown"));
+    cr_assert(result_has_warning(merged, WARNING_SOURCE_UNKNOWN));
 }
 
 Test(mpi, series_add_up_interval_by_interval)

@@ -100,7 +100,7 @@ Test(placement, a_far_gpu_is_warned_of_and_a_near_one_named)
 {
     const struct point *point = place(XL270D, "near=mlx5_0 gpu=7");
     cr_assert_eq(point->warning_count, 1);
-    cr_assert_str_eq(point->warnings[0].code, "far-placement");
+    cr_assert_eq(point->warnings[0].warning, WARNING_FAR_PLACEMENT);
     assert_mentions(point->warnings[0].message, "GPU 7 (SYS)");
     assert_mentions(point->warnings[0].message, "--gpu 2");
     cr_assert_str_eq(each(point, NODE), "1");

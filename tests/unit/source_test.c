@@ -56,7 +56,7 @@ static void expect_source(const char *source, const char *code, const char *word
     const json_t *warnings = json_at(run, "warnings");
     cr_expect_str_eq(json_text_at(run, "path/source"), source, "not %s: %s", source, reason);
     cr_expect_eq(json_array_size(warnings), code != NULL, "%s", reason);
-    cr_expect(!code || result_has_warning(run, code), "no %s: %s", code, reason);
+    cr_expect(!code || result_has_warning(run, warning_of_code(code)), "no %s: %s", code, reason);
     const char *text = code ? json_text_at(json_array_get(warnings, 0), "message") : reason;
     cr_expect(strstr(text, words), "'%s' is not in '%s'", words, text);
 }

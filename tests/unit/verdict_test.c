@@ -92,7 +92,7 @@ Test(limit, is_the_first_for_which_there_is_evidence)
                                 json_pack("{s:o}", "share", json_measure(cases[i].link_share)));
             json_object_set_new(json_at(run, "path"), "source", json_string(cases[i].source));
             if (cases[i].warning)
-                result_warn(run, cases[i].warning, "so it is");
+                result_warn(run, warning_of_code(cases[i].warning), "so it is");
             json_array_append_new(owner, run);
             runs[way] = run;
         }
