@@ -57,29 +57,16 @@ static bool choose_size(struct survey_target *target, uint64_t asked_bytes, size
                 format_bytes((double)free_bytes).text);
 }
 
-static bool read_amount(const struct arguments *arguments, const char *name,
-                        bool (*parse)(const char *text, uint64_t *value, struct error *error),
-                        const char *least, uint64_t *value, struct error *error)
-{
-    const char *text = arguments_get(arguments, name);
-    uint64_t least_value = 0;
-    *value = AUTO;
-    if (!text ||
-        (parse(least, &least_value, error) && parse(text, value, error) &&
-         (*value >= least_value || fail(error, STATUS_USAGE, "it must be %s or more", least))))
-        return true;
-    error_prefix(error, "--%s", name);
-    return false;
-}
-
 static bool read_arguments(struct survey *survey, struct arena *arena,
                            const struct arguments *arguments, struct error *error)
 {
-    uint64_t size_bytes;
+    uint64_t size_bytes = AUTO;
+    survey->runtime_ns = AUTO;
     survey->near = arguments_get(arguments, "near");
-    if (!read_amount(arguments, "runtime", parse_duration, "10ms", &survey->runtime_ns, error) ||
-        !read_amount(arguments, "size", parse_size, spell_size(LEAST_SIZE_BYTES).text, &size_bytes,
-                     error) ||
+    if (!arguments_number(arguments, "runtime", parse_duration, "10ms", &survey->runtime_ns,
+                          error) ||
+        !arguments_number(arguments, "size", parse_size, spell_size(LEAST_SIZE_BYTES).text,
+                          &size_bytes, error) ||
         (survey->near && !placement_check_near(arena, &survey->near, error)))
         return false;
     survey->target_count = arguments->operand_count;

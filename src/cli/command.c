@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "options/option_table.h"
 
 #include <string.h>
 
@@ -22,40 +23,75 @@ static const struct flag *find_flag(const struct command *command, const char *n
     return NULL;
 }
 
-/* Takes the flag at argv[*at], and its value. */
-static bool take_flag(struct arguments *arguments, const struct command *command, int argc,
-                      char **argv, int *at, struct error *error)
+struct words {
+    char **at, **end;
+};
+
+static bool value_follows(const struct words *words)
 {
-    char *name = arena_printf(&arguments->arena, "%s", argv[*at] + strspn(argv[*at], "-"));
-    char *equals = strchr(name, '=');
-    if (equals)
-        *equals = '\0';
-    const struct flag *flag = find_flag(command, name, error);
-    if (!flag)
+    return words->at < words->end && !starts_with(*words->at, "--");
+}
+
+/* Whether the word is a boolean such as "on", or a sweep such as "on,off". */
+static bool starts_with_boolean(struct arena *arena, const char *word)
+{
+    bool truth = false;
+    struct error unused;
+    return parse_boolean(arena_printf(arena, "%.*s", (int)strcspn(word, ","), word), &truth,
+                         &unused);
+}
+
+static const struct option_row *find_option(const char *typed, const char *name,
+                                            struct error *error)
+{
+    const struct option_row *row = option_find(name, error);
+    if (!row)
+        error_prefix(error, "%s", typed);
+    else if (!starts_with(typed, "--"))
+        error_set(error, STATUS_USAGE, "%s: options take two dashes, as in --%s", typed, row->name);
+    return starts_with(typed, "--") ? row : NULL;
+}
+
+/* Takes the next word as a flag, with its values. An option of the table may also have an empty
+ * value, a boolean as in `--verify on`, or several paths. */
+static bool take_flag(struct arguments *arguments, const struct command *command,
+                      struct words *words, struct error *error)
+{
+    struct arena *arena = &arguments->arena;
+    char *value = arena_printf(arena, "%s", *words->at++);
+    const char *typed = strsep(&value, "="), *name = typed + strspn(typed, "-");
+    const struct option_row *row = command->takes_option ? find_option(typed, name, error) : NULL;
+    const struct flag *flag = command->takes_option ? NULL : find_flag(command, name, error);
+    if (!row && !flag)
         return false;
-    const char *value = equals ? equals + 1 : "";
-    if (flag->value_name && !equals && *at + 1 < argc && !starts_with(argv[*at + 1], "--"))
-        value = argv[++*at];
-    if (flag->value_name && !*value)
-        return fail(error, STATUS_USAGE, "--%s needs a value: --%s %s", name, name,
-                    flag->value_name);
-    if (!flag->value_name && equals)
+    const char *known_as = row ? row->name : flag->name,
+               *value_name = row ? row->value_name : flag->value_name;
+    if (!value && value_follows(words) &&
+        (value_name || (row && starts_with_boolean(arena, *words->at))))
+        value = *words->at++;
+    if (value_name && (!value || (flag && !*value)))
+        return fail(error, STATUS_USAGE, "--%s needs a value: --%s %s", name, known_as, value_name);
+    if (flag && !value_name && value)
         return fail(error, STATUS_USAGE, "--%s takes no value", name);
-    *ARENA_PUSH(&arguments->arena, arguments->flags, arguments->flag_count) =
-        (struct given_flag){flag->name, value};
-    return true;
+    for (;; value = *words->at++) {
+        *ARENA_PUSH(arena, arguments->flags, arguments->flag_count) =
+            (struct given_flag){known_as, value ? value : "on", typed};
+        if (!row || row->type != OPTION_PATHS || words->at == words->end || **words->at == '-')
+            return true;
+    }
 }
 
 bool arguments_parse(struct arguments *arguments, const struct command *command, int argc,
                      char **argv, struct error *error)
 {
     bool only_operands = false;
-    for (int i = 1; i < argc; i++) {
-        if (only_operands || argv[i][0] != '-' || argv[i][1] == '\0')
-            *ARENA_PUSH(&arguments->arena, arguments->operands, arguments->operand_count) = argv[i];
-        else if (strcmp(argv[i], "--") == 0)
-            only_operands = true;
-        else if (!take_flag(arguments, command, argc, argv, &i, error))
+    for (struct words words = {argv + 1, argv + argc}; words.at < words.end;) {
+        if (only_operands || **words.at != '-' || strcmp(*words.at, "-") == 0)
+            *ARENA_PUSH(&arguments->arena, arguments->operands, arguments->operand_count) =
+                *words.at++;
+        else if ((only_operands = strcmp(*words.at, "--") == 0))
+            words.at++;
+        else if (!take_flag(arguments, command, &words, error))
             return false;
     }
     if (arguments->operand_count > command->max_operands)
@@ -75,11 +111,16 @@ const char *arguments_get(const struct arguments *arguments, const char *name)
     return NULL;
 }
 
-bool arguments_want_help(int argc, char **argv)
+bool arguments_number(const struct arguments *arguments, const char *name, number_parser *parse,
+                      const char *least, uint64_t *value, struct error *error)
 {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
-            return true;
+    const char *text = arguments_get(arguments, name);
+    uint64_t least_value = 0;
+    if (!text ||
+        (parse(least, &least_value, error) && parse(text, value, error) &&
+         (*value >= least_value || fail(error, STATUS_USAGE, "it must be %s or more", least))))
+        return true;
+    error_prefix(error, "--%s", name);
     return false;
 }
 
@@ -93,5 +134,5 @@ void command_print_help(const struct command *command, FILE *out)
         table_cell(&table, "%s", flag->help);
     }
     table_print(&table, out);
-    fprintf(out, "\n%s", command->details);
+    fprintf(out, "%s%s", command->flags ? "\n" : "", command->details);
 }

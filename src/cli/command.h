@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 
+#include <stdint.h>
 #include <stdio.h>
 
 struct flag {
@@ -16,7 +17,8 @@ struct arguments {
     const char **operands;
     size_t operand_count;
     struct given_flag {
-        const char *name, *value; /* the value is "" for a flag that takes none */
+        const char *name, *value; /* the value is "on" for a flag that takes none */
+        const char *typed;        /* the name as the user spelled it, with its dashes */
     } * flags;
     size_t flag_count;
 };
@@ -25,9 +27,11 @@ struct command {
     const char *name, *operands, *summary;
     const char *details;      /* follows the flags in --help; ends with examples */
     const struct flag *flags; /* ended by a zeroed one */
-    /* Whether it also takes this option of the option table; NULL if it takes none. */
+    /* Which options of the option table it takes; `flags` then serve only the help. May be NULL. */
     bool (*takes_option)(const char *name);
     size_t min_operands, max_operands;
+    bool uses_ranks; /* it runs under gpuio-mpi, where only rank 0 is given the arguments */
+    void (*print_help)(FILE *out); /* NULL for command_print_help */
     /* Returns the exit code. If it also sets the error, main prints that. */
     enum status (*run)(const struct arguments *arguments, struct error *error);
     /* In place of `run`, for a command that reads its own arguments; argv[0] is its name. */
@@ -41,6 +45,9 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
                      char **argv, struct error *error);
 /* The flag's last value, or NULL if it was not given. */
 const char *arguments_get(const struct arguments *arguments, const char *name);
-/* Whether --help or -h stands before any "--". */
-bool arguments_want_help(int argc, char **argv);
+typedef bool number_parser(const char *text, uint64_t *value, struct error *error);
+/* Refuses a value below `least`, which is spelled as one. Leaves `value` alone if none was given.
+ */
+bool arguments_number(const struct arguments *arguments, const char *name, number_parser *parse,
+                      const char *least, uint64_t *value, struct error *error);
 void command_print_help(const struct command *command, FILE *out);

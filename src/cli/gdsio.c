@@ -155,10 +155,9 @@ extern const struct command gdsio_command;
 
 static enum status run_gdsio(int argc, char **argv, struct error *error)
 {
-    if (argc == 1 || arguments_want_help(argc, argv)) {
-        fprintf(argc == 1 ? stderr : stdout, "Usage: gpuio gdsio %s\n\n%s\n\n%s",
-                gdsio_command.operands, gdsio_command.summary, details);
-        return argc == 1 ? STATUS_USAGE : STATUS_OK;
+    if (argc == 1) {
+        command_print_help(&gdsio_command, stderr);
+        return STATUS_USAGE;
     }
     if (strcmp(argv[1], "-v") == 0 || strcmp(argv[1], "--version") == 0) {
         puts("gdsio version :1.12 (gpuio " GPUIO_VERSION ")");

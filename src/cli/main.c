@@ -30,25 +30,37 @@ static void print_help(FILE *out)
           out);
 }
 
+/* Whether --help or -h stands before any "--". */
+static bool wants_help(int argc, char **argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+            return true;
+    return false;
+}
+
 static enum status start_command(const struct command *command, int argc, char **argv,
                                  struct error *error)
 {
-    if (!mpi_is_alone() && strcmp(command->name, "run") != 0 &&
-        strcmp(command->name, "replay") != 0) {
+    if (!mpi_is_alone() && !command->uses_ranks) {
         error_set(error, STATUS_USAGE, "`%s` does not use several ranks; run `gpuio %s`",
                   command->name, command->name);
         return error->status;
     }
-    if (command->run_raw)
-        return command->run_raw(argc, argv, error);
-    if (arguments_want_help(argc, argv)) {
-        command_print_help(command, stdout);
+    if (wants_help(argc, argv)) {
+        if (command->print_help)
+            command->print_help(stdout);
+        else
+            command_print_help(command, stdout);
         return STATUS_OK;
     }
+    if (command->run_raw)
+        return command->run_raw(argc, argv, error);
     struct arguments arguments = {0};
-    const enum status status = arguments_parse(&arguments, command, argc, argv, error)
-                                   ? command->run(&arguments, error)
-                                   : error->status;
+    const enum status status =
+        !mpi_is_root() || arguments_parse(&arguments, command, argc, argv, error)
+            ? command->run(&arguments, error)
+            : error->status;
     arena_free(&arguments.arena);
     return status;
 }

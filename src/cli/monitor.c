@@ -51,8 +51,10 @@ static bool read_flags(struct monitor *monitor, const struct arguments *argument
             return fail(error, STATUS_USAGE, "cannot look at %s: %s", path, strerror(errno));
         output_protect_input(path);
     }
-    return refresh_read_time(arguments, "interval", &monitor->interval_ns, error) &&
-           refresh_read_time(arguments, "runtime", &monitor->runtime_ns, error) &&
+    return arguments_number(arguments, "interval", parse_duration, REFRESH_LEAST_TIME,
+                            &monitor->interval_ns, error) &&
+           arguments_number(arguments, "runtime", parse_duration, REFRESH_LEAST_TIME,
+                            &monitor->runtime_ns, error) &&
            output_claim("json", json_path, CONTENT_TEXT, error) &&
            recorder_claim(monitor->paths, error);
 }

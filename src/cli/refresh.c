@@ -5,19 +5,6 @@
 
 #include <poll.h>
 
-#define LEAST_NS (100 * NS_PER_MS)
-
-bool refresh_read_time(const struct arguments *arguments, const char *flag, uint64_t *ns,
-                       struct error *error)
-{
-    const char *text = arguments_get(arguments, flag);
-    if (!text || (parse_duration(text, ns, error) &&
-                  (*ns >= LEAST_NS || fail(error, STATUS_USAGE, "it must be 100ms or more"))))
-        return true;
-    error_prefix(error, "--%s", flag);
-    return false;
-}
-
 bool refresh_sleep_until(uint64_t deadline_ns)
 {
     const sigset_t stopping = interrupt_signals();

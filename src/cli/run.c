@@ -1,8 +1,10 @@
+/* `gpuio run`, and `gpuio replay TRACE`, which is `gpuio run --replay TRACE`. */
 #include "base/arith.h"
 #include "base/output.h"
+#include "base/table.h"
 #include "base/terminal.h"
 #include "cli/command.h"
-#include "cli/run_flags.h"
+#include "cli/syntax.h"
 #include "cli/tuning.h"
 #include "dialect/jobfile.h"
 #include "metrics/pairs.h"
@@ -108,18 +110,33 @@ static bool make_plan(struct plan *plan, struct recipe *recipe, struct error *er
             search_widen(plan, recipe, error));
 }
 
-static enum status run_main(int argc, char **argv, struct error *error)
+/* The operand is a job file, or with `operand_option`, the value of that option. */
+static bool read_recipe(struct recipe *recipe, const struct arguments *arguments,
+                        const char *operand_option, struct error *error)
 {
-    if (arguments_want_help(argc, argv)) {
-        run_flags_print_help(stdout);
-        return STATUS_OK;
+    const char *operand = arguments->operand_count ? arguments->operands[0] : NULL;
+    if (arguments->operand_count > 1)
+        return fail(error, STATUS_USAGE,
+                    "unexpected argument '%s' after '%s'; `gpuio run` takes one job file, and "
+                    "a list is written 4k,64k",
+                    arguments->operands[1], operand);
+    for (size_t i = 0; i < arguments->flag_count; i++) {
+        const struct given_flag *flag = &arguments->flags[i];
+        recipe_set(recipe, &recipe->flags, flag->name, flag->value, flag->typed, error);
     }
+    if (operand_option)
+        return recipe_set(recipe, &recipe->flags, operand_option + strlen("--"), operand,
+                          operand_option, error);
+    return !operand || jobfile_load(recipe, operand, error);
+}
+
+static enum status run_arguments(const struct arguments *arguments, const char *operand_option,
+                                 struct error *error)
+{
     struct recipe recipe = {0};
     struct plan plan = {0};
-    const char *job_file = NULL;
     const bool planned =
-        (!mpi_is_root() || (run_flags_parse(&recipe, &job_file, argc, argv, error) &&
-                            (!job_file || jobfile_load(&recipe, job_file, error)))) &&
+        (!mpi_is_root() || read_recipe(&recipe, arguments, operand_option, error)) &&
         wire_share_recipe(&recipe, error) &&
         mpi_agree("plan", make_plan(&plan, &recipe, error), error);
     for (size_t i = 0; planned && i < recipe.notes.count; i++)
@@ -134,11 +151,95 @@ static enum status run_main(int argc, char **argv, struct error *error)
     return status;
 }
 
+static enum status run_main(const struct arguments *arguments, struct error *error)
+{
+    return run_arguments(arguments, NULL, error);
+}
+
+static enum status replay_main(const struct arguments *arguments, struct error *error)
+{
+    return run_arguments(arguments, "--replay", error);
+}
+
+static bool takes_every_option(const char *name)
+{
+    (void)name;
+    return true;
+}
+
+#define INTRODUCTION                                                                               \
+    "Runs one job, a job file (native, gdsio or fio), or a sweep. Flags override the file.\n"      \
+    "Sizes are powers of 1024 (4k, 3.5g); counts are decimal (100k); times are 500ms, 30s, 2m.\n"  \
+    "A list (4k,64k) or a range (4k..1m doubles, 0..100:25 steps) sweeps an option.\n"
+#define EXAMPLES                                                                                   \
+    "\nExamples:\n"                                                                                \
+    "  gpuio run --dir /mnt/nvme --rw randread --bs 4k --threads 16 --runtime 10s\n"               \
+    "  gpuio run --file /mnt/nvme/data --size 8g --rw write --verify\n"                            \
+    "  gpuio run --dir /mnt/nvme --engine gds,bounce --bs 4k..16m --runtime 5s --json "            \
+    "sweep.json\n"                                                                                 \
+    "  gpuio run --dir /mnt/nvme --rw randread --bs 64k --tune --expect 'read.p99<2ms'\n"          \
+    "  gpuio run --dir /mnt/nvme --engine gds --require p2p --expect 'read.bw>6g' --runtime 10s\n"
+
+extern const struct command run_command;
+
+static void print_help(FILE *out)
+{
+    fprintf(out, "Usage: gpuio run %s\n\n" INTRODUCTION, run_command.operands);
+    struct table table = {.align = "ll"};
+    const struct syntax syntax = syntax_of(&run_command, &table.arena);
+    for (const struct syntax_flag *flag = syntax.flags; flag < syntax.flags + syntax.flag_count;
+         flag++) {
+        if (flag->heading) {
+            table_cell(&table, "%s", ""), table_cell(&table, "%s", "");
+            table_cell(&table, "%s:", flag->heading), table_cell(&table, "%s", "");
+        }
+        table_cell(&table, "  %s %s", flag->name, flag->value_name ? flag->value_name : "");
+        table_cell(&table, flag->initial ? "%s [%s]" : "%s", flag->help, flag->initial);
+    }
+    table_print(&table, out);
+    fputs("\nShipped jobs, run by name with --dir:\n", out);
+    struct table jobs = {.align = "ll"};
+    const char *name = NULL, *summary = NULL;
+    for (size_t i = 0; jobfile_shipped(i, &jobs.arena, &name, &summary); i++)
+        table_cell(&jobs, "  %s", name), table_cell(&jobs, "%s", summary);
+    table_print(&jobs, out);
+    fputs(EXAMPLES, out);
+}
+
 const struct command run_command = {
     .name = "run",
-    .operands = RUN_OPERANDS,
+    .operands = "[JOBFILE] [options]",
     .summary = "Run a job, a job file or a sweep",
-    .details = run_flags_details,
-    .takes_option = run_flags_has,
-    .run_raw = run_main,
+    .details = INTRODUCTION EXAMPLES,
+    .takes_option = takes_every_option,
+    .max_operands = SIZE_MAX,
+    .uses_ranks = true,
+    .print_help = print_help,
+    .run = run_main,
 };
+
+const struct command replay_command = {
+    .name = "replay",
+    .operands = "TRACE --dir DIR [options]",
+    .summary = "Run a trace again, through any engine",
+    .flags =
+        (const struct flag[]){
+            {"dir", "DIR", "Where to lay out its files; the paths in the trace are never used"},
+            {"engine", "E,...", "The engines to try"},
+            {"speed", "X", "This many times the trace's own pace [1]"},
+            {"flat-out", NULL, "No pauses"},
+            {"depth", "N", "Requests in flight a thread [as in the trace]"},
+            {"threads", "N", "Workers that the trace's threads share [one each]"},
+            {"size", "N", "The most that a file may have; later offsets are moved to within it"},
+            {"layer", "NAME", "The layer of a Darshan trace [POSIX]"},
+            {0}},
+    .details =
+        "TRACE is what `gpuio analyze` takes. The other options of `gpuio run` apply too.\n\n"
+        "Examples:\n"
+        "  gpuio replay app.trace --dir /mnt/nvme --engine gds,bounce --flat-out\n"
+        "  gpuio replay app.trace --dir /mnt/other --speed 2 --json other.json\n",
+    .takes_option = takes_every_option,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .uses_ranks = true,
+    .run = replay_main};

@@ -50,7 +50,8 @@ static bool read_flags(struct stats *stats, const struct arguments *arguments, s
         return fail(error, STATUS_USAGE, "-p takes the id of a process, not '%s'", pid);
     if (level && !read_number(level, VIEW_PATHS, &stats->level))
         return fail(error, STATUS_USAGE, "the level is 1, 2 or 3, not '%s'", level);
-    return refresh_read_time(arguments, "interval", &stats->interval_ns, error) &&
+    return arguments_number(arguments, "interval", parse_duration, REFRESH_LEAST_TIME,
+                            &stats->interval_ns, error) &&
            output_claim("json", stats->json_path, CONTENT_TEXT, error);
 }
 

@@ -1,13 +1,11 @@
 #include "cli/syntax.h"
 
 #include "base/text.h"
-#include "cli/run_flags.h"
 #include "engines/engine.h"
+#include "options/option_table.h"
 #include "result/result.h"
 
 #include <string.h>
-
-extern const struct command run_command;
 
 static bool accepts(const struct option_row *row, const char *text, struct arena *arena)
 {
@@ -30,7 +28,7 @@ static char *candidates(const struct option_row *row, struct arena *arena)
     return names;
 }
 
-/* The parser itself says which are valid. NULL for an option that takes any word, or none. */
+/* The candidates that the option accepts. NULL for an option that takes any word, or none. */
 static const char *choices_of(const struct option_row *row, struct arena *arena)
 {
     if ((!row->choices && !row->check) || accepts(row, "anything", arena))
@@ -43,7 +41,7 @@ static const char *choices_of(const struct option_row *row, struct arena *arena)
     return *choices ? choices + 1 : NULL;
 }
 
-/* By what the help calls the value: FILE, DIR, POSIX|MPIIO and so on. */
+/* The kind of a value, from its name in the help: FILE, DIR, POSIX|MPIIO and so on. */
 static struct word word_called(const char *name, struct arena *arena)
 {
     if (!name || !*name)
@@ -108,13 +106,14 @@ struct syntax syntax_of(const struct command *command, struct arena *arena)
     for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
         if (command->takes_option && command->takes_option(row->name) &&
             !has_own_flag(command, row->name))
-            *ARENA_PUSH(arena, syntax.flags, syntax.flag_count) =
-                (struct syntax_flag){.name = arena_printf(arena, "--%s", row->name),
-                                     .value_name = row->value_name,
-                                     .help = row->help,
-                                     .initial = run_flags_default(row),
-                                     .heading = row->heading,
-                                     .value = value_of(row, arena),
-                                     .borrowed = command != &run_command};
+            *ARENA_PUSH(arena, syntax.flags, syntax.flag_count) = (struct syntax_flag){
+                .name = arena_printf(arena, "--%s", row->name),
+                .value_name = row->value_name,
+                .help = row->help,
+                .initial =
+                    row->initial && strcmp(row->initial, "nothing") != 0 ? row->initial : NULL,
+                .heading = row->heading,
+                .value = value_of(row, arena),
+                .borrowed = strcmp(command->name, "run") != 0};
     return syntax;
 }

@@ -22,20 +22,13 @@ extern const char library_end[] __attribute__((visibility("hidden")));
 static bool read_settings(struct trace_settings *settings, const struct arguments *arguments,
                           struct error *error)
 {
-    const char *slow = arguments_get(arguments, "slow");
-    const char *limit = arguments_get(arguments, "max-size");
-    settings->filters = slow || arguments_get(arguments, "failed");
+    settings->filters = arguments_get(arguments, "slow") || arguments_get(arguments, "failed");
     settings->slow_ns = UINT64_MAX;
-    if (slow && !parse_duration(slow, &settings->slow_ns, error)) {
-        error_prefix(error, "--slow");
-        return false;
-    }
-    if (limit && !parse_size(limit, &settings->limit_bytes, error)) {
-        error_prefix(error, "--max-size");
-        return false;
-    }
-    return !limit || settings->limit_bytes >= 64 * KIB ||
-           fail(error, STATUS_USAGE, "--max-size must be 64k or more");
+    return arguments_number(arguments, "slow", parse_duration, "0", &settings->slow_ns, error) &&
+           arguments_number(arguments, "max-size", parse_size, "0", &settings->limit_bytes,
+                            error) &&
+           (!arguments_get(arguments, "max-size") || settings->limit_bytes >= 64 * KIB ||
+            fail(error, STATUS_USAGE, "--max-size must be 64k or more"));
 }
 
 static bool is_program(const char *path)
@@ -44,7 +37,7 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* Asked first, so that a mistyped command does not cost the earlier trace. */
+/* Checked before the trace is opened, so that a mistyped command leaves an earlier trace intact. */
 static bool check_program(struct arena *arena, const char *name, struct error *error)
 {
     if (strchr(name, '/'))
@@ -139,10 +132,6 @@ extern const struct command trace_command;
 
 static enum status trace_main(int argc, char **argv, struct error *error)
 {
-    if (arguments_want_help(argc, argv)) {
-        command_print_help(&trace_command, stdout);
-        return STATUS_OK;
-    }
     static char long_output[] = "--output";
     int own_count = 0;
     for (; own_count < argc && strcmp(argv[own_count], "--") != 0; own_count++)
