@@ -139,7 +139,7 @@ static bool bounce_submit(engine_t *engine, struct io_request *const *requests, 
 static bool follows(const struct bounce *bounce, const struct io_request *last,
                     const struct io_request *next)
 {
-    return next && next->dir == last->dir &&
+    return next && next->op == last->op &&
            (bounce->kernel != KERNEL_OFF ||
             (last->size_bytes == bounce->config->block_bytes &&
              next->buffer_offset == last->buffer_offset + last->size_bytes));
@@ -169,7 +169,7 @@ static bool move_each(struct bounce *bounce, const struct slot *group, struct er
     for (const struct slot *slot = group; slot < group + group->count; slot++) {
         uint8_t *host = bounce->staging_on_gpu + slot->staged.buffer_offset,
                 *device = bounce->config->buffer->base + slot->request->buffer_offset;
-        const bool reads = slot->staged.dir == IO_READ;
+        const bool reads = slot->staged.op == OP_READ;
         const struct kernel_piece piece = {reads ? host : device, reads ? device : host,
                                            slot->staged.size_bytes};
         if (!batch_copy_add(&bounce->copy, piece, error))
@@ -186,8 +186,8 @@ static bool copy_whole(const struct bounce *bounce, const struct slot *group, st
     const CUdeviceptr device =
         cuda_address(bounce->config->buffer->base) + group->request->buffer_offset;
     const CUresult result =
-        last->dir == IO_READ ? cuda.cuMemcpyHtoDAsync(device, host, size_bytes, bounce->gpu.stream)
-                             : cuda.cuMemcpyDtoHAsync(host, device, size_bytes, bounce->gpu.stream);
+        last->op == OP_READ ? cuda.cuMemcpyHtoDAsync(device, host, size_bytes, bounce->gpu.stream)
+                            : cuda.cuMemcpyDtoHAsync(host, device, size_bytes, bounce->gpu.stream);
     return cuda_check(result, "copying between host and GPU", error);
 }
 
@@ -238,9 +238,9 @@ static bool host_has_room(const struct bounce *bounce)
 static bool start_waiting(struct bounce *bounce, bool reads_too, struct error *error)
 {
     for (const struct io_request *next; (next = queue_front(&bounce->waiting));) {
-        if (next->dir == IO_READ && !(reads_too && host_has_room(bounce)))
+        if (next->op == OP_READ && !(reads_too && host_has_room(bounce)))
             break;
-        if (!(next->dir == IO_READ ? start_storage : start_copy)(bounce, form_group(bounce), error))
+        if (!(next->op == OP_READ ? start_storage : start_copy)(bounce, form_group(bounce), error))
             return false;
     }
     return true;
@@ -249,7 +249,7 @@ static bool start_waiting(struct bounce *bounce, bool reads_too, struct error *e
 static bool collect_copies(struct bounce *bounce, struct error *error)
 {
     for (struct slot *group; (group = queue_front(&bounce->copying)); bounce->copying.head++) {
-        const bool writes = group->staged.dir == IO_WRITE;
+        const bool writes = group->staged.op == OP_WRITE;
         if ((writes && !host_has_room(bounce)) || !has_crossed(bounce, group))
             break;
         if (!writes)
@@ -272,7 +272,7 @@ static int32_t collect_storage(struct bounce *bounce, uint32_t min, uint64_t dea
         bounce->in_host--;
         if (--group->unfinished > 0)
             continue;
-        if (group->staged.dir == IO_WRITE)
+        if (group->staged.op == OP_WRITE)
             finish_group(bounce, group);
         else if (!start_copy(bounce, group, error))
             return -1;

@@ -8,12 +8,11 @@
 
 #include "base/error.h"
 #include "base/histogram.h"
+#include "base/operation.h"
 #include "gpu/buffer.h"
 
 #include <stdint.h>
 
-enum io_dir { IO_READ, IO_WRITE };
-enum { IO_DIRS = 2 };
 enum kernel_use { KERNEL_AUTO, KERNEL_OFF, KERNEL_ON, KERNEL_PERSISTENT };
 enum polling { POLL_OFF, POLL_IO, POLL_SQ };
 
@@ -22,7 +21,7 @@ struct io_request {
     int64_t result; /* bytes moved, or a negated errno or cuFile code */
     uint32_t size_bytes;
     uint32_t file; /* in the config's fds */
-    enum io_dir dir;
+    enum operation op;
 };
 
 /* What an engine tells of itself. */

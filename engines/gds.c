@@ -35,7 +35,7 @@ static bool gds_submit(engine_t *engine, struct io_request *const *requests, uin
         const off_t offset = (off_t)request->file_offset;
         errno = 0;
         const ssize_t moved =
-            request->dir == IO_READ
+            request->op == OP_READ
                 ? cufile.cuFileRead(file, at.base, request->size_bytes, offset, at.offset)
                 : cufile.cuFileWrite(file, at.base, request->size_bytes, offset, at.offset);
         finished_add(&gds->finished, request, moved != -1 ? moved : errno ? -errno : -EIO);

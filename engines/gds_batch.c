@@ -70,7 +70,7 @@ static void prepare_entry(struct batch *batch, struct io_request *request)
         .mode = CUFILE_BATCH,
         .u.batch = {at.base, (off_t)request->file_offset, at.offset, request->size_bytes},
         .fh = batch->files.handles[request->file],
-        .opcode = request->dir == IO_READ ? CUFILE_READ : CUFILE_WRITE,
+        .opcode = request->op == OP_READ ? CUFILE_READ : CUFILE_WRITE,
         .cookie = &batch->entries[entry],
     };
 }

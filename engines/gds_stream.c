@@ -83,7 +83,7 @@ static bool streams_submit(engine_t *engine, struct io_request *const *requests,
         const struct gds_address at = gds_address(&all->files, request);
         *arguments = (struct stream_arguments){request->size_bytes, (off_t)request->file_offset,
                                                at.offset, 0};
-        const bool reads = request->dir == IO_READ;
+        const bool reads = request->op == OP_READ;
         const CUfileError_t status = (reads ? cufile.cuFileReadAsync : cufile.cuFileWriteAsync)(
             all->files.handles[request->file], at.base, &arguments->size_bytes,
             &arguments->file_offset, &arguments->buffer_offset, &arguments->result,

@@ -109,8 +109,8 @@ static engine_t *uring_open(const struct engine_config *config, struct error *er
 static bool uring_submit(engine_t *engine, struct io_request *const *requests, uint32_t count,
                          struct error *error)
 {
-    static const uint8_t opcodes[2][IO_DIRS] = {{IORING_OP_READ, IORING_OP_WRITE},
-                                                {IORING_OP_READ_FIXED, IORING_OP_WRITE_FIXED}};
+    static const uint8_t opcodes[2][DATA_OPS] = {{IORING_OP_READ, IORING_OP_WRITE},
+                                                 {IORING_OP_READ_FIXED, IORING_OP_WRITE_FIXED}};
     (void)error;
     struct uring *uring = engine;
     const struct engine_config *config = uring->config;
@@ -120,7 +120,7 @@ static bool uring_submit(engine_t *engine, struct io_request *const *requests, u
         /* The ring holds `depth` entries. Only a polling kernel thread can be late to free one. */
         while (!(sqe = io_uring_get_sqe(&uring->ring)))
             io_uring_sqring_wait(&uring->ring);
-        io_uring_prep_rw(opcodes[uring->fixed_buffer][request->dir], sqe,
+        io_uring_prep_rw(opcodes[uring->fixed_buffer][request->op], sqe,
                          uring->fixed_files ? (int)request->file : config->fds[request->file],
                          config->buffer->base + request->buffer_offset, request->size_bytes,
                          request->file_offset);

@@ -9,7 +9,7 @@
 static int64_t transfer(const struct engine_config *config, const struct io_request *request)
 {
     const long moved =
-        syscall(request->dir == IO_READ ? SYS_pread64 : SYS_pwrite64, config->fds[request->file],
+        syscall(request->op == OP_READ ? SYS_pread64 : SYS_pwrite64, config->fds[request->file],
                 config->buffer->base + request->buffer_offset, (size_t)request->size_bytes,
                 request->file_offset);
     return moved < 0 ? -errno : moved;

@@ -31,7 +31,7 @@ static bool only_writes(enum rw rw)
 
 /* fio's "READ,WRITE,TRIM": the last value goes on for the rest, and an empty one is "not given". */
 static const char *direction_value(struct fio_job *job, const struct fio_option *option,
-                                   enum io_dir dir)
+                                   enum operation dir)
 {
     const struct text_list values = fio_split(job, option->value, ',');
     return values.items[MIN((size_t)dir, values.count - 1)];
@@ -40,8 +40,8 @@ static const char *direction_value(struct fio_job *job, const struct fio_option 
 /* The one value for the directions that the job uses. */
 static const char *workload_value(struct fio_job *job, const struct fio_option *option, enum rw rw)
 {
-    const char *value = direction_value(job, option, only_writes(rw) ? IO_WRITE : IO_READ);
-    if (rw_is_mixed(rw) && strcasecmp(value, direction_value(job, option, IO_WRITE)) != 0)
+    const char *value = direction_value(job, option, only_writes(rw) ? OP_WRITE : OP_READ);
+    if (rw_is_mixed(rw) && strcasecmp(value, direction_value(job, option, OP_WRITE)) != 0)
         fio_refuse(job, option,
                    "gpuio has one value for the reads and writes of a job; give one, or make a "
                    "section for each direction");
@@ -256,20 +256,20 @@ static uint64_t clone_rate(struct fio_job *job, const char *name, enum rw rw,
                            uint64_t *read_percent)
 {
     const struct fio_option *option = fio_find(job, name);
-    uint64_t rates[IO_DIRS] = {0};
-    for (enum io_dir dir = IO_READ; option && dir <= IO_WRITE; dir++) {
+    uint64_t rates[DATA_OPS] = {0};
+    for (enum operation dir = OP_READ; option && dir <= OP_WRITE; dir++) {
         const char *text = direction_value(job, option, dir);
-        if (*text && (rw_is_mixed(rw) || only_writes(rw) == (dir == IO_WRITE)))
+        if (*text && (rw_is_mixed(rw) || only_writes(rw) == (dir == OP_WRITE)))
             rates[dir] = fio_part(job, option, text);
     }
-    const uint64_t sum = rates[IO_READ] + rates[IO_WRITE];
+    const uint64_t sum = rates[OP_READ] + rates[OP_WRITE];
     if (sum > UINT64_MAX / WORKER_LIMIT / 2)
         fio_refuse(job, option, "'%s' is too large", option->value);
     if (!rw_is_mixed(rw) || sum == 0)
         return sum;
-    if (!rates[IO_READ] || !rates[IO_WRITE])
+    if (!rates[OP_READ] || !rates[OP_WRITE])
         fio_refuse(job, option, "gpuio cannot limit one direction of a mixed job; limit both");
-    const uint64_t limited_percent = (200 * rates[IO_READ] / sum + 1) / 2;
+    const uint64_t limited_percent = (200 * rates[OP_READ] / sum + 1) / 2;
     if (limited_percent != *read_percent)
         recipe_note(job->recipe,
                     "%s limits reads and writes each, so %" PRIu64 "%% are reads, as in fio", name,

@@ -29,7 +29,7 @@ struct script {
     uint64_t *file_sizes;
     struct text_list notes;
     /* Over all ranks. */
-    uint64_t requests[IO_DIRS], bytes;
+    uint64_t requests[DATA_OPS], bytes;
     uint64_t unaligned_bytes; /* in requests that O_DIRECT may refuse */
     uint32_t largest_bytes;
     /* Of a model. */
@@ -46,7 +46,7 @@ static inline void script_count(struct script *script, const struct script_step 
 {
     if (step->op == STEP_SYNC)
         return;
-    script->requests[step->op == STEP_WRITE ? IO_WRITE : IO_READ]++;
+    script->requests[step->op == STEP_WRITE ? OP_WRITE : OP_READ]++;
     script->bytes += step->size_bytes;
     if ((step->file_offset | step->size_bytes) % (4 * KIB))
         script->unaligned_bytes += step->size_bytes;

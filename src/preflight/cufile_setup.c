@@ -127,7 +127,7 @@ static void fit_pinned_memory(const struct point *point, json_t *config)
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         if (job_engine(job)->route != ROUTE_CUFILE || job->options.register_buffers != TOGGLE_ON)
             continue;
-        const uint64_t slots = job_buffer_slots(job, IO_READ) + job_buffer_slots(job, IO_WRITE);
+        const uint64_t slots = job_buffer_slots(job, OP_READ) + job_buffer_slots(job, OP_WRITE);
         const uint64_t pieces = job->options.depth > 1 || job_engine(job)->batched ? slots : 1;
         bytes += job->options.threads *
                  (slots * options_block_bytes(&job->options, false) + pieces * 2 * GPU_PAGE_BYTES);

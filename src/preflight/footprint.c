@@ -56,16 +56,16 @@ static uint64_t spare_write_slots(const struct job *job)
     return slots < depth ? slots : slots / depth * depth;
 }
 
-static uint32_t used_slots(const struct job *job, enum io_dir dir)
+static uint32_t used_slots(const struct job *job, enum operation op)
 {
     const struct options *options = &job->options;
     const uint32_t depth = (uint32_t)options->depth, read_percent = options_read_percent(options);
-    if (dir == IO_READ && options->model)
+    if (op == OP_READ && options->model)
         return (uint32_t)MAX(div_round_up(job->script->resident_bytes, options->block_bytes),
                              depth);
-    if (dir == IO_READ && options->verify)
+    if (op == OP_READ && options->verify)
         return memory_is_on_gpu(options->memory) ? io_buffers_checked_slots(depth) : depth;
-    if (dir == IO_READ)
+    if (op == OP_READ)
         return read_percent > 0 ? depth : 0;
     if (read_percent == 100)
         return 0;
@@ -75,9 +75,9 @@ static uint32_t used_slots(const struct job *job, enum io_dir dir)
         div_round_up(write_pool_bytes(job), options_block_bytes(options, false)), depth);
 }
 
-uint32_t job_buffer_slots(const struct job *job, enum io_dir dir)
+uint32_t job_buffer_slots(const struct job *job, enum operation op)
 {
-    return used_slots(job, dir) * (job->options.scatter ? 2 : 1);
+    return used_slots(job, op) * (job->options.scatter ? 2 : 1);
 }
 
 /* Read once, since a plan may have 100,000 points. */
@@ -102,7 +102,7 @@ static bool check_fits(double needed_bytes, double has_bytes, const char *what,
 static double worker_buffer_bytes(const struct job *job)
 {
     const double block_bytes = job_does_io(job) ? options_block_bytes(&job->options, false) : 0;
-    return block_bytes * (job_buffer_slots(job, IO_READ) + job_buffer_slots(job, IO_WRITE));
+    return block_bytes * (job_buffer_slots(job, OP_READ) + job_buffer_slots(job, OP_WRITE));
 }
 
 static double worker_host_bytes(const struct job *job)

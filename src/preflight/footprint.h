@@ -4,7 +4,7 @@
 #include "plan/plan.h"
 
 /* The blocks of a worker's buffer for one direction, with the gaps that --scatter leaves. */
-uint32_t job_buffer_slots(const struct job *job, enum io_dir dir);
+uint32_t job_buffer_slots(const struct job *job, enum operation op);
 
 /* Whether the buffers fit in the host's memory, each GPU's, and its BAR1. */
 bool footprint_check_buffers(const struct point *point, struct error *error);

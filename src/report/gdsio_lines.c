@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum directions { READS = 1 << IO_READ, WRITES = 1 << IO_WRITE };
+enum directions { READS = 1 << OP_READ, WRITES = 1 << OP_WRITE };
 
 struct totals {
     double bytes, ops, seconds, gib_per_second, latency_us;
@@ -14,9 +14,9 @@ static struct totals add_up(const json_t *figures, enum directions directions)
 {
     struct totals totals = {0};
     double samples = 0;
-    for (enum io_dir dir = IO_READ; dir <= IO_WRITE; dir++) {
-        const json_t *part = json_at(figures, dir == IO_READ ? "read" : "write");
-        if (!(directions >> dir & 1) || !json_is_object(part))
+    for (enum operation op = OP_READ; op <= OP_WRITE; op++) {
+        const json_t *part = json_at(figures, op == OP_READ ? "read" : "write");
+        if (!(directions >> op & 1) || !json_is_object(part))
             continue;
         const double count = fmax(json_number_at(part, "latency_ns/samples"), 0);
         totals.bytes += json_number_at(part, "bytes");

@@ -16,18 +16,18 @@ bool io_buffers_open(struct io_buffers *buffers, const struct run_shm *shm, uint
         .draws = config->workload.draw_seed,
         .shm = shm,
         .config = config,
-        .span_limit = MAX(config->depth, MIN(config->slots[IO_WRITE], LAUNCH_SPANS))};
-    buffers->start_bytes[IO_WRITE] = (uint64_t)config->slots[IO_READ] * buffers->block_bytes;
-    for (int dir = 0; dir < IO_DIRS; dir++) {
-        buffers->free_slots[dir] = slots_new(&buffers->arena, config->slots[dir]);
-        for (uint32_t slot = 1; config->scatter && slot < config->slots[dir]; slot += 2)
-            slots_take(&buffers->free_slots[dir], slot);
+        .span_limit = MAX(config->depth, MIN(config->slots[OP_WRITE], LAUNCH_SPANS))};
+    buffers->start_bytes[OP_WRITE] = (uint64_t)config->slots[OP_READ] * buffers->block_bytes;
+    for (int op = 0; op < DATA_OPS; op++) {
+        buffers->free_slots[op] = slots_new(&buffers->arena, config->slots[op]);
+        for (uint32_t slot = 1; config->scatter && slot < config->slots[op]; slot += 2)
+            slots_take(&buffers->free_slots[op], slot);
     }
     if (!config->has_files)
         return true;
     if (!buffer_alloc(&buffers->buffer, config->memory, config_buffer_bytes(config), error))
         return false;
-    if (!memory_is_on_gpu(config->memory) || !(config->verify || config->slots[IO_WRITE]))
+    if (!memory_is_on_gpu(config->memory) || !(config->verify || config->slots[OP_WRITE]))
         return true;
     buffers->kernels =
         gpu_pattern_open(&buffers->buffer, buffers->span_limit, buffers->block_bytes, error);

@@ -11,9 +11,9 @@
 
 struct io_buffers {
     struct buffer buffer;
-    struct slots free_slots[IO_DIRS];
-    uint32_t next_slot[IO_DIRS];
-    uint64_t start_bytes[IO_DIRS];
+    struct slots free_slots[DATA_OPS];
+    uint32_t next_slot[DATA_OPS];
+    uint64_t start_bytes[DATA_OPS];
     uint32_t block_bytes;
     bool scatter;
     uint64_t draws;
@@ -36,25 +36,24 @@ bool io_buffers_open(struct io_buffers *buffers, const struct run_shm *shm, uint
                      struct error *error);
 void io_buffers_close(struct io_buffers *buffers);
 
-static inline uint32_t io_buffers_take(struct io_buffers *buffers, enum io_dir dir)
+static inline uint32_t io_buffers_take(struct io_buffers *buffers, enum operation op)
 {
-    const uint32_t slot = slots_take(&buffers->free_slots[dir], buffers->next_slot[dir]);
-    buffers->next_slot[dir] =
-        buffers->scatter
-            ? (uint32_t)(random_share(&buffers->draws) * buffers->free_slots[dir].count)
-            : slot + 1;
+    const uint32_t slot = slots_take(&buffers->free_slots[op], buffers->next_slot[op]);
+    buffers->next_slot[op] =
+        buffers->scatter ? (uint32_t)(random_share(&buffers->draws) * buffers->free_slots[op].count)
+                         : slot + 1;
     return slot;
 }
 
-static inline void io_buffers_give(struct io_buffers *buffers, enum io_dir dir, uint32_t slot)
+static inline void io_buffers_give(struct io_buffers *buffers, enum operation op, uint32_t slot)
 {
-    slots_give(&buffers->free_slots[dir], slot);
+    slots_give(&buffers->free_slots[op], slot);
 }
 
-static inline uint64_t io_buffers_offset(const struct io_buffers *buffers, enum io_dir dir,
+static inline uint64_t io_buffers_offset(const struct io_buffers *buffers, enum operation op,
                                          uint32_t slot)
 {
-    return buffers->start_bytes[dir] + (uint64_t)slot * buffers->block_bytes;
+    return buffers->start_bytes[op] + (uint64_t)slot * buffers->block_bytes;
 }
 
 /* The request's place in the buffer and in its file's pattern, with no stamp. */

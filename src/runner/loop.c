@@ -59,10 +59,10 @@ static bool explain_failure(const struct worker *worker, const struct io_request
 {
     const int64_t code = -io->result;
     error_set(error, STATUS_FAILED, "%s %s, %" PRIu32 " bytes at offset %" PRIu64 ": ",
-              io->dir == IO_READ ? "reading" : "writing", worker_path(worker, io->file),
+              io->op == OP_READ ? "reading" : "writing", worker_path(worker, io->file),
               io->size_bytes, io->file_offset);
     if (code == 0)
-        error_append(error, io->dir == IO_READ
+        error_append(error, io->op == OP_READ
                                 ? "the file ends there; was it truncated during the run?"
                                 : "nothing was written");
     else if (code < 0)
@@ -86,7 +86,7 @@ static bool continue_short(const struct loop *loop, struct request *request, str
     struct worker *worker = loop->worker;
     struct io_request *io = &request->io;
     if (request_failed(io)) {
-        counter_add(&loop->window.counters->dirs[io->dir].errors, 1);
+        counter_add(&loop->window.ops[io->op]->errors, 1);
         return explain_failure(worker, io, error);
     }
     const uint32_t moved_bytes = (uint32_t)io->result;
@@ -101,12 +101,12 @@ static bool continue_short(const struct loop *loop, struct request *request, str
 struct tally {
     uint64_t start_ns, due_ns, ops;
     uint32_t size_bytes;
-    enum io_dir dir;
+    enum operation op;
 };
 
 static void record(const struct loop *loop, const struct tally *tally)
 {
-    struct dir_counters *counters = &loop->window.counters->dirs[tally->dir];
+    struct op_counters *counters = loop->window.ops[tally->op];
     loop_count(loop, counters, tally->start_ns, tally->due_ns, tally->ops,
                tally->ops * tally->size_bytes);
     if (loop->now_ns <= loop->window.end_ns)
@@ -135,14 +135,14 @@ static bool verify_read(struct worker *worker, struct request *request, struct e
 static bool retire(struct worker *worker, struct request *request, struct error *error)
 {
     worker->idle[worker->idle_count++] = &request->io;
-    if (request->io.dir == IO_WRITE) {
+    if (request->io.op == OP_WRITE) {
         worker->leg.lag = MAX(worker->leg.lag, worker->data.issued - 1 - request->serial);
         write_data_give(&worker->data, request->slot);
         return true;
     }
     if (worker->config->verify)
         return verify_read(worker, request, error);
-    io_buffers_give(&worker->buffers, IO_READ, request->slot);
+    io_buffers_give(&worker->buffers, OP_READ, request->slot);
     return true;
 }
 
@@ -159,12 +159,12 @@ static bool complete(struct loop *loop, uint32_t count, struct error *error)
         }
         if (request->moved_bytes)
             request_make_whole(request);
-        if (request->start_ns != tally.start_ns || request->io.dir != tally.dir ||
+        if (request->start_ns != tally.start_ns || request->io.op != tally.op ||
             request->io.size_bytes != tally.size_bytes || loop->window.paced) {
             if (tally.ops)
                 record(loop, &tally);
             tally = (struct tally){request->start_ns, request->due_ns, 0, request->io.size_bytes,
-                                   request->io.dir};
+                                   request->io.op};
         }
         tally.ops++;
         ok = retire(worker, request, error);

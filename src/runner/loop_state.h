@@ -48,22 +48,22 @@ static inline bool loop_add_request(struct loop *loop, uint32_t position, struct
 {
     struct worker *worker = loop->worker;
     struct request *request = loop_idle_request(worker);
-    if (request->io.dir == IO_WRITE && !loop->window.reads_only) {
+    if (request->io.op == OP_WRITE && !loop->window.reads_only) {
         request->serial = worker->data.issued;
         if (!write_data_take(&worker->data, &worker->workload, &request->slot, error))
             return false;
     } else {
-        request->serial = request->io.dir == IO_WRITE ? worker->leg.next_serial++ : NO_SERIAL;
-        request->io.dir = IO_READ;
-        request->slot = io_buffers_take(&worker->buffers, IO_READ);
+        request->serial = request->io.op == OP_WRITE ? worker->leg.next_serial++ : NO_SERIAL;
+        request->io.op = OP_READ;
+        request->slot = io_buffers_take(&worker->buffers, OP_READ);
     }
-    request->io.buffer_offset = io_buffers_offset(&worker->buffers, request->io.dir, request->slot);
+    request->io.buffer_offset = io_buffers_offset(&worker->buffers, request->io.op, request->slot);
     worker->batch[position] = worker->idle[--worker->idle_count];
     return true;
 }
 
 /* Counts things that ended now. Latency runs from `due_ns` in a paced window. */
-static inline void loop_count(const struct loop *loop, struct dir_counters *counters,
+static inline void loop_count(const struct loop *loop, struct op_counters *counters,
                               uint64_t start_ns, uint64_t due_ns, uint64_t ops, uint64_t bytes)
 {
     if (loop->window.paced)

@@ -57,22 +57,22 @@ void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
                                         .size_bytes = io->size_bytes,
                                         .result = io->result,
                                         .gpu = (int8_t)config->gpu_index,
-                                        .op = io->dir == IO_READ ? TRACE_READ : TRACE_WRITE,
+                                        .op = io->op == OP_READ ? TRACE_READ : TRACE_WRITE,
                                         .api = (uint8_t)api_of(config->engine),
                                         .buffer_unaligned = io->buffer_offset % (4 * KIB) != 0});
     }
 }
 
-void observe_call(struct worker *worker, enum event event, uint32_t file, uint64_t start_ns,
+void observe_call(struct worker *worker, enum operation op, uint32_t file, uint64_t start_ns,
                   uint64_t end_ns)
 {
-    static const uint8_t ops[EVENT_KINDS] = {
-        [EVENT_OPEN] = TRACE_OPEN, [EVENT_CLOSE] = TRACE_CLOSE, [EVENT_FSYNC] = TRACE_SYNC};
+    static const uint8_t ops[OP_COUNT] = {
+        [OP_OPEN] = TRACE_OPEN, [OP_CLOSE] = TRACE_CLOSE, [OP_FSYNC] = TRACE_SYNC};
     if (worker->writer.sink)
         record(worker, file,
                (struct trace_event){.start_ns = start_ns,
                                     .duration_ns = end_ns - start_ns,
                                     .gpu = TRACE_NO_GPU,
-                                    .op = ops[event],
+                                    .op = ops[op],
                                     .api = TRACE_POSIX});
 }

@@ -15,5 +15,5 @@ void observe_submits(struct worker *worker, uint32_t count);
 /* `now_ns` is on the stage's clock, which lags the machine's by `paused_ns`. */
 void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
                          uint64_t paused_ns);
-void observe_call(struct worker *worker, enum event event, uint32_t file, uint64_t start_ns,
+void observe_call(struct worker *worker, enum operation op, uint32_t file, uint64_t start_ns,
                   uint64_t end_ns);

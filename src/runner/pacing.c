@@ -89,20 +89,20 @@ void pacing_carry_over(struct loop *loop, uint64_t old_start_ns)
 }
 
 /* A call that has no due time of its own. */
-static bool time_call(struct loop *loop, enum event event, file_call_t *call, uint32_t file,
+static bool time_call(struct loop *loop, enum operation op, file_call_t *call, uint32_t file,
                       struct error *error)
 {
     const uint64_t start_ns = loop_clock_ns(loop);
     const bool ok = call(loop->worker, file, error);
     loop->done_ns = loop->now_ns = loop_clock_ns(loop);
     counter_add(&loop->worker->counters->heartbeat, 1);
-    if (ok && loop->window.events) {
-        struct dir_counters *counters = &loop->window.events[event];
+    struct op_counters *counters = loop->window.ops[op];
+    if (ok && counters) {
         histogram_record(&counters->latency, loop->now_ns - start_ns, 1);
         counter_add(&counters->ops, loop->now_ns <= loop->window.end_ns);
     }
     if (ok)
-        observe_call(loop->worker, event, file, start_ns + loop->window.paused_ns,
+        observe_call(loop->worker, op, file, start_ns + loop->window.paused_ns,
                      loop->now_ns + loop->window.paused_ns);
     return ok;
 }
@@ -141,7 +141,7 @@ static void note_request(struct loop *loop, struct request *request)
     request->due_ns = next_due_ns(loop);
     pacing->last_file = request->io.file;
     pacing->ends_file = config->reopens && workload_at_end(&loop->worker->workload);
-    if (request->io.dir == IO_WRITE) {
+    if (request->io.op == OP_WRITE) {
         pacing->writes_before_fsync--;
         pacing->last_written_file = request->io.file;
     }
@@ -173,14 +173,14 @@ int32_t pacing_make_requests(struct loop *loop, struct error *error)
         workload_next(&worker->workload, &request->io);
         if (step && step->op == STEP_SYNC)
             return loop->window.reads_only ||
-                           time_call(loop, EVENT_FSYNC, worker_fsync, step->file, error)
+                           time_call(loop, OP_FSYNC, worker_fsync, step->file, error)
                        ? 0
                        : -1;
         if (transaction_units(loop) && !pacing->transaction.start_ns)
             pacing->transaction =
                 (struct transaction){.start_ns = loop_clock_ns(loop), .due_ns = next_due_ns(loop)};
         if (config->reopens && !worker_has_open(worker, request->io.file) &&
-            !time_call(loop, EVENT_OPEN, worker_open_file, request->io.file, error))
+            !time_call(loop, OP_OPEN, worker_open_file, request->io.file, error))
             return -1;
         if (!loop_add_request(loop, count++, error))
             return -1;
@@ -199,7 +199,7 @@ bool pacing_goes_on(struct loop *loop)
         pacing->overtime_end_ns =
             loop->now_ns + (window->end_ns - window->start_ns) / OVERTIME_DIVISOR;
     return pacing->transaction.start_ns ||
-           (window->paced && window->events && next_due_ns(loop) < window->end_ns &&
+           (window->paced && window->stage == STAGE_MEASURE && next_due_ns(loop) < window->end_ns &&
             loop->now_ns < pacing->overtime_end_ns);
 }
 
@@ -228,8 +228,8 @@ static void end_transaction(struct loop *loop)
 {
     const struct worker_config *config = loop->worker->config;
     struct transaction *transaction = &loop->pacing.transaction;
-    if (loop->window.events)
-        loop_count(loop, &loop->window.events[EVENT_TRANSACTION], transaction->start_ns,
+    if (loop->window.ops[OP_TRANSACTION])
+        loop_count(loop, loop->window.ops[OP_TRANSACTION], transaction->start_ns,
                    transaction->due_ns, 1, transaction->bytes);
     *transaction = (struct transaction){0};
     if (config->compute_ns || config->think_ns)
@@ -243,11 +243,11 @@ static bool end_pause(struct loop *loop, struct error *error)
     pacing->pauses = false;
     if (pacing->writes_before_fsync == 0) {
         pacing->writes_before_fsync = fsync_period(loop);
-        if (!time_call(loop, EVENT_FSYNC, worker_fsync, pacing->last_written_file, error))
+        if (!time_call(loop, OP_FSYNC, worker_fsync, pacing->last_written_file, error))
             return false;
     }
     if (pacing->ends_file &&
-        !time_call(loop, EVENT_CLOSE, worker_close_file, pacing->last_file, error))
+        !time_call(loop, OP_CLOSE, worker_close_file, pacing->last_file, error))
         return false;
     if (transaction_units(loop) && pacing->transaction.units == transaction_units(loop))
         end_transaction(loop);
@@ -283,5 +283,5 @@ bool pacing_end(struct loop *loop, struct error *error)
 {
     const uint32_t file = loop->pacing.last_file;
     return !loop->worker->config->reopens || !worker_has_open(loop->worker, file) ||
-           time_call(loop, EVENT_CLOSE, worker_close_file, file, error);
+           time_call(loop, OP_CLOSE, worker_close_file, file, error);
 }

@@ -11,7 +11,7 @@
 __attribute__((section(".probes"))) volatile uint16_t probes_semaphore;
 
 /* Every argument is 64 bits wide, since tracers differ in how they widen a smaller one. */
-#define REQUEST(io) (io)->file_offset, (uint64_t)(io)->size_bytes, (uint64_t)(io)->dir
+#define REQUEST(io) (io)->file_offset, (uint64_t)(io)->size_bytes, (uint64_t)(io)->op
 
 void probe_submit(const char *path, const struct io_request *io, int32_t gpu)
 {

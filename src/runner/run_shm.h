@@ -45,8 +45,8 @@ struct worker_config {
     enum memory_kind memory;
     enum polling poll;
     uint32_t depth, group_bytes;
-    uint32_t slice_bytes;    /* 0 if blocks go whole */
-    uint32_t slots[IO_DIRS]; /* blocks in the buffer, for reads and then for writes */
+    uint32_t slice_bytes;     /* 0 if blocks go whole */
+    uint32_t slots[DATA_OPS]; /* blocks in the buffer, for reads and then for writes */
     bool register_buffers, scatter;
     enum kernel_use kernel;
     bool kernel_required;
@@ -83,17 +83,13 @@ struct file_config {
 
 enum { SIZE_CLASSES = 32 };
 
-struct dir_counters {
+struct op_counters {
     counter_t ops, bytes; /* completed inside the window */
     counter_t errors;
     counter_t sizes[SIZE_CLASSES]; /* of `ops`: those of 2^i bytes up to twice that */
     struct histogram latency;      /* and while draining */
     struct histogram service;      /* open loop only: without the wait for a turn */
 };
-
-/* What is timed besides requests. */
-enum event { EVENT_TRANSACTION, EVENT_OPEN, EVENT_CLOSE, EVENT_FSYNC };
-enum { EVENT_KINDS = 4 };
 
 /* The simulated GPU of --compute. All the workers that feed it write here, once a transaction. */
 struct trainer {
@@ -103,7 +99,6 @@ struct trainer {
 
 struct stage_counters {
     struct trainer trainer;
-    struct dir_counters dirs[IO_DIRS];
     counter_t end_ns;  /* 0 while the worker runs */
     counter_t busy_ns; /* CPU time, less what went on spinning */
 };
@@ -113,16 +108,19 @@ struct worker_counters {
     counter_t verified_bytes;
     int32_t buffer_node; /* UNPLACED if unknown, or on a GPU */
     struct engine_report report;
-    struct stage_counters warmup, measure, readback;
-    struct dir_counters events[EVENT_KINDS]; /* of the measurement */
+    struct stage_counters stages[STAGE_OVER];
+    struct op_counters warmup[DATA_OPS], ops[OP_COUNT];
 };
 
-static inline struct stage_counters *counters_of_stage(struct worker_counters *counters,
-                                                       enum stage stage)
+/* Where a worker counts what it does in that stage; NULL if that is not counted. */
+static inline struct op_counters *counters_of(struct worker_counters *counters, enum stage stage,
+                                              enum operation op)
 {
-    return stage == STAGE_WARMUP     ? &counters->warmup
-           : stage == STAGE_READBACK ? &counters->readback
-                                     : &counters->measure;
+    if (stage == STAGE_WARMUP)
+        return (int)op < DATA_OPS ? &counters->warmup[op] : NULL;
+    if (stage == STAGE_READBACK)
+        return op == OP_READ ? &counters->ops[OP_READBACK] : NULL;
+    return &counters->ops[op];
 }
 
 /* How the error of a worker begins whose fsync failed. */
@@ -241,6 +239,6 @@ static inline struct stamp config_stamp(const struct worker_config *config, uint
 
 static inline uint64_t config_buffer_bytes(const struct worker_config *config)
 {
-    return ((uint64_t)config->slots[IO_READ] + config->slots[IO_WRITE]) *
+    return ((uint64_t)config->slots[OP_READ] + config->slots[OP_WRITE]) *
            config->workload.block_bytes;
 }

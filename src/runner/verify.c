@@ -85,7 +85,7 @@ static bool judge_piece(void *context, uint32_t span_index, const struct pattern
 static void pass_span(const struct verifier *verifier, const struct pattern_span *span)
 {
     counter_add(verifier->verified_bytes, span->size_bytes);
-    io_buffers_give(verifier->buffers, IO_READ,
+    io_buffers_give(verifier->buffers, OP_READ,
                     (uint32_t)(span->buffer_offset / verifier->buffers->block_bytes));
 }
 

@@ -12,13 +12,16 @@ struct window window_open(struct worker *worker, enum stage stage, uint64_t leng
         start_ns = now_ns;
     const uint64_t paused_ns = shm_resume_clock(shm, stage, now_ns);
     struct worker_counters *lead = shm_counters(shm, worker->config->trainer);
-    return (struct window){.counters = counters_of_stage(worker->counters, stage),
-                           .events = stage == STAGE_MEASURE ? worker->counters->events : NULL,
-                           .trainer = &counters_of_stage(lead, stage)->trainer,
-                           .start_ns = start_ns,
-                           .end_ns = length_ns ? start_ns + length_ns - MIN(paused_ns, length_ns)
-                                               : UINT64_MAX,
-                           .paused_ns = paused_ns,
-                           .paced = stage != STAGE_READBACK && config_is_open_loop(worker->config),
-                           .reads_only = stage == STAGE_READBACK};
+    struct window window = {.stage = stage,
+                            .counters = &worker->counters->stages[stage],
+                            .trainer = &lead->stages[stage].trainer,
+                            .start_ns = start_ns,
+                            .end_ns = length_ns ? start_ns + length_ns - MIN(paused_ns, length_ns)
+                                                : UINT64_MAX,
+                            .paused_ns = paused_ns,
+                            .paced = stage != STAGE_READBACK && config_is_open_loop(worker->config),
+                            .reads_only = stage == STAGE_READBACK};
+    for (int op = 0; op < OP_COUNT; op++)
+        window.ops[op] = counters_of(worker->counters, stage, (enum operation)op);
+    return window;
 }

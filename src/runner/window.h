@@ -4,8 +4,9 @@
 #include "runner/worker.h"
 
 struct window {
+    enum stage stage;
     struct stage_counters *counters;
-    struct dir_counters *events; /* NULL outside the measurement */
+    struct op_counters *ops[OP_COUNT]; /* NULL for those that the stage does not count */
     struct trainer *trainer;
     uint64_t start_ns, end_ns;
     uint64_t paused_ns; /* by which that clock lags the machine's */

@@ -18,7 +18,7 @@ struct request {
 /* As the engine returned it. A transfer that is only short has not. */
 static inline bool request_failed(const struct io_request *io)
 {
-    return io->result <= 0 || io->result > io->size_bytes;
+    return io->result != io->size_bytes && (io->result <= 0 || io->result > io->size_bytes);
 }
 
 static inline void request_make_whole(struct request *request)

@@ -27,11 +27,11 @@ static bool fill_once(const struct write_data *data, struct error *error)
 {
     const struct io_buffers *buffers = data->buffers;
     const struct pattern filler = {buffers->config->workload.draw_seed, 0, PATTERN_FILLER};
-    const uint32_t slots = buffers->config->slots[IO_WRITE];
+    const uint32_t slots = buffers->config->slots[OP_WRITE];
     for (uint32_t slot = 0, count = 0; slot < slots; count = 0) {
         for (; slot < slots && count < buffers->span_limit; slot++)
             data->spans[count++] = (struct pattern_span){
-                .buffer_offset = io_buffers_offset(buffers, IO_WRITE, slot),
+                .buffer_offset = io_buffers_offset(buffers, OP_WRITE, slot),
                 .file_offset = slot * round_up(buffers->block_bytes, PATTERN_BLOCK_BYTES),
                 .pattern = filler,
                 .size_bytes = buffers->block_bytes};
@@ -50,7 +50,7 @@ bool write_data_open(struct write_data *data, struct io_buffers *buffers, struct
     data->spans = arena_alloc(&buffers->arena, buffers->span_limit, sizeof *data->spans);
     if (!data->unique)
         return fill_once(data, error);
-    data->free_count = config->slots[IO_WRITE] / (config->scatter ? 2 : 1);
+    data->free_count = config->slots[OP_WRITE] / (config->scatter ? 2 : 1);
     while (data->ring_mask < data->free_count - 1)
         data->ring_mask = data->ring_mask * 2 + 1;
     data->ring = arena_alloc(&buffers->arena, data->ring_mask + 1, sizeof *data->ring);
@@ -85,10 +85,10 @@ bool write_data_fill(struct write_data *data, const struct workload *workload, s
             data->ahead.made = data->ahead.request_limit = UINT64_MAX; /* nothing is due again */
             break;
         }
-        if (request.dir != IO_WRITE)
+        if (request.op != OP_WRITE)
             continue;
-        const uint32_t slot = io_buffers_take(buffers, IO_WRITE);
-        request.buffer_offset = io_buffers_offset(buffers, IO_WRITE, slot);
+        const uint32_t slot = io_buffers_take(buffers, OP_WRITE);
+        request.buffer_offset = io_buffers_offset(buffers, OP_WRITE, slot);
         data->spans[count] = io_buffers_span(buffers, &request);
         data->spans[count++].stamp = config_stamp(buffers->config, data->filled);
         data->ring[data->filled++ & data->ring_mask] = slot;

@@ -50,7 +50,7 @@ static inline bool write_data_take(struct write_data *data, const struct workloa
                                    uint32_t *slot, struct error *error)
 {
     if (!data->unique) {
-        *slot = io_buffers_take(data->buffers, IO_WRITE);
+        *slot = io_buffers_take(data->buffers, OP_WRITE);
         return true;
     }
     if (data->issued == data->ready && !write_data_await(data, workload, error))
@@ -61,6 +61,6 @@ static inline bool write_data_take(struct write_data *data, const struct workloa
 
 static inline void write_data_give(struct write_data *data, uint32_t slot)
 {
-    io_buffers_give(data->buffers, IO_WRITE, slot);
+    io_buffers_give(data->buffers, OP_WRITE, slot);
     data->free_count += data->unique;
 }

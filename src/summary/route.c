@@ -26,16 +26,14 @@ struct route_reading route_read(const struct run_shm *shm)
         if (engine_types[shm_worker_config(shm, i)->engine].route != ROUTE_CUFILE)
             continue;
         for (enum stage stage = STAGE_WARMUP; stage <= STAGE_MEASURE; stage++)
-            for (int dir = 0; dir < IO_DIRS; dir++)
-                reading.load_bytes[dir] +=
-                    counter_get(&stage_counters(shm, i, stage)->dirs[dir].bytes);
-        reading.checked_bytes +=
-            counter_get(&stage_counters(shm, i, STAGE_READBACK)->dirs[IO_READ].bytes);
+            for (enum operation op = OP_READ; op <= OP_WRITE; op++)
+                reading.load_bytes[op] += counter_get(&op_counters(shm, i, stage, op)->bytes);
+        reading.checked_bytes += counter_get(&op_counters(shm, i, STAGE_READBACK, OP_READ)->bytes);
     }
     /* These last, so that they have seen every request that has completed. */
     atomic_thread_fence(memory_order_acquire);
-    reading.nvfs_bytes[IO_READ] = shm->nvfs.read;
-    reading.nvfs_bytes[IO_WRITE] = shm->nvfs.written;
+    reading.nvfs_bytes[OP_READ] = shm->nvfs.read;
+    reading.nvfs_bytes[OP_WRITE] = shm->nvfs.written;
     for (int i = 0; i < PATH_COUNTS; i++)
         reading.paths[i] = counter_get(&shm->paths[i]);
     return reading;
@@ -66,19 +64,19 @@ bool route_awaits_report(const struct route_run *run)
     return run->shm->uses_cufile && !run->shm->paths_known && other_peer_path(run);
 }
 
-static uint64_t all_bytes(const struct route_reading *reading, enum io_dir dir)
+static uint64_t all_bytes(const struct route_reading *reading, enum operation op)
 {
-    return reading->load_bytes[dir] + (dir == IO_READ ? reading->checked_bytes : 0);
+    return reading->load_bytes[op] + (op == OP_READ ? reading->checked_bytes : 0);
 }
 
 /* Requests that were in flight at the first reading had been handed over, but not completed. */
-static void add_bytes(struct evidence *evidence, enum io_dir dir,
+static void add_bytes(struct evidence *evidence, enum operation op,
                       const struct route_reading *before, const struct route_reading *after)
 {
-    evidence->bytes += all_bytes(after, dir) - all_bytes(before, dir);
-    if (after->nvfs_bytes[dir] > before->nvfs_bytes[dir])
+    evidence->bytes += all_bytes(after, op) - all_bytes(before, op);
+    if (after->nvfs_bytes[op] > before->nvfs_bytes[op])
         evidence->nvfs_bytes +=
-            after->nvfs_bytes[dir] - MIN(before->nvfs_bytes[dir], all_bytes(before, dir));
+            after->nvfs_bytes[op] - MIN(before->nvfs_bytes[op], all_bytes(before, op));
 }
 
 static double reported(const json_t *report, const char *path)
@@ -87,12 +85,12 @@ static double reported(const json_t *report, const char *path)
 }
 
 static void add_reported_direction(struct evidence *evidence, const struct route_run *run,
-                                   enum io_dir dir)
+                                   enum operation op)
 {
     const char *uuid = NULL;
     const json_t *gpu = NULL;
     json_object_foreach(json_at(run->report, "gpus"), uuid, gpu) {
-        const json_t *counts = json_at(gpu, dir == IO_READ ? "read" : "write");
+        const json_t *counts = json_at(gpu, op == OP_READ ? "read" : "write");
         const double peer = reported(counts, "p2p");
         /* 1.13 has P2PDMA, but no counter for it. */
         const bool by_p2pdma =
@@ -132,11 +130,11 @@ static struct evidence gather(const struct route_run *run, const struct route_re
         evidence.host_memory |=
             job_engine(job)->route == ROUTE_CUFILE && !memory_is_on_gpu(job->options.memory);
     }
-    for (enum io_dir dir = IO_READ; dir <= IO_WRITE; dir++) {
-        if (after->load_bytes[dir] == before->load_bytes[dir])
+    for (enum operation op = OP_READ; op <= OP_WRITE; op++) {
+        if (after->load_bytes[op] == before->load_bytes[op])
             continue;
-        add_bytes(&evidence, dir, before, after);
-        add_reported_direction(&evidence, run, dir);
+        add_bytes(&evidence, op, before, after);
+        add_reported_direction(&evidence, run, op);
     }
     if (run->report) {
         add_reported_batches(&evidence, json_at(run->report, "calls"));

@@ -5,10 +5,10 @@
 
 /* The counters at one moment. */
 struct route_reading {
-    uint64_t paths[PATH_COUNTS];  /* libcufile's */
-    uint64_t load_bytes[IO_DIRS]; /* that the cuFile jobs have completed, in the warm-up too */
-    uint64_t checked_bytes;       /* that they have read back */
-    uint64_t nvfs_bytes[IO_DIRS]; /* that the runner has handed to nvidia-fs */
+    uint64_t paths[PATH_COUNTS];   /* libcufile's */
+    uint64_t load_bytes[DATA_OPS]; /* that the cuFile jobs have completed, in the warm-up too */
+    uint64_t checked_bytes;        /* that they have read back */
+    uint64_t nvfs_bytes[DATA_OPS]; /* that the runner has handed to nvidia-fs */
 };
 
 struct route_reading route_read(const struct run_shm *shm);

@@ -7,9 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const char *const dir_keys[IO_DIRS] = {"read", "write"};
-static const char *const event_keys[EVENT_KINDS] = {"transaction", "open", "close", "fsync"};
-
 struct summary {
     const struct run_shm *shm;
     uint64_t cut_ns;
@@ -23,12 +20,12 @@ uint64_t summary_window_ns(const struct run_shm *shm, struct worker_set set, enu
     const uint64_t stage_cut_ns = shm_stage_time_ns(shm, stage, cut_ns);
     uint64_t last_ns = start_ns;
     for (uint32_t i = set.first; start_ns && i < set.first + set.count; i++) {
-        const uint64_t end_ns = counter_get(&stage_counters(shm, i, stage)->end_ns);
+        const uint64_t end_ns = counter_get(&shm_counters(shm, i)->stages[stage].end_ns);
         const uint64_t runtime_ns =
             stage == STAGE_MEASURE ? shm_worker_config(shm, i)->runtime_ns : 0;
         const bool takes_part =
             stage == STAGE_MEASURE ||
-            (shm_worker_config(shm, i)->verify && shm_worker_config(shm, i)->slots[IO_WRITE]);
+            (shm_worker_config(shm, i)->verify && shm_worker_config(shm, i)->slots[OP_WRITE]);
         if (takes_part && worker_set_has(&set, shm, i))
             last_ns = MAX(last_ns, end_ns       ? end_ns
                                    : runtime_ns ? MIN(stage_cut_ns, start_ns + runtime_ns)
@@ -37,43 +34,70 @@ uint64_t summary_window_ns(const struct run_shm *shm, struct worker_set set, enu
     return last_ns - start_ns;
 }
 
-/* Whether a worker's job has requests of a direction, or events of a kind. */
-typedef bool job_has_t(const struct worker_config *config, int kind);
-
-static bool has_direction(const struct worker_config *config, int dir)
+static bool reads(const struct worker_config *config)
 {
-    return config->workload.read_percent != (dir == IO_READ ? 0 : 100);
+    return config->workload.read_percent > 0;
 }
 
-static bool has_event(const struct worker_config *config, int event)
+static bool writes(const struct worker_config *config)
 {
-    return event == EVENT_TRANSACTION ? config->transaction > 0
-           : event == EVENT_FSYNC     ? config->fsync_every || config->workload.scripted
-                                      : config->reopens;
+    return config->workload.read_percent < 100;
 }
 
-/* Until the last job that has it was done: one that goes on without it must not dilute its rate. */
-static double measured_seconds(const struct summary *summary, struct worker_set set, job_has_t *has,
-                               int kind)
+static bool has_transactions(const struct worker_config *config)
+{
+    return config->transaction > 0;
+}
+
+static bool reopens(const struct worker_config *config)
+{
+    return config->reopens;
+}
+
+static bool syncs_between(const struct worker_config *config)
+{
+    return config->fsync_every || config->workload.scripted;
+}
+
+static const struct {
+    const char *key;
+    bool (*is_done_by)(const struct worker_config *config);
+    enum stage stage; /* on whose clock it is timed */
+} operations[OP_COUNT] = {
+    [OP_READ] = {"read", reads, STAGE_MEASURE},
+    [OP_WRITE] = {"write", writes, STAGE_MEASURE},
+    [OP_READBACK] = {"read", writes, STAGE_READBACK},
+    [OP_TRANSACTION] = {"transaction", has_transactions, STAGE_MEASURE},
+    [OP_OPEN] = {"open", reopens, STAGE_MEASURE},
+    [OP_CLOSE] = {"close", reopens, STAGE_MEASURE},
+    [OP_FSYNC] = {"fsync", syncs_between, STAGE_MEASURE},
+};
+
+/* Until the last job that does it was done: one that goes on without it must not dilute its rate.
+ */
+static double operation_seconds(const struct summary *summary, struct worker_set set,
+                                enum operation op)
 {
     uint64_t window_ns = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (has(shm_worker_config(summary->shm, i), kind))
+        if (operations[op].is_done_by(shm_worker_config(summary->shm, i)))
             window_ns =
                 MAX(window_ns, summary_window_ns(summary->shm, (struct worker_set){i, 1, set.gpu},
-                                                 STAGE_MEASURE, summary->cut_ns));
+                                                 operations[op].stage, summary->cut_ns));
     return to_seconds(window_ns);
 }
 
-/* Frees the totals. */
-static json_t *figures_of(const struct summary *summary, struct totals *totals, double seconds,
-                          enum stage stage, bool with_histogram)
+/* Null if the workers did none. */
+static json_t *operation_figures(const struct summary *summary, struct worker_set set,
+                                 enum operation op, bool with_histogram)
 {
-    json_t *figures = result_figures(totals->bytes, totals->ops, seconds, &totals->latency);
+    struct totals *totals = totals_take(summary->shm, set, STAGE_MEASURE, op);
+    json_t *figures = result_figures(totals->bytes, totals->ops,
+                                     operation_seconds(summary, set, op), &totals->latency);
     const bool paced = counter_get(&totals->service.count) > 0;
     if (paced)
         json_object_set_new(figures, "service_ns", result_latency(&totals->service));
-    if (stage == STAGE_READBACK)
+    if (op == OP_READBACK)
         json_object_set_new(figures, "readback", json_true());
     if (with_histogram || summary->mergeable)
         json_object_set_new(figures, "histogram", result_histogram(&totals->latency));
@@ -83,24 +107,13 @@ static json_t *figures_of(const struct summary *summary, struct totals *totals, 
     return figures;
 }
 
-static json_t *direction_figures(const struct summary *summary, struct worker_set set,
-                                 enum stage stage, enum io_dir dir, bool with_histogram)
-{
-    const double seconds =
-        stage == STAGE_MEASURE
-            ? measured_seconds(summary, set, has_direction, (int)dir)
-            : to_seconds(summary_window_ns(summary->shm, set, stage, summary->cut_ns));
-    return figures_of(summary, totals_take(summary->shm, set, stage, dir), seconds, stage,
-                      with_histogram);
-}
-
 /* How busy the workers of that GPU could keep it for good, if none ever waited for it. */
 static double sustainable_share(const struct run_shm *shm, struct worker_set set, uint32_t trainer)
 {
     double share = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
         const struct worker_config *config = shm_worker_config(shm, i);
-        const struct histogram *batches = &shm_counters(shm, i)->events[EVENT_TRANSACTION].latency;
+        const struct histogram *batches = &shm_counters(shm, i)->ops[OP_TRANSACTION].latency;
         const double count = (double)counter_get(&batches->count);
         if (config->trainer == trainer && count > 0)
             share += (double)config->compute_ns /
@@ -119,7 +132,7 @@ static double gpu_busy(const struct summary *summary, struct worker_set set)
     double least = NAN;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
         const struct worker_config *config = shm_worker_config(shm, i);
-        const struct trainer *trainer = &stage_counters(shm, i, STAGE_MEASURE)->trainer;
+        const struct trainer *trainer = &shm_counters(shm, i)->stages[STAGE_MEASURE].trainer;
         if (!config->compute_ns || config->trainer != i)
             continue;
         if (!trainer->first_ns || trainer->first_ns + config->compute_ns >= end_ns)
@@ -131,19 +144,6 @@ static double gpu_busy(const struct summary *summary, struct worker_set set)
     return least;
 }
 
-/* Only what the workload has gets a key. */
-static void add_events(json_t *out, const struct summary *summary, struct worker_set set,
-                       bool with_histogram)
-{
-    for (int event = 0; event < EVENT_KINDS; event++) {
-        json_t *figures = figures_of(
-            summary, totals_take_event(summary->shm, set, (enum event)event),
-            measured_seconds(summary, set, has_event, event), STAGE_MEASURE, with_histogram);
-        if (json_is_object(figures))
-            json_object_set_new(out, event_keys[event], figures);
-    }
-}
-
 /* By Little's law: the time that requests spent in flight, over the time that the workers ran. */
 static json_t *depth_figures(const struct summary *summary, struct worker_set set)
 {
@@ -153,9 +153,8 @@ static json_t *depth_figures(const struct summary *summary, struct worker_set se
         const double ran_ns = (double)summary_window_ns(
             summary->shm, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, summary->cut_ns);
         double own_ns = 0;
-        for (int dir = 0; dir < IO_DIRS; dir++) {
-            const struct dir_counters *counters =
-                &stage_counters(summary->shm, i, STAGE_MEASURE)->dirs[dir];
+        for (enum operation op = OP_READ; op <= OP_WRITE; op++) {
+            const struct op_counters *counters = op_counters(summary->shm, i, STAGE_MEASURE, op);
             own_ns += (double)counter_get(config_is_open_loop(config) ? &counters->service.sum_ns
                                                                       : &counters->latency.sum_ns);
         }
@@ -168,28 +167,16 @@ static json_t *depth_figures(const struct summary *summary, struct worker_set se
                      "reached", json_measure(flight_ns / running_ns));
 }
 
-static void add_directions(json_t *out, const struct summary *summary, struct worker_set set,
-                           bool with_histogram)
-{
-    for (int dir = 0; dir < IO_DIRS; dir++)
-        json_object_set_new(
-            out, dir_keys[dir],
-            direction_figures(summary, set, STAGE_MEASURE, (enum io_dir)dir, with_histogram));
-    if (json_is_null(json_at(out, "read")))
-        json_object_set_new(
-            out, "read", direction_figures(summary, set, STAGE_READBACK, IO_READ, with_histogram));
-}
-
 /* The slowest and the fastest worker, each over its own time. */
 static void add_worker_spread(json_t *figures, const struct summary *summary, struct worker_set set,
-                              enum io_dir dir)
+                              enum operation op)
 {
-    const enum stage stage = json_at(figures, "readback") ? STAGE_READBACK : STAGE_MEASURE;
+
     double min_rate = NAN, max_rate = NAN, min_ns = NAN, max_ns = NAN;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        const struct dir_counters *own = &stage_counters(summary->shm, i, stage)->dirs[dir];
+        const struct op_counters *own = &shm_counters(summary->shm, i)->ops[op];
         const uint64_t window_ns = summary_window_ns(summary->shm, (struct worker_set){i, 1, NULL},
-                                                     stage, summary->cut_ns);
+                                                     operations[op].stage, summary->cut_ns);
         const double rate = (double)counter_get(&own->bytes) / to_seconds(window_ns);
         const double mean_ns =
             (double)counter_get(&own->latency.sum_ns) / (double)counter_get(&own->latency.count);
@@ -201,6 +188,24 @@ static void add_worker_spread(json_t *figures, const struct summary *summary, st
                                   json_measure(min_rate), "max_bytes_per_second",
                                   json_measure(max_rate), "min_mean_ns", json_measure(min_ns),
                                   "max_mean_ns", json_measure(max_ns)));
+}
+
+enum level { LEVEL_RUN, LEVEL_JOB, LEVEL_GPU };
+
+/* `read` and `write` are always there, and the other keys only if the workers did that. The
+ * read-back stands as `read` where nothing else was read. */
+static void add_operations(json_t *out, const struct summary *summary, struct worker_set set,
+                           enum level level, bool with_histogram)
+{
+    for (int op = 0; op < (level == LEVEL_GPU ? OP_READBACK + 1 : OP_COUNT); op++) {
+        if (json_is_object(json_at(out, operations[op].key)))
+            continue;
+        json_t *figures = operation_figures(summary, set, (enum operation)op, with_histogram);
+        if (json_is_object(figures) && level == LEVEL_JOB && set.count > 1 && op <= OP_READBACK)
+            add_worker_spread(figures, summary, set, (enum operation)op);
+        if (json_is_object(figures) || op < DATA_OPS)
+            json_object_set_new(out, operations[op].key, figures);
+    }
 }
 
 static json_t *buffer_nodes(const struct run_shm *shm, struct worker_set set)
@@ -282,11 +287,7 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
         set = (struct worker_set){set.first + set.count, (uint32_t)job->options.threads, NULL};
         json_t *out = json_pack("{s:o}", "name", json_text(job->name)),
                *rate = rate_figures(summary, job, set);
-        add_directions(out, summary, set, job->options.format == FORMAT_FIO_JSON);
-        for (int dir = 0; set.count > 1 && dir < IO_DIRS; dir++)
-            if (json_is_object(json_at(out, dir_keys[dir])))
-                add_worker_spread(json_at(out, dir_keys[dir]), summary, set, (enum io_dir)dir);
-        add_events(out, summary, set, job->options.format == FORMAT_FIO_JSON);
+        add_operations(out, summary, set, LEVEL_JOB, job->options.format == FORMAT_FIO_JSON);
         if (job->options.compute_ns) {
             const double busy = gpu_busy(summary, set);
             json_object_set_new(out, "gpu_busy", json_measure(busy));
@@ -324,8 +325,8 @@ static void add_gpus(json_t *run, const struct summary *summary, const struct po
         json_t *out = json_pack("{s:i, s:s, s:o}", "index", (int)gpus[i]->index, "pci",
                                 pci_format(gpus[i]->pci).text, "uuid", json_text(gpus[i]->uuid));
         json_object_set_new(out, "threads", threads_on_gpu(point, gpus[i]));
-        add_directions(out, summary, (struct worker_set){0, summary->shm->worker_count, gpus[i]},
-                       false);
+        add_operations(out, summary, (struct worker_set){0, summary->shm->worker_count, gpus[i]},
+                       LEVEL_GPU, false);
         json_array_append_new(json_at(run, "gpus"), out);
     }
 }
@@ -336,7 +337,7 @@ static void add_costs(json_t *run, const struct run_shm *shm)
     uint64_t verified_bytes = 0;
     for (uint32_t i = 0; i < shm->worker_count; i++) {
         const struct worker_config *config = shm_worker_config(shm, i);
-        syncs |= config->end_fsync && config->has_files && config->slots[IO_WRITE];
+        syncs |= config->end_fsync && config->has_files && config->slots[OP_WRITE];
         verifies |= config->verify || config->checks_resident;
         verified_bytes += counter_get(&shm_counters(shm, i)->verified_bytes);
     }
@@ -406,9 +407,8 @@ void summary_add_figures(json_t *run, const struct point *point, const struct ru
     json_object_set_new(
         run, "seconds",
         json_real(to_seconds(summary_window_ns(shm, all_workers(shm), STAGE_MEASURE, cut_ns))));
-    add_directions(run, &summary, all_workers(shm), true);
+    add_operations(run, &summary, all_workers(shm), LEVEL_RUN, true);
     json_object_set_new(run, "depth", depth_figures(&summary, all_workers(shm)));
-    add_events(run, &summary, all_workers(shm), true);
     add_jobs(run, &summary, point);
     add_gpus(run, &summary, point);
     add_costs(run, shm);

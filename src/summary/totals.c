@@ -11,13 +11,15 @@ bool worker_set_has(const struct worker_set *set, const struct run_shm *shm, uin
     return !set->gpu || (config->uses_gpu && pci_compare(config->gpu, set->gpu->pci) == 0);
 }
 
-const struct stage_counters *stage_counters(const struct run_shm *shm, uint32_t worker,
-                                            enum stage stage)
+const struct op_counters *op_counters(const struct run_shm *shm, uint32_t worker, enum stage stage,
+                                      enum operation op)
 {
-    return counters_of_stage(shm_counters(shm, worker), stage);
+    static const struct op_counters none;
+    const struct op_counters *counters = counters_of(shm_counters(shm, worker), stage, op);
+    return counters ? counters : &none;
 }
 
-static void add_counters(struct totals *totals, const struct dir_counters *counters)
+static void add_counters(struct totals *totals, const struct op_counters *counters)
 {
     totals->ops += counter_get(&counters->ops);
     totals->bytes += counter_get(&counters->bytes);
@@ -26,21 +28,12 @@ static void add_counters(struct totals *totals, const struct dir_counters *count
 }
 
 struct totals *totals_take(const struct run_shm *shm, struct worker_set set, enum stage stage,
-                           enum io_dir dir)
+                           enum operation op)
 {
     struct totals *totals = xcalloc(1, sizeof *totals);
     for (uint32_t i = set.first; i < set.first + set.count; i++)
         if (worker_set_has(&set, shm, i))
-            add_counters(totals, &stage_counters(shm, i, stage)->dirs[dir]);
-    return totals;
-}
-
-struct totals *totals_take_event(const struct run_shm *shm, struct worker_set set, enum event event)
-{
-    struct totals *totals = xcalloc(1, sizeof *totals);
-    for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (worker_set_has(&set, shm, i))
-            add_counters(totals, &shm_counters(shm, i)->events[event]);
+            add_counters(totals, op_counters(shm, i, stage, op));
     return totals;
 }
 
@@ -48,9 +41,9 @@ struct amount totals_amount(const struct run_shm *shm, struct worker_set set, en
 {
     struct amount amount = {0};
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
-        for (int dir = 0; dir < IO_DIRS && worker_set_has(&set, shm, i); dir++) {
-            amount.ops += counter_get(&stage_counters(shm, i, stage)->dirs[dir].ops);
-            amount.bytes += counter_get(&stage_counters(shm, i, stage)->dirs[dir].bytes);
+        for (enum operation op = OP_READ; op <= OP_WRITE && worker_set_has(&set, shm, i); op++) {
+            amount.ops += counter_get(&op_counters(shm, i, stage, op)->ops);
+            amount.bytes += counter_get(&op_counters(shm, i, stage, op)->bytes);
         }
     }
     return amount;

@@ -16,14 +16,12 @@ struct totals {
 
 struct worker_set all_workers(const struct run_shm *shm);
 bool worker_set_has(const struct worker_set *set, const struct run_shm *shm, uint32_t worker);
-const struct stage_counters *stage_counters(const struct run_shm *shm, uint32_t worker,
-                                            enum stage stage);
+const struct op_counters *op_counters(const struct run_shm *shm, uint32_t worker, enum stage stage,
+                                      enum operation op);
 
 /* To be freed. */
 struct totals *totals_take(const struct run_shm *shm, struct worker_set set, enum stage stage,
-                           enum io_dir dir);
-struct totals *totals_take_event(const struct run_shm *shm, struct worker_set set,
-                                 enum event event);
+                           enum operation op);
 
 struct amount {
     uint64_t ops, bytes;

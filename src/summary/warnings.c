@@ -117,7 +117,7 @@ static void check_workers(json_t *run, const char *who, const struct job *job,
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
         const struct worker_counters *counters = shm_counters(shm, i);
         const int32_t node = shm_worker_config(shm, i)->node;
-        busy_ns += (double)counter_get(&counters->measure.busy_ns);
+        busy_ns += (double)counter_get(&counters->stages[STAGE_MEASURE].busy_ns);
         running_ns +=
             (double)summary_window_ns(shm, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, 0);
         if (counters->report.gave_up[0])

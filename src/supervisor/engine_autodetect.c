@@ -30,7 +30,7 @@ struct trials {
 };
 
 /* A few requests of one worker, with all the options by which cuFile chooses their path. */
-static struct options trial_options(const struct job *job, enum io_dir dir, struct arena *arena)
+static struct options trial_options(const struct job *job, enum operation op, struct arena *arena)
 {
     const struct options *own = &job->options;
     const uint64_t block_bytes = options_block_bytes(own, false),
@@ -38,7 +38,7 @@ static struct options trial_options(const struct job *job, enum io_dir dir, stru
     struct options options;
     options_init(&options, arena);
     options.engine = own->engine;
-    options.rw = dir == IO_READ ? RW_READ : RW_WRITE;
+    options.rw = op == OP_READ ? RW_READ : RW_WRITE;
     options.cufile = own->cufile;
     options.memory = own->memory;
     options.register_buffers = own->register_buffers;
@@ -46,7 +46,7 @@ static struct options trial_options(const struct job *job, enum io_dir dir, stru
     options.timeout_ns = own->timeout_ns;
     options.end_fsync = TOGGLE_OFF;
     options.depth = MIN(own->depth, TRIAL_DEPTH);
-    options.offset_bytes = job->workers->offset_bytes % (dir == IO_READ ? UINT64_MAX : MIB);
+    options.offset_bytes = job->workers->offset_bytes % (op == OP_READ ? UINT64_MAX : MIB);
     options.block_bytes =
         MIN(MIN(block_bytes, LARGEST_BLOCK_BYTES + block_bytes % (4 * KIB)), MAX(range_bytes, 1));
     const uint64_t blocks = MIN(MIN(range_bytes, TRIAL_BYTES) / options.block_bytes, TRIAL_BLOCKS);
@@ -105,21 +105,21 @@ static json_t *run_write_trial(const struct trials *trials, const struct job *jo
 }
 
 /* NULL if that direction cannot be tried. Like trials are made once. */
-static const char *route_for(const struct trials *trials, const struct job *job, enum io_dir dir)
+static const char *route_for(const struct trials *trials, const struct job *job, enum operation op)
 {
-    const struct options options = trial_options(job, dir, trials->arena);
+    const struct options options = trial_options(job, op, trials->arena);
     const char *key = arena_printf(
         trials->arena, "%u %s %s %d %" PRIu64 " %" PRIu64 " %d %d %d", job->workers[0].gpu->index,
         *job->storage->mount_point ? job->storage->mount_point : job_target(job), options.engine,
-        dir, options.block_bytes, options.offset_bytes % (4 * KIB), options.memory,
+        op, options.block_bytes, options.offset_bytes % (4 * KIB), options.memory,
         options.register_buffers, options.direct);
     for (size_t i = 0; i < options.cufile.count; i++)
         key = arena_printf(trials->arena, "%s %s", key, options.cufile.items[i]);
     if (!json_object_get(trials->verdicts, key))
         json_object_set_new_nocheck(
             trials->verdicts, key,
-            dir == IO_READ ? run_trial(job, options, job->files.items[0], trials->inventory)
-                           : run_write_trial(trials, job, options));
+            op == OP_READ ? run_trial(job, options, job->files.items[0], trials->inventory)
+                          : run_write_trial(trials, job, options));
     return json_string_value(json_object_get(trials->verdicts, key));
 }
 
@@ -138,12 +138,12 @@ static const char *try_directions(const struct trials *trials, const struct job 
                                   struct error *error)
 {
     const uint32_t read_percent = options_read_percent(&job->options);
-    const char *written = read_percent < 100 ? route_for(trials, job, IO_WRITE) : NULL;
+    const char *written = read_percent < 100 ? route_for(trials, job, OP_WRITE) : NULL;
     if (written && !check_route(job, "write", written, error))
         return NULL;
     if (written && read_percent == 0)
         return "write";
-    if (!check_route(job, "read", route_for(trials, job, IO_READ), error))
+    if (!check_route(job, "read", route_for(trials, job, OP_READ), error))
         return NULL;
     return written ? "read and write" : "read";
 }

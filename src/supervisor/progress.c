@@ -31,18 +31,18 @@ void progress_init(struct progress *progress, const struct point *point, const s
     progress->rows = xcalloc(row_count(progress), sizeof *progress->rows);
 }
 
-static bool takes_part(const struct worker_config *config, enum stage stage, enum io_dir dir)
+static bool takes_part(const struct worker_config *config, enum stage stage, enum operation op)
 {
     if (stage == STAGE_READBACK)
-        return dir == IO_READ && config->verify && config->slots[IO_WRITE];
-    return dir == IO_READ ? config->workload.read_percent > 0 : config->workload.read_percent < 100;
+        return op == OP_READ && config->verify && config->slots[OP_WRITE];
+    return op == OP_READ ? config->workload.read_percent > 0 : config->workload.read_percent < 100;
 }
 
 void progress_begin_stage(struct progress *progress, enum stage stage)
 {
     bool counts = stage == STAGE_WARMUP || stage == STAGE_MEASURE;
     for (uint32_t i = 0; stage == STAGE_READBACK && i < progress->shm->worker_count; i++)
-        counts |= takes_part(shm_worker_config(progress->shm, i), stage, IO_READ);
+        counts |= takes_part(shm_worker_config(progress->shm, i), stage, OP_READ);
     if (!counts)
         return;
     progress->counted = stage;
@@ -61,15 +61,14 @@ bool progress_is_due(const struct progress *progress, enum stage stage)
 
 /* NULL if none of the workers goes in that direction. To be freed. */
 static struct trace_flow *take_flow(const struct progress *progress, struct worker_set set,
-                                    enum io_dir dir)
+                                    enum operation op)
 {
     struct trace_flow *flow = NULL;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
         if (!worker_set_has(&set, progress->shm, i) ||
-            !takes_part(shm_worker_config(progress->shm, i), progress->counted, dir))
+            !takes_part(shm_worker_config(progress->shm, i), progress->counted, op))
             continue;
-        const struct dir_counters *own =
-            &stage_counters(progress->shm, i, progress->counted)->dirs[dir];
+        const struct op_counters *own = op_counters(progress->shm, i, progress->counted, op);
         flow = flow ? flow : xcalloc(1, sizeof *flow);
         flow->ok += counter_get(&own->ops);
         flow->errors += counter_get(&own->errors);
@@ -84,8 +83,8 @@ static struct trace_flow *take_flow(const struct progress *progress, struct work
 static json_t *fill_row(const struct progress *progress, struct live_row *row,
                         struct worker_set set, double seconds, json_t *out)
 {
-    struct trace_flow *reads = take_flow(progress, set, IO_READ),
-                      *writes = take_flow(progress, set, IO_WRITE);
+    struct trace_flow *reads = take_flow(progress, set, OP_READ),
+                      *writes = take_flow(progress, set, OP_WRITE);
     live_row_step(row, (const struct trace_flow *const[]){reads, writes}, seconds, out);
     free(reads);
     free(writes);

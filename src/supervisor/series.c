@@ -30,11 +30,11 @@ void series_init(struct series *series, const struct point *point, const struct 
                               .telemetry = exporters ? exporters_telemetry(exporters) : NULL,
                               .history.limit = SAMPLES_IN_A_RUN};
     for (size_t i = 0; i < point->job_count; i++) {
-        series->does[IO_READ] |= options_read_percent(&point->jobs[i].options) > 0;
-        series->does[IO_WRITE] |= options_read_percent(&point->jobs[i].options) < 100;
+        series->does[OP_READ] |= options_read_percent(&point->jobs[i].options) > 0;
+        series->does[OP_WRITE] |= options_read_percent(&point->jobs[i].options) < 100;
     }
-    for (int dir = 0; dir < IO_DIRS; dir++)
-        series->last[dir] = xcalloc(1, sizeof(struct totals));
+    for (enum operation op = OP_READ; op <= OP_WRITE; op++)
+        series->last[op] = xcalloc(1, sizeof(struct totals));
     series->gpu_count = point_gpus(point, series->gpus);
     if (series->telemetry)
         telemetry_choose_gpus(series->telemetry, series->gpus, series->gpu_count);
@@ -54,13 +54,13 @@ static json_t *percentile(const struct histogram *latency, uint64_t ops, double 
                : json_null();
 }
 
-static json_t *direction_entry(struct series *series, enum io_dir dir, double seconds)
+static json_t *direction_entry(struct series *series, enum operation op, double seconds)
 {
-    if (!series->does[dir])
+    if (!series->does[op])
         return json_null();
-    struct totals *before = series->last[dir];
-    struct totals *now = series->last[dir] =
-        totals_take(series->shm, all_workers(series->shm), STAGE_MEASURE, dir);
+    struct totals *before = series->last[op];
+    struct totals *now = series->last[op] =
+        totals_take(series->shm, all_workers(series->shm), STAGE_MEASURE, op);
     struct histogram *latency = xcalloc(1, sizeof *latency);
     histogram_merge(latency, &now->latency);
     histogram_subtract(latency, &before->latency);
@@ -95,8 +95,8 @@ static void add_entry(struct series *series, uint64_t at_ns)
     const double seconds = to_seconds(at_ns - series->last_ns);
     series->last_ns = at_ns;
     json_t *entry = json_pack("{s:f, s:o, s:o}", "seconds", to_seconds(at_ns), "read",
-                              direction_entry(series, IO_READ, seconds), "write",
-                              direction_entry(series, IO_WRITE, seconds));
+                              direction_entry(series, OP_READ, seconds), "write",
+                              direction_entry(series, OP_WRITE, seconds));
     json_array_append_new(series->entries, entry);
     if (series->gpu_count > 1)
         json_object_set_new(entry, "gpus", gpu_rates(series, seconds));
@@ -116,7 +116,7 @@ static void add_mark(struct series *series, uint64_t at_ns)
         return;
     /* Throughput falls as workers finish their passes, and that is no unsteadiness. */
     for (uint32_t i = 0; i < series->shm->worker_count; i++)
-        if (counter_get(&stage_counters(series->shm, i, STAGE_MEASURE)->end_ns))
+        if (counter_get(&shm_counters(series->shm, i)->stages[STAGE_MEASURE].end_ns))
             return;
     if (trail->count == TRAIL_LIMIT) {
         trail->count /= 2;
@@ -170,6 +170,6 @@ void series_free(struct series *series)
     history_free(&series->history);
     json_decref(series->sample);
     json_decref(series->entries);
-    for (int dir = 0; dir < IO_DIRS; dir++)
-        free(series->last[dir]);
+    for (enum operation op = OP_READ; op <= OP_WRITE; op++)
+        free(series->last[op]);
 }

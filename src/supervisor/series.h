@@ -11,8 +11,8 @@ struct series {
     json_t *entries;
     uint64_t interval_ns, planned_ns;
     uint64_t last_ns; /* from the window's start, as are the arguments below */
-    struct totals *last[IO_DIRS];
-    bool does[IO_DIRS];
+    struct totals *last[DATA_OPS];
+    bool does[DATA_OPS];
     const struct gpu_info *gpus[GPU_LIMIT];
     uint64_t last_gpu_bytes[GPU_LIMIT];
     size_t gpu_count;

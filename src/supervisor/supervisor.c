@@ -81,7 +81,7 @@ static void enforce_route(struct supervisor *supervisor, uint64_t now_ns)
     const char *route = json_text_at(path, "route");
     const bool too_early =
         strcmp(route, "unknown") == 0 &&
-        (now.load_bytes[IO_READ] + now.load_bytes[IO_WRITE] == 0 || route_awaits_report(&run) ||
+        (now.load_bytes[OP_READ] + now.load_bytes[OP_WRITE] == 0 || route_awaits_report(&run) ||
          now_ns - supervisor->first_io_ns < UNKNOWN_TIMEOUT_NS);
     if (strcmp(route, "p2p") != 0 && !too_early) {
         supervisor->wrong_route = true;

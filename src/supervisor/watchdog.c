@@ -26,10 +26,9 @@ static uint64_t pulse_take(struct pulse *pulse, uint64_t value, uint64_t step_ns
 static uint64_t activity(const struct worker_counters *counters)
 {
     uint64_t sum = counter_get(&counters->heartbeat);
-    for (int dir = 0; dir < IO_DIRS; dir++)
-        sum += counter_get(&counters->warmup.dirs[dir].latency.count) +
-               counter_get(&counters->measure.dirs[dir].latency.count) +
-               counter_get(&counters->readback.dirs[dir].latency.count);
+    for (int op = 0; op < OP_COUNT; op++)
+        sum += counter_get(&counters->ops[op].latency.count) +
+               (op < DATA_OPS ? counter_get(&counters->warmup[op].latency.count) : 0);
     return sum;
 }
 
@@ -42,7 +41,7 @@ uint64_t watchdog_quiet_ns(struct watchdog *watchdog, enum stage stage,
     for (uint32_t i = 0; i < shm->worker_count; i++) {
         const uint64_t seen = activity(shm_counters(shm, i));
         sum += seen;
-        if (!loops || counter_get(&stage_counters(shm, i, stage)->end_ns))
+        if (!loops || counter_get(&shm_counters(shm, i)->stages[stage].end_ns))
             continue;
         const uint64_t own_ns = pulse_take(&watchdog->workers[i], seen + stage, step_ns);
         longest_ns = MAX(longest_ns, own_ns);

@@ -64,7 +64,7 @@ static struct worker_config job_config(struct writer *writer, const struct job *
         .depth = (uint32_t)options->depth,
         .group_bytes = (uint32_t)options->group_bytes,
         .slice_bytes = bounce_slice_bytes(job),
-        .slots = {job_buffer_slots(job, IO_READ), job_buffer_slots(job, IO_WRITE)},
+        .slots = {job_buffer_slots(job, OP_READ), job_buffer_slots(job, OP_WRITE)},
         .register_buffers = options->register_buffers == TOGGLE_ON,
         .scatter = options->scatter,
         .kernel = options->kernel,

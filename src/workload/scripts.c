@@ -35,7 +35,7 @@ static const struct script *find_script(const struct job *job, struct script_cac
 
 static void take_trace_options(struct options *options, const struct script *script)
 {
-    const uint64_t reads = script->requests[IO_READ], writes = script->requests[IO_WRITE];
+    const uint64_t reads = script->requests[OP_READ], writes = script->requests[OP_WRITE];
     options->rw = !writes ? RW_RANDREAD : !reads ? RW_RANDWRITE : RW_RANDMIXED;
     if (reads && writes)
         options->read_percent =

@@ -110,7 +110,7 @@ static void place_as_gdsio(struct workload *workload, struct io_request *request
 static void place_step(struct workload *workload, struct io_request *request)
 {
     const struct script_step *step = &workload->shape.steps[workload->blocks.at++];
-    request->dir = step->op == STEP_WRITE ? IO_WRITE : IO_READ;
+    request->op = step->op == STEP_WRITE ? OP_WRITE : OP_READ;
     request->file = step->file;
     request->file_offset = step->file_offset;
     request->size_bytes = step->size_bytes;

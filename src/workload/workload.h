@@ -107,11 +107,11 @@ static inline bool workload_next(struct workload *workload, struct io_request *r
     if (!workload_has_next(workload))
         return false;
     workload->made++;
-    request->dir =
-        shape->read_percent == 100 ? IO_READ
+    request->op =
+        shape->read_percent == 100 ? OP_READ
         : shape->read_percent == 0 || random_next(&workload->draws) % 100 >= shape->read_percent
-            ? IO_WRITE
-            : IO_READ;
+            ? OP_WRITE
+            : OP_READ;
     if (workload->place) {
         workload->place(workload, request);
         return true;

@@ -124,7 +124,7 @@ Test(workload, directions_and_sizes_come_in_their_shares)
         workload.request_limit = DRAWS;
         double reads = 0, small = 0;
         for (struct io_request request; workload_next(&workload, &request);)
-            reads += request.dir == IO_READ, small += request.size_bytes == BLOCK;
+            reads += request.op == OP_READ, small += request.size_bytes == BLOCK;
         cr_assert_float_eq(100 * reads / DRAWS, percents[i], percents[i] % 100 ? 0.5 : 0);
         cr_assert_float_eq(small / DRAWS, 0.75, 0.005);
     }
