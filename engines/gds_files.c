@@ -46,7 +46,7 @@ bool gds_files_attach(engine_t *engine, uint32_t file, struct error *error)
     CUfileHandle_t handle = NULL;
     if (!cufile_check(cufile.cuFileHandleRegister(&handle, &described), "cuFileHandleRegister",
                       error))
-        return false;
+        return error_classify(error, ERROR_CUFILE_REFUSED);
     files->handles[file] = handle;
     return true;
 }

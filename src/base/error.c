@@ -11,6 +11,7 @@ void error_set(struct error *error, enum status status, const char *format, ...)
     vsnprintf(error->text, sizeof error->text, format, args);
     va_end(args);
     error->status = status;
+    error->kind = ERROR_OTHER;
 }
 
 void error_prefix(struct error *error, const char *format, ...)

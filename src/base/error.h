@@ -12,9 +12,21 @@ enum status {
     STATUS_SIGNAL = 128,    /* plus the signal's number */
 };
 
+/* What went wrong, for the callers that must tell. They test this, and never the message. */
+enum error_kind {
+    ERROR_OTHER,
+    ERROR_UNREADABLE,     /* a path cannot be read, and the message names it */
+    ERROR_NO_CUDA,        /* it was not tried, since CUDA cannot be used */
+    ERROR_WRONG_DATA,     /* the bytes differ from those that were written */
+    ERROR_FSYNC,          /* an fsync failed */
+    ERROR_CUFILE_REFUSED, /* cuFile did not start, or did not take a file */
+    ERROR_KIND_COUNT,
+};
+
 /* Holds no pointer, so that it can cross from the runner through shared memory. */
 struct error {
     enum status status;
+    enum error_kind kind;
     char text[2048];
 };
 
@@ -24,6 +36,14 @@ void error_set(struct error *error, enum status status, const char *format, ...)
 
 /* Sets the error and yields false: `return fail(error, STATUS_USAGE, "...")`. */
 #define fail(...) (error_set(__VA_ARGS__), false)
+
+/* Gives an error that is set its kind, and returns false. */
+static inline bool error_classify(struct error *error, enum error_kind kind)
+{
+    error->kind = kind;
+    return false;
+}
+#define fail_as(kind, error, ...) (error_set(error, __VA_ARGS__), error_classify(error, kind))
 
 /* Puts "CONTEXT: " before the message. */
 void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);

@@ -74,7 +74,8 @@ static char *read_whole(struct reading *reading, const char *path, size_t limit_
     if (ok && S_ISREG(info.st_mode) && (uint64_t)info.st_size > limit_bytes)
         reading->offset = (uint64_t)info.st_size;
     if (!ok || !read_within(reading, limit_bytes))
-        ok = fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
+        ok = fail_as(ERROR_UNREADABLE, error, STATUS_USAGE, "cannot read %s: %s", path,
+                     strerror(errno));
     else if (reading->offset > limit_bytes)
         ok = fail(error, STATUS_USAGE, "%s is larger than the limit of %s for such a file", path,
                   format_bytes((double)limit_bytes).text);

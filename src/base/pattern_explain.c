@@ -42,7 +42,8 @@ static void find_wrong_byte(struct finding *finding)
 
 static void begin(struct error *error, uint64_t offset, const char *word)
 {
-    error_set(error, STATUS_FAILED, "wrong data at offset %" PRIu64 ": %s", offset, word);
+    fail_as(ERROR_WRONG_DATA, error, STATUS_FAILED, "wrong data at offset %" PRIu64 ": %s", offset,
+            word);
 }
 
 /* Whether the bytes from the wrong one on are all `value`, for long enough to tell. */

@@ -73,7 +73,8 @@ static bool check_job(const struct gdsio_work *work, struct gdsio_job *job,
     if (!job->file == !job->dir)
         return fail(error, STATUS_USAGE, "a job needs either a filename or a directory");
     if (job->dir && work->needs_files && !gdsio_only_reads(work) && access(job->dir, F_OK) != 0)
-        return fail(error, STATUS_USAGE, "cannot use the folder %s: %s", job->dir, strerror(errno));
+        return fail_as(ERROR_UNREADABLE, error, STATUS_USAGE, "cannot use the folder %s: %s",
+                       job->dir, strerror(errno));
     if (job->workers == AUTO)
         job->workers = 1;
     if (job->memory == AUTO)
@@ -104,8 +105,8 @@ static bool find_extent(const struct gdsio_work *work, struct gdsio_job *job, st
     for (uint64_t i = 0; gdsio_only_reads(work) && i < gdsio_file_count(job); i++) {
         const char *path = gdsio_path(&recipe->arena, job, i);
         if (work->needs_files && access(path, F_OK) != 0)
-            return fail(error, STATUS_USAGE, "cannot read %s: %s; write it first, with -I 1", path,
-                        strerror(errno));
+            return fail_as(ERROR_UNREADABLE, error, STATUS_USAGE,
+                           "cannot read %s: %s; write it first, with -I 1", path, strerror(errno));
         const uint64_t bytes = existing_bytes(path);
         if (i > 0 && bytes != AUTO && bytes != job->file_bytes &&
             MIN(bytes, job->file_bytes) < work->size_bytes)
@@ -244,7 +245,9 @@ bool gdsio_translate(struct gdsio_work *work, struct recipe *recipe, struct erro
         const struct translation out = {recipe, recipe_add_job(recipe, job->name), job->origin};
         if (!check_job(work, job, recipe, error) || !find_extent(work, job, recipe, error) ||
             !translate_range(work, job, &out, error)) {
-            if (!strstr(error->text, job->origin))
+            /* The origin of a job on the command line is its path, which such an error names. */
+            if (error->kind != ERROR_UNREADABLE ||
+                (job->origin != job->file && job->origin != job->dir))
                 error_prefix(error, "%s", job->origin);
             return false;
         }

@@ -52,9 +52,9 @@ static bool read_include(struct ini *ini, const char *path, const struct ini_ent
     if (read_file(ini, arena_printf(&ini->arena, "%.*s%s", folder_length, path, name), nesting + 1,
                   error))
         return true;
-    if (starts_with(error->text, "cannot read"))
+    if (error->kind == ERROR_UNREADABLE)
         error_prefix(error, "%s", entry->origin);
-    return false;
+    return error_classify(error, ERROR_OTHER); /* only the innermost include is named */
 }
 
 static bool read_line(struct ini *ini, const char *path, char *line, const char *place,

@@ -47,7 +47,7 @@ struct finding check_libcufile(struct doctor *doctor)
                                 ? format_cuda_version(inventory->cufile_version).text
                                 : "older than 1.8",
                             inventory->cufile_path));
-    if (strcmp(inventory->cufile_problem.text, inventory->cuda_problem.text) == 0)
+    if (inventory->cufile_problem.kind == ERROR_NO_CUDA)
         return found_unknown("not tried, since CUDA cannot be used", NULL);
     return split_remedy(doctor, inventory->cufile_problem.text, "install libcufile anew");
 }

@@ -15,6 +15,7 @@ bool gpu_start(struct error *error)
 void gpu_inventory_take(struct gpu_inventory *inventory)
 {
     gpu_start(&inventory->cuda_problem);
+    inventory->cuda_problem.kind = ERROR_NO_CUDA;
     inventory->cufile_problem = inventory->cuda_problem;
 }
 

@@ -55,6 +55,8 @@ static void merge_outcome(json_t *out, const struct voices *voices)
     result_set_outcome(out, result_outcome(run));
     if (result_outcome(run) != OUTCOME_OK)
         json_object_set_new(out, "error", quote(voices, worst, alike, json_text_at(run, "error")));
+    if (json_at(run, "error_kind"))
+        json_object_set(out, "error_kind", json_at(run, "error_kind"));
 }
 
 /* The first rank whose text at `path` is, or is not, `text`; or the number of ranks. */

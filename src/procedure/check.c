@@ -117,8 +117,7 @@ static bool plan_step(struct surveyor *surveyor, const struct step *step, struct
 /* That cuFile will not start, or not take a file, is a finding and no failure of the storage. */
 static bool is_refusal(const json_t *run)
 {
-    const char *error = json_text_at(run, "error");
-    return strstr(error, "cuFileHandleRegister:") || strstr(error, "cuFileDriverOpen:");
+    return result_error_kind(run) == ERROR_CUFILE_REFUSED;
 }
 
 /* Returns the run if it went well. It belongs to the session. */

@@ -1,10 +1,10 @@
 #include "procedure/tune.h"
 
 #include "base/arith.h"
-#include "base/text.h"
 #include "metrics/metrics.h"
 #include "metrics/ranking.h"
 #include "result/result.h"
+#include "summary/gates.h"
 
 #include <math.h>
 #include <string.h>
@@ -92,27 +92,10 @@ static const json_t *measure(struct tuner *tuner, const struct search_grid *grid
     return measured;
 }
 
-/* More load may yet meet a bound such as read.iops>=100k, or end a warning. It will not lower the
- * latency, nor change the route. */
-static bool more_load_cannot_mend(const char *gate)
+static bool is_dead_end(const struct tuner *tuner, const json_t *measured)
 {
-    struct expectation expectation;
-    struct error unused;
-    return starts_with(gate, "--require ") ||
-           (starts_with(gate, "--expect ") &&
-            expectation_parse(gate + strlen("--expect "), &expectation, &unused) &&
-            (expectation.comparison == IS_AT_MOST || expectation.comparison == IS_BELOW));
-}
-
-static bool is_dead_end(const json_t *measured)
-{
-    size_t i = 0;
-    const json_t *gate = NULL;
-    json_array_foreach(json_at(measured, "gates"), i, gate)
-        if (!json_is_true(json_at(gate, "passed")) &&
-            more_load_cannot_mend(json_text_at(gate, "gate")))
-            return true;
-    return !measured || result_outcome(measured) != OUTCOME_OK;
+    return !measured || result_outcome(measured) != OUTCOME_OK ||
+           gates_fail_at_any_higher_load(measured, point_options(tuner->plan->points));
 }
 
 /* Returns whether it moved `best`. */
@@ -125,7 +108,7 @@ static bool walk(struct tuner *tuner, const struct search_grid *grid,
         at.threads += (size_t)direction->threads;
         at.depth += (size_t)direction->depth; /* below 0 it wraps, and so leaves the grid */
         const json_t *measured = measure(tuner, grid, at);
-        if (is_dead_end(measured))
+        if (is_dead_end(tuner, measured))
             break;
         misses++;
         if (point_merit(measured) > point_merit(measure(tuner, grid, *best)) * GAIN) {
@@ -143,7 +126,7 @@ static void climb(struct tuner *tuner, const struct search_grid *grid)
     while (!grid->cells[first])
         first++;
     struct position best = {first / grid->depth_rungs, first % grid->depth_rungs};
-    for (bool moved = !is_dead_end(measure(tuner, grid, best)); moved;) {
+    for (bool moved = !is_dead_end(tuner, measure(tuner, grid, best)); moved;) {
         moved = false;
         for (size_t i = 0; i < COUNT_OF(directions); i++)
             moved |= walk(tuner, grid, &directions[i], &best);
@@ -224,10 +207,10 @@ static struct step *try_rate(struct tuner *tuner, const struct point *original, 
     return step;
 }
 
-static bool rate_is_too_high(const json_t *measured)
+static bool rate_is_too_high(const struct tuner *tuner, const json_t *measured)
 {
     return result_outcome(measured) == OUTCOME_OK &&
-           (is_dead_end(measured) || point_is_saturated(measured));
+           (is_dead_end(tuner, measured) || point_is_saturated(measured));
 }
 
 /* Doubles or halves the rate until one passes and another fails, and then bisects. `fails` is a
@@ -240,7 +223,7 @@ static void bracket_rate(struct tuner *tuner, const struct point *point, double 
         const struct step *step = try_rate(tuner, point, scale);
         if (!step || result_outcome(step->measured) != OUTCOME_OK)
             return;
-        *(rate_is_too_high(step->measured) ? &fails : &passes) = scale;
+        *(rate_is_too_high(tuner, step->measured) ? &fails : &passes) = scale;
         scale = passes == 0 ? fails / 2 : isinf(fails) ? passes * 2 : sqrt(passes * fails);
     }
 }
@@ -250,7 +233,7 @@ static double lowest_refuted_scale(const struct tuner *tuner)
 {
     double lowest = INFINITY;
     for (size_t i = 0; i < tuner->step_count; i++)
-        if (tuner->steps[i].again && rate_is_too_high(tuner->steps[i].again))
+        if (tuner->steps[i].again && rate_is_too_high(tuner, tuner->steps[i].again))
             lowest = fmin(lowest, tuner->steps[i].scale);
     return lowest;
 }

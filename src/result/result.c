@@ -11,6 +11,12 @@
 
 static const char *const outcome_names[] = {"ok", "failed", "skipped", "interrupted", "planned"};
 
+static const char *const error_kind_names[ERROR_KIND_COUNT] = {
+    [ERROR_WRONG_DATA] = "wrong-data",
+    [ERROR_FSYNC] = "fsync",
+    [ERROR_CUFILE_REFUSED] = "cufile-refused",
+};
+
 json_t *result_new(void)
 {
     return json_pack("{s:i, s:{s:s, s:s}, s:o, s:{}, s:{}, s:[]}", "schema", RESULT_SCHEMA, "tool",
@@ -39,6 +45,22 @@ enum outcome result_outcome(const json_t *point_or_run)
 void result_set_outcome(json_t *point_or_run, enum outcome outcome)
 {
     json_object_set_new(point_or_run, "status", json_string(outcome_names[outcome]));
+}
+
+void result_set_error(json_t *run, const struct error *error)
+{
+    json_object_set_new(run, "error", json_text(error->text));
+    if (error_kind_names[error->kind])
+        json_object_set_new(run, "error_kind", json_string(error_kind_names[error->kind]));
+}
+
+enum error_kind result_error_kind(const json_t *run)
+{
+    for (enum error_kind kind = 0; kind < ERROR_KIND_COUNT; kind++)
+        if (error_kind_names[kind] &&
+            strcmp(json_text_at(run, "error_kind"), error_kind_names[kind]) == 0)
+            return kind;
+    return ERROR_OTHER;
 }
 
 void result_add_run(json_t *point, json_t *run)

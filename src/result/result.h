@@ -23,6 +23,9 @@ json_t *result_new_run(void);
 /* The `status` of a point or a run. One that this version does not know reads as failed. */
 enum outcome result_outcome(const json_t *point_or_run);
 void result_set_outcome(json_t *point_or_run, enum outcome outcome);
+/* Sets a run's `error`, and its `error_kind` if that kind has a name in the result. */
+void result_set_error(json_t *run, const struct error *error);
+enum error_kind result_error_kind(const json_t *run);
 /* Adds a run, which the point takes over, and brings the point's status up to date. */
 void result_add_run(json_t *point, json_t *run);
 

@@ -43,9 +43,9 @@ static bool check_step(struct check *check, const struct script_step *step, stru
     uint32_t at = 0;
     while (check->expected[at] == check->found[at])
         at++;
-    return fail(error, STATUS_FAILED,
-                "%s: wrong data at offset %" PRIu64 ": the file has 0x%02x, and memory 0x%02x",
-                path, step->file_offset + at, check->expected[at], check->found[at]);
+    return fail_as(ERROR_WRONG_DATA, error, STATUS_FAILED,
+                   "%s: wrong data at offset %" PRIu64 ": the file has 0x%02x, and memory 0x%02x",
+                   path, step->file_offset + at, check->expected[at], check->found[at]);
 }
 
 bool worker_check_resident(struct worker *worker, struct error *error)

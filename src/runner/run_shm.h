@@ -123,9 +123,6 @@ static inline struct op_counters *counters_of(struct worker_counters *counters, 
     return &counters->ops[op];
 }
 
-/* How the error of a worker begins whose fsync failed. */
-#define FSYNC_FAILURE "fsync "
-
 struct run_shm {
     /* Configuration */
     size_t size_bytes;

@@ -114,8 +114,8 @@ bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
         (worker->config->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
         return true;
     const int code = errno;
-    error_set(error, STATUS_FAILED, FSYNC_FAILURE "%s: %s", worker_path(worker, file),
-              strerror(code));
+    fail_as(ERROR_FSYNC, error, STATUS_FAILED, "fsync %s: %s", worker_path(worker, file),
+            strerror(code));
     if (code == EIO && may_mix_cached_and_direct(worker->config))
         error_append(
             error,

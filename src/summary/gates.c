@@ -115,3 +115,20 @@ bool gates_apply(json_t *point, const struct options *options, struct error *err
     }
     return passed;
 }
+
+/* The point has its gates in the order in which gates_apply adds them. */
+bool gates_fail_at_any_higher_load(const json_t *point, const struct options *options)
+{
+    const json_t *gates = json_at(point, "gates");
+    const size_t required = options->require == REQUIRE_P2P;
+    for (size_t i = 0; i < required + options->expect.count; i++) {
+        struct expectation expectation;
+        struct error unused;
+        if (json_is_false(json_at(json_array_get(gates, i), "passed")) &&
+            (i < required ||
+             (expectation_parse(options->expect.items[i - required], &expectation, &unused) &&
+              (expectation.comparison == IS_AT_MOST || expectation.comparison == IS_BELOW))))
+            return true;
+    }
+    return false;
+}

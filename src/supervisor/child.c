@@ -113,6 +113,7 @@ void child_take_inventory(struct gpu_inventory *inventory, uint64_t timeout_ns)
         *inventory = shared.shm->inventory;
         shm_destroy(&shared);
     }
+    problem.kind = ERROR_NO_CUDA;
     if (event != CHILD_STAGE_ENDED)
         *inventory = (struct gpu_inventory){
             .cuda_problem = problem, .cufile_problem = problem, .driver_is_broken = true};

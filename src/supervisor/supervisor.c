@@ -281,10 +281,10 @@ static enum outcome find_outcome(const struct supervisor *supervisor, struct err
     }
     const struct job *job =
         job_of_worker(supervisor->point, shm->error_written ? shm->failed_worker : 0);
-    if (strstr(error->text, "wrong data"))
+    if (error->kind == ERROR_WRONG_DATA)
         return OUTCOME_FAILED;
     /* cuFile has no part in an fsync, so what it has logged would only mislead. */
-    if (shm->uses_cufile && !starts_with(error->text, FSYNC_FAILURE))
+    if (shm->uses_cufile && error->kind != ERROR_FSYNC)
         cufile_log_quote(shm->cufile_log_fd, shm->cufile_log_start, error);
     doctor_explain(job->storage, supervisor->setting->inventory, shm->uses_cufile, error);
     return OUTCOME_FAILED;
@@ -328,7 +328,7 @@ static void sum_up(json_t *run, struct supervisor *supervisor)
     const enum outcome outcome = find_outcome(supervisor, &error);
     result_set_outcome(run, outcome);
     if (outcome != OUTCOME_OK)
-        json_object_set_new(run, "error", json_text(error.text));
+        result_set_error(run, &error);
     summary_add_figures(run, supervisor->point, supervisor->shm, supervisor->cut_ns);
     series_report(&supervisor->series, run);
 
@@ -366,7 +366,7 @@ json_t *supervisor_failed_run(const struct error *error)
 {
     json_t *run = result_new_run();
     result_set_outcome(run, interrupt_signal() ? OUTCOME_INTERRUPTED : OUTCOME_FAILED);
-    json_object_set_new(run, "error", json_text(error->text));
+    result_set_error(run, error);
     return run;
 }
 

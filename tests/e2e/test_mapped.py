@@ -69,8 +69,10 @@ class Mapped(Case):
 
     def test_a_lost_transfer_is_found(self):
         self.use_gpu(drop_at=5)
-        done = self.gpuio("run --engine mapped --file data --size 1m --bs 4k --rw randread --verify", code=3)
+        done = self.gpuio("run --engine mapped --file data --size 1m --bs 4k --rw randread --verify",
+                          "--json result.json", code=3)
         self.assertIn("wrong data", done.stderr)
+        self.assertEqual(self.saved()["points"][0]["runs"][0]["error_kind"], "wrong-data")
 
 
 class Scatter(Case):

@@ -45,7 +45,7 @@ static const struct source gpu_sources[] = {
 };
 
 static CUfileError_t (*get_stats)(void *);
-static struct error no_counters = {STATUS_UNAVAILABLE, "--observe-path is off"};
+static struct error no_counters = {.status = STATUS_UNAVAILABLE, .text = "--observe-path is off"};
 
 static void start_counters(void)
 {
@@ -75,8 +75,10 @@ static void disown_shared_memory(time_t started)
 bool gds_start(bool keep_counters, struct error *error)
 {
     const time_t started = time(NULL);
-    if (!cufile_load(error) || !cufile_check(cufile.cuFileDriverOpen(), "cuFileDriverOpen", error))
+    if (!cufile_load(error))
         return false;
+    if (!cufile_check(cufile.cuFileDriverOpen(), "cuFileDriverOpen", error))
+        return error_classify(error, ERROR_CUFILE_REFUSED);
     if (keep_counters)
         start_counters();
     disown_shared_memory(started);
