@@ -36,8 +36,9 @@ INCLUDES := -Isrc -I. -I$(BUILD) -D_GNU_SOURCE -DGPUIO_VERSION='"$(VERSION)"' \
 # No -L into a sysroot: it would find libm.so first there, where that is a link that leads nowhere.
 LIBS     := $(filter-out $(SYSROOT:%=-L%/usr/lib/$(CROSS)),$(shell $(PKG_CONFIG) --libs $(PACKAGES))) -ldl -lm
 
-CUDA_SOURCES := $(wildcard src/gpu/cuda/*.c engines/gds*.c engines/bounce.c engines/mapped.c)
-SOURCES := $(filter-out $(CUDA_SOURCES) src/gpu/absent.c,$(wildcard src/*/*.c engines/*.c))
+# An engine that needs the Toolkit has a folder. Its type.c describes it in every build.
+CUDA_SOURCES := $(wildcard src/gpu/cuda/*.c $(filter-out %/type.c %/sliced.c,$(wildcard engines/*/*.c)))
+SOURCES := $(filter-out $(CUDA_SOURCES) src/gpu/absent.c,$(wildcard src/*/*.c engines/*.c engines/*/*.c))
 ifeq ($(CUDA_MISSING),)
 SOURCES  += $(CUDA_SOURCES)
 # cufile.h first: an older one may lie beside cuda.h.

@@ -1,43 +1,158 @@
-#include "engines/engine.h"
+#include "engines/catalog.h"
 
+#include "base/arith.h"
 #include "base/text.h"
-#include "base/units.h"
 
-extern const struct engine_ops io_uring_ops, psync_ops, null_ops;
-/* Weak, and so NULL in a build without the CUDA Toolkit. */
-extern const struct engine_ops gds_ops __attribute__((weak));
-extern const struct engine_ops gds_batch_ops __attribute__((weak));
-extern const struct engine_ops gds_stream_ops __attribute__((weak));
-extern const struct engine_ops bounce_ops __attribute__((weak));
-extern const struct engine_ops mapped_ops __attribute__((weak));
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
-#define AUTO_DEPTH(flight_bytes, min, max)                                                         \
-    .asynchronous = true, .auto_flight_bytes = (flight_bytes), .auto_depth_min = (min),            \
-    .auto_depth_max = (max)
+enum { ENGINE_LIMIT = 32 };
 
-const struct engine_type engine_types[ENGINE_COUNT] = {
-    [ENGINE_GDS] = {"gds", "cuFileRead and cuFileWrite, one request a thread", ROUTE_CUFILE,
-                    .ops = &gds_ops},
-    [ENGINE_GDS_BATCH] = {"gds-batch", "cuFile's batch API, topped up as requests complete",
-                          ROUTE_CUFILE, .batched = true, AUTO_DEPTH(16 * MIB, 2, 64),
-                          .ops = &gds_batch_ops},
-    [ENGINE_GDS_STREAM] = {"gds-stream", "cuFile's stream API, a stream for each request",
-                           ROUTE_CUFILE, AUTO_DEPTH(4 * MIB, 2, 4), .ops = &gds_stream_ops},
-    [ENGINE_BOUNCE] = {"bounce", "through pinned host memory, in coalesced asynchronous copies",
-                       ROUTE_BOUNCE, AUTO_DEPTH(2 * MIB, 4, 512), .ops = &bounce_ops},
-    [ENGINE_MAPPED] = {"mapped", "reads from the page cache, fetched by the GPU: measures memory",
-                       ROUTE_MAPPED, AUTO_DEPTH(32 * MIB, 2, 8192), .ops = &mapped_ops},
-    [ENGINE_IO_URING] = {"io_uring", "host memory, in batches, with registered files and buffers",
-                         ROUTE_HOST, AUTO_DEPTH(8 * MIB, 2, 128), .ops = &io_uring_ops},
-    [ENGINE_PSYNC] = {"psync", "host memory, by pread and pwrite", ROUTE_HOST, .ops = &psync_ops},
-    [ENGINE_NULL] = {"null", "no IO: measures gpuio itself", ROUTE_NONE,
-                     AUTO_DEPTH(32 * MIB, 1, 32), .ops = &null_ops},
-};
+static const struct engine_type *types[ENGINE_LIMIT + 1];
+static size_t type_count;
+
+void engine_register(const struct engine_type *type)
+{
+    size_t at = type_count++;
+    for (; at > 0 && types[at - 1]->order > type->order; at--)
+        types[at] = types[at - 1];
+    types[at] = type;
+}
+
+const struct engine_type *const *engine_types(void)
+{
+    return types;
+}
 
 const struct engine_type *engine_find(const char *name)
 {
-    for (size_t i = 0; i < ENGINE_COUNT; i++)
-        if (names_equal(engine_types[i].name, name))
-            return &engine_types[i];
-    return NULL;
+    size_t i = 0;
+    while (types[i] && !names_equal(types[i]->name, name))
+        i++;
+    return types[i];
+}
+
+const struct engine_type *engine_first(uint32_t traits)
+{
+    size_t i = 0;
+    while (types[i] && !engine_has(types[i], traits))
+        i++;
+    return types[i];
+}
+
+struct engine_names engine_names(uint32_t traits)
+{
+    struct engine_names names = {""};
+    size_t left = 0, used = 0;
+    for (size_t i = 0; i < type_count; i++)
+        left += engine_has(types[i], traits);
+    for (size_t i = 0; i < type_count && used < sizeof names.text; i++)
+        if (engine_has(types[i], traits))
+            used += (size_t)snprintf(names.text + used, sizeof names.text - used, "%s%s",
+                                     types[i]->name,
+                                     --left == 0 ? ""
+                                     : left == 1 ? " or "
+                                                 : ", ");
+    return names;
+}
+
+const char *engine_route_name(enum engine_route route)
+{
+    static const char *const names[] = {"none", "host", "mapped", "bounce", "unknown"};
+    return names[route];
+}
+
+bool engine_probe(const struct engine_type *type, struct error *error)
+{
+    static struct error problems[ENGINE_LIMIT];
+    static bool probed[ENGINE_LIMIT];
+    size_t i = 0;
+    while (types[i] != type)
+        i++;
+    if (!probed[i] && type->probe)
+        type->probe(&problems[i]);
+    probed[i] = true;
+    *error = problems[i];
+    return error->status == STATUS_OK;
+}
+
+/* A queue gains nothing at depth 1, nor on tmpfs, where Linux hands requests to kernel threads. */
+const struct engine_type *engine_for_host(const struct engine_workload *workload,
+                                          const struct engine_settings *asked, bool must_queue)
+{
+    if (asked->poll != POLL_OFF)
+        return engine_first(ENGINE_TO_HOST | ENGINE_POLLS);
+    const bool queues =
+        must_queue || (!workload->in_memory && asked->depth != 1 && workload->traced_depth != 1);
+    const uint32_t traits = ENGINE_TO_HOST | (workload->must_use_cache && !must_queue ? ENGINE_QUEUES_CACHED : ENGINE_QUEUES);
+struct error unused;
+ for (size_t i = 0; queues && i < type_count; i++)
+        if (engine_has(types[i], traits) && engine_probe(types[i], &unused))
+            return types[i];
+    return engine_first(ENGINE_TO_HOST | (must_queue ? ENGINE_QUEUES : ENGINE_SYNCHRONOUS));
+}
+
+uint64_t engine_auto_depth(const struct engine_type *type, uint64_t block_bytes)
+{
+    return engine_has(type, ENGINE_QUEUES)
+               ? MIN(MAX(type->auto_depth.flight_bytes / block_bytes, type->auto_depth.min),
+                     type->auto_depth.max)
+               : 1;
+}
+
+bool engine_check(const struct engine_type *type, const struct engine_workload *workload,
+                  const struct engine_settings *settings, struct error *error)
+{
+    if (engine_has(type, ENGINE_SYNCHRONOUS) && settings->depth != AUTO && settings->depth > 1)
+        return fail(
+            error, STATUS_USAGE,
+            "--depth %" PRIu64 ": %s is synchronous, with one request in flight a thread; "
+            "raise --threads, or use %s",
+            settings->depth, type->name,
+            engine_names(ENGINE_QUEUES | (type->traits & (ENGINE_CUFILE | ENGINE_TO_HOST))).text);
+    if (!engine_has(type, ENGINE_TO_GPU) && memory_is_on_gpu(workload->memory))
+        return fail(error, STATUS_USAGE, "--memory: %s cannot reach GPU memory; use bounce or gds",
+                    type->name);
+    if (engine_has(type, ENGINE_TO_GPU) && !engine_has(type, ENGINE_CUFILE) &&
+        workload->memory != MEMORY_AUTO && !memory_is_on_gpu(workload->memory))
+        return fail(error, STATUS_USAGE, "--memory: %s ends in GPU memory; use device or vmm",
+                    type->name);
+    if (type->check && !type->check(workload, settings, error))
+        return false;
+    const struct engine_type *host =
+        engine_has(type, ENGINE_STAGES) ? engine_find(settings->host_engine) : type;
+    return settings->poll == POLL_OFF || !host || engine_has(host, ENGINE_POLLS) ||
+           fail(error, STATUS_USAGE, "--poll needs %s, as the engine or under bounce",
+                engine_names(ENGINE_POLLS).text);
+}
+
+struct engine_settings engine_choose(const struct engine_type *type,
+                                     const struct engine_workload *workload,
+                                     const struct engine_settings *asked)
+{
+    struct engine_settings settings = *asked;
+    if (asked->depth == AUTO)
+        settings.depth = workload->traced_depth && engine_has(type, ENGINE_QUEUES)
+                             ? workload->traced_depth
+                             : engine_auto_depth(type, workload->block_bytes);
+    if (type->choose)
+        type->choose(workload, asked, &settings);
+    return settings;
+}
+
+void engine_explain(const struct engine_type *type, const struct engine_config *config,
+                    enum operation op, int64_t code, struct error *error)
+{
+    if (engine_has(type, ENGINE_STAGES))
+        type = engine_find(config->settings.host_engine);
+    const char *text = type->error_text ? type->error_text(code) : NULL,
+               *remedy = type->remedy ? type->remedy(config, op, code) : NULL;
+    if (text)
+        error_append(error, "%s (%s error %" PRId64 ")", text,
+                     engine_has(type, ENGINE_CUFILE) ? "cuFile" : type->name, code);
+    else
+        error_append(error, "%s", strerror((int)code));
+    if (remedy)
+        error_append(error, "; %s", remedy);
 }

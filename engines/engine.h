@@ -13,8 +13,35 @@
 
 #include <stdint.h>
 
+/* A size, count or time that is left to gpuio. */
+#define AUTO UINT64_MAX
+
 enum kernel_use { KERNEL_AUTO, KERNEL_OFF, KERNEL_ON, KERNEL_PERSISTENT };
 enum polling { POLL_OFF, POLL_IO, POLL_SQ };
+
+/* The options that engines read, and what follows from them. */
+struct engine_settings {
+    uint64_t depth;
+    uint64_t group_bytes; /* the most that crosses the link as one */
+    bool register_buffers;
+    enum polling poll;
+    enum kernel_use kernel; /* to move the groups, in place of the copy engine */
+    bool kernel_required;   /* or else it copies if the kernel does not load */
+    char host_engine[32];   /* which does the storage side */
+    uint32_t slice_bytes;   /* in which a block is staged; 0 if it goes whole */
+    uint64_t staging_bytes; /* of host memory that the engine takes for each worker */
+};
+
+/* What an engine's defaults and checks go by. */
+struct engine_workload {
+    uint64_t threads, block_bytes; /* the largest block */
+    uint32_t ranks, read_percent;
+    uint32_t traced_depth; /* 0 unless a trace sets the depth */
+    enum memory_kind memory;
+    bool in_memory; /* the target is tmpfs or the like */
+    bool must_use_cache, must_bypass_cache; /* by --direct */
+bool scatter, sizes_vary, is_model;
+};
 
 struct io_request {
     uint64_t file_offset, buffer_offset;
@@ -40,17 +67,11 @@ struct engine_config {
     uint64_t offset_bytes, size_bytes; /* all requests lie in this range of each file */
     const uint64_t *file_sizes;        /* in place of `size_bytes`, unless NULL */
     const struct buffer *buffer;
+    struct engine_settings settings;
     uint32_t depth;       /* the caller never has more requests in flight */
     uint32_t block_bytes; /* nor a larger one */
     bool page_aligned;    /* every offset and size is a multiple of 4 KiB */
-    bool register_buffers;
-    enum polling poll;
-    const struct engine_type *host;  /* bounce: what does the storage side */
-    uint32_t group_bytes;            /* bounce, mapped: the most that crosses the link as one */
-    enum kernel_use kernel;          /* bounce: to move the groups, in place of the copy engine */
-    bool kernel_required;            /* or else it copies if the kernel does not load */
-    const struct engine_ops *sliced; /* sliced: the engine that gets the slices */
-    uint32_t slice_bytes;
+    bool direct;          /* the files are open with O_DIRECT */
     struct engine_report *report;
     counter_t *heartbeat; /* a long set-up moves it, so that it is not taken for a hang */
 };
@@ -58,8 +79,8 @@ struct engine_config {
 /* In requests. */
 static inline uint32_t engine_group_limit(const struct engine_config *config)
 {
-    return config->group_bytes > config->block_bytes ? config->group_bytes / config->block_bytes
-                                                     : 1;
+    const uint64_t count = config->settings.group_bytes / config->block_bytes;
+    return count ? (uint32_t)count : 1;
 }
 
 /* Each engine defines its own state behind this. */
@@ -81,8 +102,6 @@ static inline bool engine_attach_open_files(const struct engine_config *config, 
 }
 
 struct engine_ops {
-    /* Whether the kernel offers it. NULL if only the GPU libraries decide that. */
-    bool (*probe)(struct error *error);
     /* The config must outlive the engine. */
     engine_t *(*open)(const struct engine_config *config, struct error *error);
     /* Takes all the requests. They need not start before the next reap. */
@@ -101,36 +120,63 @@ struct engine_ops {
     void (*detach)(engine_t *engine, uint32_t file);
 };
 
+/* The way that the bytes take, as the result names it. Of several jobs, the last here stands. */
 enum engine_route { ROUTE_NONE, ROUTE_HOST, ROUTE_MAPPED, ROUTE_BOUNCE, ROUTE_CUFILE };
 
+enum engine_trait {
+    ENGINE_MOVES_DATA = 1 << 0,
+    ENGINE_SYNCHRONOUS = 1 << 1, /* it has one request in flight */
+    ENGINE_QUEUES = 1 << 2,      /* it can have more */
+    ENGINE_TO_HOST = 1 << 3,     /* it ends in host memory, and can serve one that stages */
+    ENGINE_TO_GPU = 1 << 4,      /* it needs a GPU */
+    ENGINE_STAGES = 1 << 5,      /* through host memory, by a host engine */
+    ENGINE_MAPS = 1 << 6,        /* it pins the files' cached pages, and reads no storage */
+    ENGINE_CUFILE = 1 << 7,      /* it takes unaligned requests, and any kind of memory */
+    ENGINE_BATCHES = 1 << 8,     /* cuFile's limits on batches apply */
+    ENGINE_DESCRIPTOR = 1 << 9,  /* it opens one of its own */
+ENGINE_QUEUES_CACHED = 1 << 10, /* it queues without O_DIRECT too */
+    /* It reads that option. */
+    ENGINE_GROUPS = 1 << 11,
+    ENGINE_POLLS = 1 << 12,
+    ENGINE_REGISTERS = 1 << 13,
+};
+
+/* All that the rest of gpuio knows of an engine. Any function may be NULL. */
 struct engine_type {
     const char *name, *summary;
+    uint32_t order; /* in lists; of several engines that would serve, the lowest is taken */
     enum engine_route route;
-    bool asynchronous; /* it can have more than one request in flight */
-    bool batched;      /* cuFile's limits on batches apply */
+    uint32_t traits;
     /* `--depth auto` keeps this many bytes in flight, within the two bounds. */
-    uint32_t auto_flight_bytes, auto_depth_min, auto_depth_max;
+    struct {
+        uint32_t flight_bytes, min, max;
+    } auto_depth;
+    /* Whether this machine offers it, apart from the GPU's libraries. */
+    bool (*probe)(struct error *error);
+    /* Refuses what its traits do not. The settings may still hold AUTO. */
+    bool (*check)(const struct engine_workload *workload, const struct engine_settings *settings,
+                  struct error *error);
+    /* Fills in what was not `asked` for. The depth already follows the rule above. */
+    void (*choose)(const struct engine_workload *workload, const struct engine_settings *asked,
+                   struct engine_settings *settings);
+    /* The text of a code that is no errno, or NULL. */
+    const char *(*error_text)(int64_t code);
+    /* What to do about a failed operation, or NULL. */
+    const char *(*remedy)(const struct engine_config *config, enum operation op, int64_t code);
     const struct engine_ops *ops; /* NULL if this build lacks it */
 };
 
-enum engine_id {
-    ENGINE_GDS,
-    ENGINE_GDS_BATCH,
-    ENGINE_GDS_STREAM,
-    ENGINE_BOUNCE,
-    ENGINE_MAPPED,
-    ENGINE_IO_URING,
-    ENGINE_PSYNC,
-    ENGINE_NULL,
-    ENGINE_COUNT,
-};
+void engine_register(const struct engine_type *type);
 
-extern const struct engine_type engine_types[ENGINE_COUNT];
+/* Adds an engine to the catalog as the program starts. */
+#define ENGINE_REGISTER(type)                                                                      \
+    __attribute__((constructor)) static void register_##type(void)                                 \
+    {                                                                                              \
+        engine_register(&(type));                                                                  \
+    }
 
-/* NULL for any other name, such as "auto". */
-const struct engine_type *engine_find(const char *name);
-
-static inline bool engine_uses_gpu(const struct engine_type *type)
+/* Whether it has all of those. NULL, which stands for `auto`, has none. */
+static inline bool engine_has(const struct engine_type *type, uint32_t traits)
 {
-    return type->route != ROUTE_NONE && type->route != ROUTE_HOST;
+    return type && (type->traits & traits) == traits;
 }

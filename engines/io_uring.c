@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <liburing.h>
@@ -59,11 +60,12 @@ static bool start_ring(struct uring *uring, struct error *error)
         {0, "single issuer and cooperative task work", "need Linux 6.1"},
     };
     const struct engine_config *config = uring->config;
-    const unsigned polling = config->poll == POLL_IO ? IORING_SETUP_IOPOLL : 0;
+    const unsigned polling = config->settings.poll == POLL_IO ? IORING_SETUP_IOPOLL : 0;
     int code = -EINVAL;
-    if (config->poll == POLL_SQ) /* the kernel's thread does the task work */
+    if (config->settings.poll == POLL_SQ) /* the kernel's thread does the task work */
         code = io_uring_queue_init(config->depth, &uring->ring, IORING_SETUP_SQPOLL);
-    for (size_t i = 0; config->poll != POLL_SQ && code == -EINVAL && i < COUNT_OF(levels); i++) {
+    for (size_t i = 0; config->settings.poll != POLL_SQ && code == -EINVAL && i < COUNT_OF(levels);
+         i++) {
         code = io_uring_queue_init(config->depth, &uring->ring, levels[i].flags | polling);
         if (code == 0 && levels[i].lacks)
             give_up(config, levels[i].lacks, levels[i].why);
@@ -81,7 +83,7 @@ static void register_resources(struct uring *uring)
     uring->fixed_files = code == 0 && !config->files_change;
     if (code < 0)
         give_up(config, "registered files", strerror(-code));
-    if (!config->register_buffers)
+    if (!config->settings.register_buffers)
         return;
     const struct iovec whole = {config->buffer->base, config->buffer->size_bytes};
     code = io_uring_register_buffers(&uring->ring, &whole, 1);
@@ -181,8 +183,25 @@ static void uring_close(engine_t *engine)
     free(uring);
 }
 
-const struct engine_ops io_uring_ops = {.probe = uring_probe,
-                                        .open = uring_open,
-                                        .submit = uring_submit,
-                                        .reap = uring_reap,
-                                        .close = uring_close};
+static const char *uring_remedy(const struct engine_config *config, enum operation op, int64_t code)
+{
+    return op != OP_FSYNC && code == EOPNOTSUPP && config->settings.poll == POLL_IO
+               ? "this device has no poll queues, so leave out --poll io"
+               : NULL;
+}
+
+static const struct engine_type uring_type = {
+    .name = "io_uring",
+    .summary = "host memory, in batches, with registered files and buffers",
+    .order = 60,
+    .route = ROUTE_HOST,
+    .traits = ENGINE_MOVES_DATA | ENGINE_TO_HOST | ENGINE_QUEUES | ENGINE_QUEUES_CACHED | ENGINE_POLLS | ENGINE_REGISTERS |
+              ENGINE_DESCRIPTOR,
+    .auto_depth = {8 * MIB, 2, 128},
+    .probe = uring_probe,
+    .remedy = uring_remedy,
+    .ops =
+        &(const struct engine_ops){
+            .open = uring_open, .submit = uring_submit, .reap = uring_reap, .close = uring_close},
+};
+ENGINE_REGISTER(uring_type)

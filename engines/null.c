@@ -1,5 +1,7 @@
 #include "engines/finished.h"
 
+#include "base/units.h"
+
 static bool null_submit(engine_t *engine, struct io_request *const *requests, uint32_t count,
                         struct error *error)
 {
@@ -9,5 +11,16 @@ static bool null_submit(engine_t *engine, struct io_request *const *requests, ui
     return true;
 }
 
-const struct engine_ops null_ops = {
-    .open = finished_open, .submit = null_submit, .reap = finished_reap, .close = finished_close};
+static const struct engine_type null_type = {
+    .name = "null",
+    .summary = "no IO: measures gpuio itself",
+    .order = 90,
+    .route = ROUTE_NONE,
+    .traits = ENGINE_QUEUES,
+    .auto_depth = {32 * MIB, 1, 32},
+    .ops = &(const struct engine_ops){.open = finished_open,
+                                      .submit = null_submit,
+                                      .reap = finished_reap,
+                                      .close = finished_close},
+};
+ENGINE_REGISTER(null_type)

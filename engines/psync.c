@@ -1,5 +1,7 @@
 #include "engines/finished.h"
 
+#include "base/units.h"
+
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,5 +27,15 @@ static bool psync_submit(engine_t *engine, struct io_request *const *requests, u
     return true;
 }
 
-const struct engine_ops psync_ops = {
-    .open = finished_open, .submit = psync_submit, .reap = finished_reap, .close = finished_close};
+static const struct engine_type psync_type = {
+    .name = "psync",
+    .summary = "host memory, by pread and pwrite",
+    .order = 80,
+    .route = ROUTE_HOST,
+    .traits = ENGINE_MOVES_DATA | ENGINE_TO_HOST | ENGINE_SYNCHRONOUS,
+    .ops = &(const struct engine_ops){.open = finished_open,
+                                      .submit = psync_submit,
+                                      .reap = finished_reap,
+                                      .close = finished_close},
+};
+ENGINE_REGISTER(psync_type)

@@ -17,9 +17,16 @@
 
 static const char *best_engine(const struct gpu_inventory *inventory)
 {
-    if (inventory->cuda_problem.status != STATUS_OK)
-        return "psync";
-    return inventory->cufile_problem.status == STATUS_OK ? "gds" : "bounce";
+    return engine_first(inventory->cuda_problem.status != STATUS_OK
+                            ? ENGINE_TO_HOST | ENGINE_SYNCHRONOUS
+                        : inventory->cufile_problem.status == STATUS_OK ? ENGINE_CUFILE
+                                                                        : ENGINE_STAGES)
+        ->name;
+}
+
+static bool uses_cufile(const char *engine)
+{
+    return engine_has(engine_find(engine), ENGINE_CUFILE);
 }
 
 static bool plan_read(struct plan *plan, const struct probe_file *probe_file, const char *engine,
@@ -75,7 +82,7 @@ static struct finding judge_read(struct arena *arena, const json_t *read)
             FINDING_PROBLEM,
             arena_printf(arena, "%s failed: %.*s", engine,
                          (int)(causes ? (size_t)(causes - error) : strlen(error)), error),
-            strcmp(engine, "gds") == 0
+            uses_cufile(engine)
                 ? "see the problems above; until then, --engine bounce needs no cuFile"
                 : "see the problems above, and `dmesg`"};
     }
@@ -83,7 +90,7 @@ static struct finding judge_read(struct arena *arena, const json_t *read)
                                       json_text_at(read, "path/source"), engine,
                                       format_bytes(json_number_at(read, "bytes")).text,
                                       *file ? file : "a temporary file");
-    if (strcmp(route, "p2p") == 0 || strcmp(engine, "gds") != 0)
+    if (strcmp(route, "p2p") == 0 || !uses_cufile(engine))
         return (struct finding){FINDING_OK, detail, NULL};
     detail = arena_printf(arena, "%s\n%s", detail, json_text_at(read, "path/reason"));
     if (strcmp(route, "unknown") == 0)
@@ -162,7 +169,7 @@ static enum status examine(struct session *session, const struct storage *storag
                   doctor_examine(storage, inventory));
     enum status status = try_read(session, storage->path, report);
     if (status < STATUS_SIGNAL) {
-        conclude(report, strcmp(best_engine(inventory), "gds") == 0);
+        conclude(report, uses_cufile(best_engine(inventory)));
         if (!output_is_stdout(json_path)) {
             findings_print(stdout, json_at(report, "checks"), false);
             print_conclusion(report);

@@ -12,15 +12,16 @@ static json_t *describe_engines(void)
     struct gpu_inventory *inventory = xcalloc(1, sizeof *inventory);
     child_take_inventory(inventory, GPU_SETUP_TIMEOUT_NS);
     json_t *engines = json_array();
-    for (const struct engine_type *type = engine_types; type < engine_types + ENGINE_COUNT;
-         type++) {
+    for (size_t i = 0; engine_types()[i]; i++) {
+        const struct engine_type *type = engine_types()[i];
         struct error why;
         const bool available = engine_check_available(type, inventory, &why);
-        json_array_append_new(
-            engines, json_pack("{s:s, s:s, s:b, s:b, s:b, s:b, s:o}", "name", type->name, "summary",
-                               type->summary, "gpu", engine_uses_gpu(type), "asynchronous",
-                               type->asynchronous, "built", type->ops != NULL, "available",
-                               available, "reason", json_text(available ? NULL : why.text)));
+        json_array_append_new(engines, json_pack("{s:s, s:s, s:b, s:b, s:b, s:b, s:o}", "name",
+                                                 type->name, "summary", type->summary, "gpu",
+                                                 engine_has(type, ENGINE_TO_GPU), "asynchronous",
+                                                 engine_has(type, ENGINE_QUEUES), "built",
+                                                 type->ops != NULL, "available", available,
+                                                 "reason", json_text(available ? NULL : why.text)));
     }
     free(inventory);
     return engines;

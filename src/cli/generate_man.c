@@ -84,8 +84,8 @@ static void print_tables(const struct command *const *table, struct arena *arena
     for (const struct command *const *command = table; *command; command++)
         print_command(arena, out, *command);
     fputs(".SH ENGINES\n", out);
-    for (size_t i = 0; i < ENGINE_COUNT; i++)
-        print_item(out, engine_types[i].name, engine_types[i].summary);
+    for (size_t i = 0; engine_types()[i]; i++)
+        print_item(out, engine_types()[i]->name, engine_types()[i]->summary);
     fputs(".SH SHIPPED JOBS\n", out);
     const char *name = NULL, *summary = NULL;
     for (size_t i = 0; jobfile_shipped(i, arena, &name, &summary); i++)

@@ -21,8 +21,8 @@ static char *candidates(const struct option_row *row, struct arena *arena)
     if (row->choices)
         return arena_printf(arena, "%s", row->choices);
     char *names = arena_printf(arena, "auto|all");
-    for (size_t i = 0; i < ENGINE_COUNT; i++)
-        names = arena_printf(arena, "%s|%s", names, engine_types[i].name);
+    for (size_t i = 0; engine_types()[i]; i++)
+        names = arena_printf(arena, "%s|%s", names, engine_types()[i]->name);
     for (size_t i = 0; i < WARNING_COUNT; i++)
         names = arena_printf(arena, "%s|%s", names, warning_codes[i]);
     return names;
@@ -109,7 +109,7 @@ struct syntax syntax_of(const struct command *command, struct arena *arena)
             *ARENA_PUSH(arena, syntax.flags, syntax.flag_count) = (struct syntax_flag){
                 .name = arena_printf(arena, "--%s", row->name),
                 .value_name = row->value_name,
-                .help = row->help,
+                .help = option_help(row, arena),
                 .initial =
                     row->initial && strcmp(row->initial, "nothing") != 0 ? row->initial : NULL,
                 .heading = row->heading,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "dialect/fio.h"
 
 #include <fnmatch.h>
 #include <libgen.h>
@@ -118,20 +119,6 @@ uint32_t outline_keys(const json_t *point, const json_t *ignored)
     return keys;
 }
 
-/* gpuio runs a fio job of one of these engines on its own nearest. */
-static const char *nearest_engine(const char *engine)
-{
-    static const char *const nearest[][2] = {{"libaio", "io_uring"},
-                                             {"aio", "io_uring"},
-                                             {"sync", "psync"},
-                                             {"pvsync", "psync"},
-                                             {"pvsync2", "psync"}};
-    for (size_t i = 0; i < COUNT_OF(nearest); i++)
-        if (strcmp(engine, nearest[i][0]) == 0)
-            return nearest[i][1];
-    return engine;
-}
-
 /* gdsio prints all of these as 0 KiB, which is imported as null. */
 static bool has_tiny_blocks(const json_t *job)
 {
@@ -149,7 +136,7 @@ json_t *outline_of_job(struct speller *speller, const json_t *job, uint32_t keys
             text = "under 1k";
         if (keys >> i & 1)
             json_object_set_new(outline, key,
-                                json_text(strcmp(key, "engine") ? text : nearest_engine(text)));
+                                json_text(strcmp(key, "engine") ? text : fio_native_engine(text)));
     }
     return outline;
 }

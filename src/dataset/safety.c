@@ -117,14 +117,14 @@ bool safety_choose_direct(struct job *job, struct arena *arena, struct error *er
     const bool insists = job->asked.direct == TOGGLE_ON || options->poll == POLL_IO;
     options->direct = TOGGLE_OFF;
     job->direct_align_bytes = 0;
-    if (job->asked.direct == TOGGLE_OFF || job_engine(job)->route == ROUTE_MAPPED)
+    if (job->asked.direct == TOGGLE_OFF || job_engine_has(job, ENGINE_MAPS))
         return true;
     const char *path = job->files.items[0];
     const int32_t needed = datafile_direct_alignment(path);
     /* Where the kernel does not say, auto takes the safe guess, and `on` the benefit of the doubt.
      */
     const uint32_t align_bytes = needed > 0 ? (uint32_t)needed : insists ? 512 : 4096;
-    const bool through_cufile = job_engine(job)->route == ROUTE_CUFILE;
+    const bool through_cufile = job_engine_has(job, ENGINE_CUFILE);
     const double unaligned_share =
         job->script ? (double)job->script->unaligned_bytes / (double)job->script->bytes : 0;
     const bool aligned =

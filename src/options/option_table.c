@@ -16,17 +16,16 @@ static bool check_engine(struct arena *arena, const char **text, struct error *e
         *text = type ? type->name : "auto";
         return true;
     }
-    error_set(error, STATUS_USAGE, "'%s' is not an engine; use auto", *text);
-    for (size_t i = 0; i < ENGINE_COUNT; i++)
-        error_append(error, ", %s", engine_types[i].name);
-    return false;
+    return fail(error, STATUS_USAGE, "'%s' is not an engine; use auto, %s", *text,
+                engine_names(0).text);
 }
 
 static bool check_host_engine(struct arena *arena, const char **text, struct error *error)
 {
     const struct engine_type *type = engine_find(*text);
-    if (type ? type->route != ROUTE_HOST : !names_equal(*text, "auto"))
-        return fail(error, STATUS_USAGE, "'%s' is not one of auto, io_uring, psync", *text);
+    if (type ? !engine_has(type, ENGINE_TO_HOST) : !names_equal(*text, "auto"))
+        return fail(error, STATUS_USAGE, "'%s' is not one of auto, %s", *text,
+                    engine_names(ENGINE_TO_HOST).text);
     return check_engine(arena, text, error);
 }
 
@@ -55,6 +54,7 @@ static bool check_warning_code(struct arena *arena, const char **text, struct er
 
 #define FIELD(kind, member) .type = OPTION_##kind, .offset = offsetof(struct options, member)
 #define LOAD .sweeps = true, .shapes_load = true
+#define ENGINES(traits) .engine_traits = (traits)
 #define POINT .scope = SCOPE_POINT
 #define COMMAND .scope = SCOPE_COMMAND
 #define HELP(value, text) .value_name = (value), .help = (text)
@@ -153,25 +153,25 @@ const struct option_row option_rows[] = {
      HELP("NAME", "The layer of a Darshan trace to replay: POSIX")},
 
     {"engine", FIELD(TEXT, engine), .initial = "auto", .check = check_engine, LOAD, .heading = "Engine",
-     HELP("E", "gds, gds-batch, gds-stream, bounce, mapped, io_uring, psync or null: see `gpuio engines`")},
+     HELP("E", "See `gpuio engines`")},
     {"memory", FIELD(CHOICE, memory), .choices = "auto|device|vmm|pinned|malloc|mmap", .initial = "auto", LOAD,
      HELP("KIND", "Buffers: device or vmm on the GPU; pinned, malloc or mmap on the host")},
     {"register", FIELD(CHOICE, register_buffers), ON_OFF, .initial = "on", LOAD,
-     HELP("on|off", "Register the buffers with cuFile or io_uring")},
+     ENGINES(ENGINE_REGISTERS), HELP("on|off", "Register the buffers with the library or the kernel")},
     {"scatter", FIELD(FLAG, scatter), LOAD,
      HELP(NULL, "Requests land at random places in the buffer, none adjacent, as in a KV cache")},
     {"host-engine", FIELD(TEXT, host_engine), .initial = "auto", .check = check_host_engine, LOAD,
-     HELP("E", "How bounce reaches the storage: io_uring or psync")},
+     ENGINES(ENGINE_STAGES), HELP("E", "The host engine that reaches the storage")},
     {"group", FIELD(SIZE, group_bytes), .initial = "auto", .min = 1, .max = GIB, LOAD,
-     HELP("N", "The most that bounce or mapped sends to the GPU as one")},
+     ENGINES(ENGINE_GROUPS), HELP("N", "The most that goes to the GPU as one")},
     {"kernel", FIELD(CHOICE, kernel), .choices = "auto|off|on|persistent", .initial = "auto", LOAD,
-     HELP("on|persistent|off|auto", "bounce: a kernel moves the groups, in place of the copy engine: one for each, or one that waits for them")},
+     ENGINES(ENGINE_STAGES), HELP("on|persistent|off|auto", "A kernel moves the groups, in place of the copy engine: one for each, or one that waits for them")},
     {"poll", FIELD(CHOICE, poll), .choices = "off|io|sq", .initial = "off", LOAD,
-     HELP("off|io|sq", "io_uring: poll the device for completions, or have the kernel poll for requests")},
+     HELP("off|io|sq", "Poll the device for completions, or have the kernel poll for requests")},
     {"cufile", FIELD(PAIRS, cufile), .check = cufile_check_setting, POINT, .sweeps = true,
-     HELP("KEY=VALUE", "A setting of cufile.json, for this point alone")},
+     ENGINES(ENGINE_CUFILE), HELP("KEY=VALUE", "A setting of cufile.json, for this point alone")},
     {"observe-path", FIELD(CHOICE, observe_path), ON_OFF, .initial = "on", POINT, .sweeps = true,
-     HELP("on|off", "Keep cuFile's counters, which tell the path that the bytes took")},
+     ENGINES(ENGINE_CUFILE), HELP("on|off", "Keep cuFile's counters, which tell the path that the bytes took")},
 
     {"gpu", FIELD(TEXT, gpu), .initial = "auto", .check = placement_check_gpu, LOAD, .counts_by_one = true,
      .heading = "Placement",
@@ -265,6 +265,19 @@ const struct option_row *option_find(const char *name, struct error *error)
     else
         error_append(error, "see `gpuio run --help`");
     return NULL;
+}
+
+const char *option_help(const struct option_row *row, struct arena *arena)
+{
+    if (row->check == check_engine)
+        return arena_printf(arena, "%s. %s", engine_names(0).text, row->help);
+    const char *help =
+        row->check == check_host_engine
+            ? arena_printf(arena, "%s: %s", row->help, engine_names(ENGINE_TO_HOST).text)
+            : row->help;
+    return row->engine_traits
+               ? arena_printf(arena, "%s (%s)", help, engine_names(row->engine_traits).text)
+               : help;
 }
 
 void options_init(struct options *options, struct arena *arena)

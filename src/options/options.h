@@ -4,12 +4,10 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/units.h"
-#include "engines/engine.h"
+#include "engines/catalog.h"
 
 #include <string.h>
 
-/* A size, count or time that is left to gpuio. */
-#define AUTO UINT64_MAX
 /* A factor is kept in thousandths. */
 #define FACTOR_ONE UINT64_C(1000)
 
@@ -132,7 +130,8 @@ struct option_row {
     bool counts_by_one; /* a range without a step does not double */
     /* Whether two points that differ in it are different workloads, which `compare` keeps apart. */
     bool shapes_load;
-    const char *heading; /* starts a group in the help */
+    uint32_t engine_traits; /* of the engines that read it; 0 if it is not an engine's */
+    const char *heading;    /* starts a group in the help */
     const char *value_name, *help;
 };
 

@@ -10,7 +10,7 @@ static bool check_job(const struct job *job, struct error *error)
     const enum memory_kind memory = job->options.memory;
     if (!job_target(job))
         return fail(error, STATUS_USAGE, "--matrix needs targets: give --dir or --file");
-    if ((engine && !engine_uses_gpu(engine)) ||
+    if ((engine && !engine_has(engine, ENGINE_TO_GPU)) ||
         (memory != MEMORY_AUTO && !memory_is_on_gpu(memory)))
         return fail(
             error, STATUS_USAGE,

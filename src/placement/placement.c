@@ -125,8 +125,8 @@ static void find_link(struct placing *placing, struct point *point)
         const struct seat *seat = &placing->seats[i];
         const struct job *job = seat->job;
         static const struct site memory;
-        const bool maps = job_engine(job) == &engine_types[ENGINE_MAPPED];
-        const bool bounces = job->options.engine && starts_with(job->options.engine, "bounce");
+        const bool maps = job_engine_has(job, ENGINE_MAPS);
+        const bool bounces = job->options.engine && job_engine_has(job, ENGINE_STAGES);
         for (size_t at = 0; at < job->options.threads; at++)
             if (at == 0 || seat->views[at] != seat->views[at - 1] ||
                 seat->gpus[at] != seat->gpus[at - 1])

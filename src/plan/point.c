@@ -28,3 +28,33 @@ void point_warn(struct point *point, struct arena *arena, enum warning warning, 
     *ARENA_PUSH(arena, point->warnings, point->warning_count) =
         (struct point_warning){warning, message};
 }
+
+struct engine_workload job_workload(const struct job *job)
+{
+    const struct options *options = &job->options;
+    return (struct engine_workload){
+        .threads = options->threads,
+        .block_bytes = options_block_bytes(options, false),
+        .ranks = job->ranks,
+        .read_percent = options_read_percent(options),
+        .traced_depth = job->script && job->asked.depth == AUTO ? job->script->depth : 0,
+        .memory = options->memory,
+        .in_memory = job_is_in_memory(job),
+        .must_use_cache = job->asked.direct == TOGGLE_OFF,
+.must_bypass_cache = options->direct == TOGGLE_ON,
+        .scatter = options->scatter,
+        .sizes_vary = options->bs_mix.count || job->script,
+        .is_model = options->model != NULL,
+    };
+}
+
+struct engine_settings engine_settings_of(const struct options *options)
+{
+    struct engine_settings settings = {.depth = options->depth,
+                                       .group_bytes = options->group_bytes,
+                                       .register_buffers = options->register_buffers == TOGGLE_ON,
+                                       .poll = options->poll,
+                                       .kernel = options->kernel};
+    snprintf(settings.host_engine, sizeof settings.host_engine, "%s", options->host_engine);
+    return settings;
+}

@@ -32,8 +32,9 @@ struct job {
     struct options options; /* each `auto` is replaced as it becomes known */
     bool threads_given;     /* if not, the placer gives a set of GPUs a thread each */
     bool uses_gpu;
-    const struct storage *storage; /* set by the placer; NULL for a job with no target */
-    struct worker_plan *workers;   /* options.threads of them, made by the placer */
+    struct engine_settings settings; /* set with the engine */
+    const struct storage *storage;   /* set by the placer; NULL for a job with no target */
+    struct worker_plan *workers;     /* options.threads of them, made by the placer */
     struct text_list files;
     uint32_t first_worker_number; /* in file names; jobs that share a folder do not collide */
     struct text_list notes;       /* what gpuio chose, and why */
@@ -81,6 +82,10 @@ void point_skip(struct point *point, struct arena *arena, const struct error *re
 /* Adds a note, unless the job has it already. */
 void job_note(struct job *job, struct arena *arena, const char *format, ...) PRINTF_LIKE(3);
 
+/* What engines see of the job, and of those options. */
+struct engine_workload job_workload(const struct job *job);
+struct engine_settings engine_settings_of(const struct options *options);
+
 /* The options of SCOPE_POINT are read from here. */
 static inline const struct options *point_options(const struct point *point)
 {
@@ -100,6 +105,11 @@ static inline const struct engine_type *job_engine(const struct job *job)
     return engine_find(job->options.engine);
 }
 
+static inline bool job_engine_has(const struct job *job, uint32_t traits)
+{
+    return engine_has(job_engine(job), traits);
+}
+
 static inline bool job_is_in_memory(const struct job *job)
 {
     return job->storage && job->storage->kind == STORAGE_MEMORY;
@@ -107,7 +117,7 @@ static inline bool job_is_in_memory(const struct job *job)
 
 static inline bool job_does_io(const struct job *job)
 {
-    return job_engine(job) != &engine_types[ENGINE_NULL];
+    return !job_engine(job) || job_engine_has(job, ENGINE_MOVES_DATA);
 }
 
 /* Whether even a whole pass may leave blocks out. */

@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool check_target(const struct options *options, const struct engine_type *engine,
-                         struct error *error)
+static bool check_target(const struct options *options, bool does_io, struct error *error)
 {
-    if (!options->file && !options->dir && !options->model &&
-        !(engine && engine->route == ROUTE_NONE))
+    if (!options->file && !options->dir && !options->model && does_io)
         return fail(error, STATUS_USAGE, "no target; name one with --file PATH or --dir PATH");
     if (options->file && (options->files > 1 || options->file_name))
         return fail(error, STATUS_USAGE, "--files and --file-name go with --dir, not with --file");
@@ -38,8 +36,7 @@ static const char *shaping_option(const struct options *options)
                                                 : NULL;
 }
 
-static bool check_script(const struct options *options, const struct engine_type *engine,
-                         struct error *error)
+static bool check_script(const struct options *options, bool does_io, struct error *error)
 {
     const char *own = options->model ? "--model" : "a replay";
     if (options->model && options->replay)
@@ -51,7 +48,7 @@ static bool check_script(const struct options *options, const struct engine_type
                     !options->file   ? ""
                     : options->model ? "; name the file with --model"
                                      : "; use --dir");
-    if (engine && engine->route == ROUTE_NONE)
+    if (!does_io)
         return fail(error, STATUS_USAGE, "%s needs an engine that moves data, not null", own);
     if (options->model && options->scatter)
         return fail(error, STATUS_USAGE, "--scatter: a model's tensors have their own places");
@@ -70,12 +67,12 @@ static bool check_script(const struct options *options, const struct engine_type
     return true;
 }
 
-static bool check_workload(const struct options *options, struct error *error)
+static bool check_workload(const struct options *options, bool does_io, struct error *error)
 {
     const bool by_file = options_go_by_file(options);
     if (by_file && !options->dir)
         return fail(error, STATUS_USAGE, "--open each, --file-order and --size-spread need --dir");
-    if (options->open == OPEN_EACH && strcmp(options->engine, "null") == 0)
+    if (options->open == OPEN_EACH && !does_io)
         return fail(error, STATUS_USAGE, "--open each: the null engine opens no file");
     if (options->size_spread_percent && (options->size_bytes == AUTO || options->offset_step_bytes))
         return fail(error, STATUS_USAGE,
@@ -93,49 +90,28 @@ static bool check_workload(const struct options *options, struct error *error)
     return true;
 }
 
-static bool check_engine(const struct options *options, const struct engine_type *engine,
-                         struct error *error)
+static bool check_engine(const struct job *job, struct error *error)
 {
-    if (!engine->asynchronous && options->depth != AUTO && options->depth > 1)
-        return fail(error, STATUS_USAGE,
-                    "--depth %" PRIu64 ": %s is synchronous, with one request in flight a thread; "
-                    "raise --threads, or use %s",
-                    options->depth, engine->name,
-                    engine->route == ROUTE_CUFILE ? "gds-batch or gds-stream" : "io_uring");
-    if (engine->route == ROUTE_NONE && options->verify)
+    const struct options *options = &job->options;
+    const struct engine_workload workload = job_workload(job);
+    const struct engine_settings settings = engine_settings_of(options);
+    if (!job_does_io(job) && options->verify)
         return fail(error, STATUS_USAGE, "--verify: the null engine moves no data to check");
-    if (!engine_uses_gpu(engine) && memory_is_on_gpu(options->memory))
-        return fail(error, STATUS_USAGE, "--memory: %s cannot reach GPU memory; use bounce or gds",
-                    engine->name);
-    if (engine_uses_gpu(engine) && engine->route != ROUTE_CUFILE &&
-        options->memory != MEMORY_AUTO && !memory_is_on_gpu(options->memory))
-        return fail(error, STATUS_USAGE, "--memory: %s ends in GPU memory; use device or vmm",
-                    engine->name);
-    if (engine->route == ROUTE_MAPPED && options_read_percent(options) < 100)
-        return fail(error, STATUS_USAGE, "mapped only reads; for a load that writes, use bounce");
-    if (engine->route == ROUTE_MAPPED && options->direct == TOGGLE_ON)
-        return fail(error, STATUS_USAGE,
-                    "--direct on: mapped reads from the page cache; use bounce");
-    const bool uring =
-        engine == &engine_types[ENGINE_IO_URING] ||
-        (engine->route == ROUTE_BOUNCE && strcmp(options->host_engine, "psync") != 0);
-    if (options->poll != POLL_OFF && !uring)
-        return fail(error, STATUS_USAGE, "--poll needs io_uring, as the engine or under bounce");
-    if (options->poll == POLL_IO && options->direct == TOGGLE_OFF)
-        return fail(error, STATUS_USAGE, "--poll io needs O_DIRECT; add --direct on");
-    return true;
+    return engine_check(job_engine(job), &workload, &settings, error) &&
+           (options->poll != POLL_IO || options->direct != TOGGLE_OFF ||
+            fail(error, STATUS_USAGE, "--poll io needs O_DIRECT; add --direct on"));
 }
 
 bool point_check_rules(const struct point *point, struct error *error)
 {
     uint64_t workers = 0;
     for (size_t i = 0; i < point->job_count; i++) {
-        const struct options *options = &point->jobs[i].options;
-        const struct engine_type *engine = engine_find(options->engine);
-        if (((options->model || options->replay) &&
-             !check_script(&point->jobs[i].asked, engine, error)) ||
-            !check_target(options, engine, error) || !check_workload(options, error) ||
-            (engine && !check_engine(options, engine, error))) {
+        const struct job *job = &point->jobs[i];
+        const struct options *options = &job->options;
+        const bool does_io = job_does_io(job);
+        if (((options->model || options->replay) && !check_script(&job->asked, does_io, error)) ||
+            !check_target(options, does_io, error) || !check_workload(options, does_io, error) ||
+            (job_engine(job) && !check_engine(job, error))) {
             if (point->job_count > 1)
                 error_prefix(error, "job %s", point->jobs[i].name);
             return false;

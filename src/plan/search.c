@@ -8,10 +8,19 @@
 static const struct ladder {
     const char *key, *rungs;
 } ladders[] = {
-    {"engine", "gds,gds-batch,gds-stream,bounce,io_uring,psync"},
+    {"engine", NULL},
     {"threads", "1..128"},
     {"depth", "1..1024"},
 };
+
+static const char *storage_engines(struct arena *arena)
+{
+    const char *list = "";
+    for (const struct engine_type *const *type = engine_types(); *type; type++)
+        if (engine_has(*type, ENGINE_MOVES_DATA) && !engine_has(*type, ENGINE_MAPS))
+            list = arena_printf(arena, "%s%s%s", list, *list ? "," : "", (*type)->name);
+    return list;
+}
 
 static bool is_searched(const char *key)
 {
@@ -91,7 +100,7 @@ bool search_widen(struct plan *plan, struct recipe *recipe, struct error *error)
         set_default(recipe, "warmup", "250ms");
     }
     for (size_t i = 0; !paced && i < COUNT_OF(ladders); i++)
-        set_default(recipe, ladders[i].key, ladders[i].rungs);
+        set_default(recipe, ladders[i].key, ladders[i].rungs ? ladders[i].rungs : storage_engines(&recipe->arena));
     plan_free(plan);
     if (!plan_build(plan, recipe, error))
         return false;
@@ -170,7 +179,7 @@ static void keep_one_kind(struct search *search, bool gpu)
     for (size_t i = 0; i < search->grid_count; i++) {
         const char *name = search->grids[i].engine;
         const struct engine_type *engine = name ? engine_find(name) : NULL;
-        if (!engine || engine_uses_gpu(engine) == gpu)
+        if (!engine || engine_has(engine, ENGINE_TO_GPU) == gpu)
             search->grids[kept++] = search->grids[i];
     }
     if (kept)

@@ -45,31 +45,6 @@ static bool handles_data(const struct job *job)
     return writes(job) || job->asked.verify;
 }
 
-static bool may_bounce(const struct job *job)
-{
-    return !job_engine(job) || job_engine(job)->route == ROUTE_BOUNCE;
-}
-
-static bool maps(const struct job *job)
-{
-    return job_engine(job) == &engine_types[ENGINE_MAPPED];
-}
-
-static bool may_group(const struct job *job)
-{
-    return may_bounce(job) || maps(job);
-}
-
-static bool may_use_cufile(const struct job *job)
-{
-    return !job_engine(job) || job_engine(job)->route == ROUTE_CUFILE;
-}
-
-static bool may_register(const struct job *job)
-{
-    return job_does_io(job) && job_engine(job) != &engine_types[ENGINE_PSYNC] && !maps(job);
-}
-
 static const struct condition {
     const char *option;
     bool (*applies)(const struct job *job);
@@ -89,12 +64,6 @@ static const struct condition {
     {"fill", writes, "a job that writes"},
     {"data-format", handles_data, "--verify, or a job that writes"},
     {"arrival", is_paced, "--rate-iops or --rate-bytes"},
-    {"host-engine", may_bounce, "--engine bounce"},
-    {"kernel", may_bounce, "--engine bounce"},
-    {"group", may_group, "--engine bounce or mapped"},
-    {"cufile", may_use_cufile, "an engine of cuFile, such as gds"},
-    {"observe-path", may_use_cufile, "an engine of cuFile, such as gds"},
-    {"register", may_register, "io_uring, bounce or an engine of cuFile"},
 };
 
 static bool is_given(const struct job *job, const struct option_row *row, const json_t *initial)
@@ -105,30 +74,37 @@ static bool is_given(const struct job *job, const struct option_row *row, const 
     return given;
 }
 
-static bool is_idle(const struct plan *plan, const struct condition *condition)
+/* `applies` is NULL for an engine's option, which applies while the engine is still `auto` too. */
+static bool is_unused(const struct plan *plan, const struct option_row *row,
+                      bool (*applies)(const struct job *job))
 {
-    struct error unused;
-    const struct option_row *row = option_find(condition->option, &unused);
     json_t *initial = option_json(&plan->command, row); /* it has the defaults of a job */
-    bool given = false, applies = false;
+    bool given = false, used = false;
     for (const struct point *point = plan->points; point < plan->points + plan->point_count;
          point++) {
         for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
-            applies |= condition->applies(job);
-            given = given || (!applies && is_given(job, row, initial));
+            used |= applies ? applies(job)
+                            : !job_engine(job) || job_engine_has(job, row->engine_traits);
+            given = given || (!used && is_given(job, row, initial));
         }
     }
     json_decref(initial);
-    return given && !applies;
+    return given && !used;
 }
 
 struct text_list plan_idle_options(struct plan *plan)
 {
     struct text_list messages = {0};
+    struct arena *arena = &plan->arena;
+    struct error unused;
     for (size_t i = 0; i < COUNT_OF(conditions); i++)
-        if (is_idle(plan, &conditions[i]))
-            *ARENA_PUSH(&plan->arena, messages.items, messages.count) =
-                arena_printf(&plan->arena, "--%s has no effect without %s", conditions[i].option,
-                             conditions[i].needs);
+        if (is_unused(plan, option_find(conditions[i].option, &unused), conditions[i].applies))
+            *ARENA_PUSH(arena, messages.items, messages.count) = arena_printf(
+                arena, "--%s has no effect without %s", conditions[i].option, conditions[i].needs);
+    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
+        if (row->engine_traits && is_unused(plan, row, NULL))
+            *ARENA_PUSH(arena, messages.items, messages.count) =
+                arena_printf(arena, "--%s has no effect without --engine %s", row->name,
+                             engine_names(row->engine_traits).text);
     return messages;
 }

@@ -37,7 +37,7 @@ static const struct limit pinned_kib = {"properties.max_device_pinned_mem_size_k
 bool point_uses_cufile(const struct point *point)
 {
     for (size_t i = 0; i < point->job_count; i++)
-        if (job_engine(&point->jobs[i])->route == ROUTE_CUFILE)
+        if (job_engine_has(&point->jobs[i], ENGINE_CUFILE))
             return true;
     return false;
 }
@@ -125,10 +125,11 @@ static void fit_pinned_memory(const struct point *point, json_t *config)
 {
     uint64_t bytes = 0;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
-        if (job_engine(job)->route != ROUTE_CUFILE || job->options.register_buffers != TOGGLE_ON)
+        if (!job_engine_has(job, ENGINE_CUFILE) || job->options.register_buffers != TOGGLE_ON)
             continue;
         const uint64_t slots = job_buffer_slots(job, OP_READ) + job_buffer_slots(job, OP_WRITE);
-        const uint64_t pieces = job->options.depth > 1 || job_engine(job)->batched ? slots : 1;
+        const uint64_t pieces =
+            job->options.depth > 1 || job_engine_has(job, ENGINE_BATCHES) ? slots : 1;
         bytes += job->options.threads *
                  (slots * options_block_bytes(&job->options, false) + pieces * 2 * GPU_PAGE_BYTES);
     }
@@ -155,7 +156,8 @@ static uint64_t entries_in_class(const struct point *point, uint64_t low_bytes, 
 {
     uint64_t entries = 0;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
-        if (job_engine(job)->batched && options_block_bytes(&job->options, false) > low_bytes &&
+        if (job_engine_has(job, ENGINE_BATCHES) &&
+            options_block_bytes(&job->options, false) > low_bytes &&
             options_block_bytes(&job->options, true) <= high_bytes)
             entries += job->options.depth * job->options.threads;
     return entries;
@@ -202,8 +204,8 @@ json_t *cufile_setup_config(const struct point *point, const struct gpu_inventor
         ask_for_report(point, config);
     bool ok = true, batches = false;
     for (const struct job *job = point->jobs; ok && job < point->jobs + point->job_count; job++) {
-        ok = !job_engine(job)->batched || fit_batch(point, job, version, config, error);
-        batches |= job_engine(job)->batched;
+        ok = !job_engine_has(job, ENGINE_BATCHES) || fit_batch(point, job, version, config, error);
+        batches |= job_engine_has(job, ENGINE_BATCHES);
     }
     fit_pinned_memory(point, config);
     if (ok && (!batches || fit_posix_pool(point, config, error)))

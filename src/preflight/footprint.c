@@ -1,10 +1,8 @@
 #include "preflight/footprint.h"
 
 #include "base/arith.h"
-#include "engines/sliced.h"
 #include "gpu/buffer.h"
 #include "plan/files.h"
-#include "preflight/bounce_defaults.h"
 #include "runner/io_buffers.h"
 #include "system/memory_limit.h"
 
@@ -24,7 +22,7 @@ enum { PINNABLE_PERCENT = 80 };
 
 static bool registers_each_block(const struct job *job)
 {
-    return job_engine(job)->route == ROUTE_CUFILE && job->options.depth > 1 &&
+    return job_engine_has(job, ENGINE_CUFILE) && job->options.depth > 1 &&
            job->options.register_buffers == TOGGLE_ON;
 }
 
@@ -108,13 +106,10 @@ static double worker_buffer_bytes(const struct job *job)
 static double worker_host_bytes(const struct job *job)
 {
     const struct options *options = &job->options;
-    size_t staging_bytes = SLICES_IN_FLIGHT * bounce_slice_bytes(job);
-    if (!staging_bytes && job_does_io(job) && job_engine(job)->route == ROUTE_BOUNCE)
-        staging_bytes = options_block_bytes(options, false) * options->depth;
     const size_t own_bytes =
         memory_is_on_gpu(options->memory) ? 0 : (size_t)worker_buffer_bytes(job);
-    return (double)(buffer_mapped_bytes(staging_bytes) + buffer_mapped_bytes(own_bytes) +
-                    WORKER_OVERHEAD_BYTES);
+    return (double)(buffer_mapped_bytes(job->settings.staging_bytes) +
+                    buffer_mapped_bytes(own_bytes) + WORKER_OVERHEAD_BYTES);
 }
 
 static double host_buffer_bytes(const struct point *point)
@@ -166,7 +161,7 @@ bool footprint_check_buffers(const struct point *point, struct error *error)
             struct gpu_use *use = &uses[job->workers[i].gpu->index % GPU_LIMIT];
             use->gpu = job->workers[i].gpu;
             use->bytes += bytes;
-            if (job_engine(job)->route == ROUTE_CUFILE && options->register_buffers == TOGGLE_ON)
+            if (job_engine_has(job, ENGINE_CUFILE) && options->register_buffers == TOGGLE_ON)
                 use->registered_bytes += bytes;
         }
     }
@@ -190,7 +185,7 @@ bool footprint_check_pinning(const struct point *point, uint32_t host_ranks, str
     double bytes = 0;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         double open_bytes = 0, largest_bytes = 0;
-        for (size_t i = 0; job_engine(job)->route == ROUTE_MAPPED && i < job->files.count; i++) {
+        for (size_t i = 0; job_engine_has(job, ENGINE_MAPS) && i < job->files.count; i++) {
             const struct byte_range range = job_file_range(job, i);
             const double size_bytes = (double)(range.end - range.start),
                          known_bytes = json_real_value(json_object_get(sizes, job->files.items[i]));
@@ -207,8 +202,9 @@ bool footprint_check_pinning(const struct point *point, uint32_t host_ranks, str
     const struct memory_limit *limit = host_memory();
     return bytes <= limit->total_bytes * PINNABLE_PERCENT / 100 ||
            fail(error, STATUS_USAGE,
-                "mapped would pin %s of files, which is over %d%% of %s's %s of memory; "
-                "lower --size, or use --engine bounce",
-                format_bytes(bytes).text, PINNABLE_PERCENT, limit->owner,
-                format_bytes(limit->total_bytes).text);
+                "%s would pin %s of files, which is over %d%% of %s's %s of memory; lower --size, "
+                "or use --engine %s",
+                engine_names(ENGINE_MAPS).text, format_bytes(bytes).text, PINNABLE_PERCENT,
+                limit->owner, format_bytes(limit->total_bytes).text,
+                engine_names(ENGINE_STAGES).text);
 }

@@ -1,14 +1,6 @@
 #include "preflight/resolve.h"
 
-#include "base/arith.h"
-#include "preflight/bounce_defaults.h"
-
 #include <string.h>
-
-/* The largest batch that cuFile takes by default. */
-enum { TRACED_CUFILE_DEPTH_LIMIT = 128 };
-
-enum { MAPPED_GROUPS = 4 };
 
 static bool is_auto(const char *text)
 {
@@ -23,7 +15,7 @@ static bool asks_for_host_memory(const struct options *options)
 bool job_may_need_gpu(const struct job *job)
 {
     const struct engine_type *engine = job_engine(job);
-    return (engine ? engine_uses_gpu(engine) : !asks_for_host_memory(&job->options)) ||
+    return (engine ? engine_has(engine, ENGINE_TO_GPU) : !asks_for_host_memory(&job->options)) ||
            memory_needs_gpu(job->options.memory) || !is_auto(job->options.gpu);
 }
 
@@ -32,89 +24,26 @@ void resolve_gpu_use(struct job *job, bool has_gpu)
     const struct options *options = &job->options;
     const struct engine_type *engine = job_engine(job);
     const bool insists = !is_auto(options->gpu) || options->require == REQUIRE_P2P;
-    job->uses_gpu =
-        memory_needs_gpu(options->memory) ||
-        (engine ? engine_uses_gpu(engine) : !asks_for_host_memory(options) && (has_gpu || insists));
-}
-
-static bool uring_works(struct error *error)
-{
-    static struct error problem;
-    static bool probed;
-    if (!probed)
-        engine_types[ENGINE_IO_URING].ops->probe(&problem);
-    probed = true;
-    *error = problem;
-    return problem.status == STATUS_OK;
-}
-
-/* 0 unless a trace says what the depth is. */
-static uint32_t traced_depth(const struct job *job)
-{
-    return job->script && job->asked.depth == AUTO ? job->script->depth : 0;
-}
-
-/* io_uring gains nothing on tmpfs, where it hands requests to kernel threads, nor at depth 1. */
-static const struct engine_type *best_host_engine(const struct job *job, bool must_queue)
-{
-    const struct options *options = &job->options;
-    struct error unused;
-    const bool uring = options->poll != POLL_OFF || must_queue ||
-                       (!job_is_in_memory(job) && job->asked.depth != 1 && traced_depth(job) != 1 &&
-                        uring_works(&unused));
-    return &engine_types[uring ? ENGINE_IO_URING : ENGINE_PSYNC];
-}
-
-static uint64_t auto_depth(const struct engine_type *engine, uint64_t block_bytes)
-{
-    return engine->asynchronous
-               ? MIN(MAX(engine->auto_flight_bytes / block_bytes, engine->auto_depth_min),
-                     engine->auto_depth_max)
-               : 1;
-}
-
-static void resolve_bounce(struct job *job)
-{
-    struct options *options = &job->options;
-    const struct engine_type *host = engine_find(job->asked.host_engine);
-    host = host ? host : best_host_engine(job, false);
-    options->host_engine = host->name;
-    if (job->asked.depth == AUTO && !traced_depth(job))
-        options->depth = bounce_auto_depth(job, options->depth,
-                                           auto_depth(host, options_block_bytes(options, false)));
-    if (job->asked.group_bytes == AUTO)
-        options->group_bytes = bounce_auto_group_bytes(job);
-    if (job->asked.kernel == KERNEL_AUTO)
-        options->kernel = bounce_auto_kernel(job);
+    job->uses_gpu = memory_needs_gpu(options->memory) ||
+                    (engine ? engine_has(engine, ENGINE_TO_GPU)
+                            : !asks_for_host_memory(options) && (has_gpu || insists));
 }
 
 void resolve_set_engine(struct job *job, const struct engine_type *engine)
 {
     struct options *options = &job->options;
+    const struct engine_workload workload = job_workload(job);
+    const struct engine_settings asked = engine_settings_of(&job->asked);
+    job->settings = engine_choose(engine, &workload, &asked);
+    const struct engine_type *host = engine_find(job->settings.host_engine);
     options->engine = engine->name;
-    options->host_engine = job->asked.host_engine;
-    options->group_bytes = job->asked.group_bytes;
-    options->kernel = job->asked.kernel;
-    if (job->asked.depth == AUTO)
-        options->depth = auto_depth(engine, options_block_bytes(options, false));
-    if (traced_depth(job) && engine->asynchronous)
-        options->depth = engine->route == ROUTE_CUFILE
-                             ? MIN(traced_depth(job), TRACED_CUFILE_DEPTH_LIMIT)
-                             : traced_depth(job);
-    /* In batches, or with several requests in flight, cuFile needs a registration for each block,
-     * and a model's pieces do not lie in blocks. */
-    if (options->model)
-        options->register_buffers =
-            engine->batched || (engine->route == ROUTE_CUFILE && options->depth > 1)
-                ? TOGGLE_OFF
-                : job->asked.register_buffers;
+    options->host_engine = host ? host->name : job->asked.host_engine;
+    options->depth = job->settings.depth;
+    options->group_bytes = job->settings.group_bytes;
+    options->kernel = job->settings.kernel;
+    options->register_buffers = job->settings.register_buffers ? TOGGLE_ON : TOGGLE_OFF;
     if (job->asked.memory == MEMORY_AUTO)
-        options->memory = engine_uses_gpu(engine) ? MEMORY_DEVICE : MEMORY_MMAP;
-    if (engine->route == ROUTE_BOUNCE)
-        resolve_bounce(job);
-    if (engine->route == ROUTE_MAPPED && job->asked.group_bytes == AUTO)
-        options->group_bytes =
-            MIN(MAX(options->depth / MAPPED_GROUPS, 1) * options_block_bytes(options, false), GIB);
+        options->memory = engine_has(engine, ENGINE_TO_GPU) ? MEMORY_DEVICE : MEMORY_MMAP;
 }
 
 void resolve_engine(struct job *job, struct arena *arena)
@@ -126,10 +55,13 @@ void resolve_engine(struct job *job, struct arena *arena)
         options->fill = FILL_UNIQUE;
     const struct engine_type *engine = job_engine(job);
     if (!engine && job->uses_gpu && !asks_for_host_memory(options)) {
-        engine = &engine_types[ENGINE_BOUNCE];
+        engine = engine_first(ENGINE_STAGES);
     } else if (!engine) {
-        engine = best_host_engine(job, (options->depth != AUTO && options->depth > 1) ||
-                                           traced_depth(job) > 1);
+        const struct engine_workload workload = job_workload(job);
+        const struct engine_settings asked = engine_settings_of(&job->asked);
+        engine =
+            engine_for_host(&workload, &asked,
+                            (asked.depth != AUTO && asked.depth > 1) || workload.traced_depth > 1);
         job_note(job, arena, "engine %s, into host memory: %s", engine->name,
                  asks_for_host_memory(options) ? "--memory asks for that"
                                                : "there is no usable GPU (see `gpuio engines`)");
@@ -145,17 +77,19 @@ const struct engine_type *resolve_peer_engine(const struct job *job,
                               asked->kernel != KERNEL_AUTO || asked->poll != POLL_OFF;
     if (tunes_bounce || inventory->cufile_problem.status != STATUS_OK || job_is_in_memory(job))
         return NULL;
-    return &engine_types[asked->depth == AUTO || asked->depth == 1 ? ENGINE_GDS : ENGINE_GDS_BATCH];
+    return engine_first(
+        ENGINE_CUFILE |
+        (asked->depth == AUTO || asked->depth == 1 ? ENGINE_SYNCHRONOUS : ENGINE_QUEUES));
 }
 
 bool engine_check_available(const struct engine_type *engine, const struct gpu_inventory *inventory,
                             struct error *error)
 {
-    if (engine_uses_gpu(engine) && inventory->cuda_problem.status != STATUS_OK)
+    if (engine_has(engine, ENGINE_TO_GPU) && inventory->cuda_problem.status != STATUS_OK)
         *error = inventory->cuda_problem;
-    else if (engine->route == ROUTE_CUFILE && inventory->cufile_problem.status != STATUS_OK)
+    else if (engine_has(engine, ENGINE_CUFILE) && inventory->cufile_problem.status != STATUS_OK)
         *error = inventory->cufile_problem;
     else
-        return !engine->ops->probe || uring_works(error);
+        return engine_probe(engine, error);
     return false;
 }

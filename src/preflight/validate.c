@@ -31,8 +31,7 @@ static bool check_gpu(const struct validation *validation, const struct job *job
         return true;
     *error = validation->inventory->cuda_problem;
     error_prefix(error, "%s needs a GPU",
-                 job_engine(job) && engine_uses_gpu(job_engine(job)) ? job->options.engine
-                                                                     : "the job");
+                 job_engine_has(job, ENGINE_TO_GPU) ? job->options.engine : "the job");
     return false;
 }
 
@@ -41,7 +40,7 @@ static bool check_job(const struct validation *validation, struct job *job, stru
     const struct engine_type *engine = job_engine(job),
                              *host = engine_find(job->options.host_engine);
     return engine_check_available(engine, validation->inventory, error) &&
-           (engine->route != ROUTE_BOUNCE ||
+           (!engine_has(engine, ENGINE_STAGES) ||
             engine_check_available(host, validation->inventory, error)) &&
            (!job_does_io(job) || safety_choose_direct(job, &validation->plan->arena, error));
 }
@@ -117,7 +116,7 @@ static bool fit_point(const struct validation *validation, struct point *point, 
         if (!validation->plan->command.dry_run && !check_job(validation, job, error))
             return false;
         if (validation->plan->command.dry_run && !engine_find(job->asked.engine) &&
-            job_engine(job)->route == ROUTE_BOUNCE)
+            job_engine_has(job, ENGINE_STAGES))
             job_note(job, arena, "engine bounce, or cuFile if a trial read goes peer to peer");
     }
     return validation->plan->command.dry_run ||

@@ -152,10 +152,9 @@ static const json_t *measure(struct surveyor *surveyor, const struct step *step)
 
 static const char *host_engine(const struct survey_target *target)
 {
-    struct error unused;
-    const bool queues = target->site->storage->kind != STORAGE_MEMORY &&
-                        engine_check_available(&engine_types[ENGINE_IO_URING], NULL, &unused);
-    return engine_types[queues ? ENGINE_IO_URING : ENGINE_PSYNC].name;
+    const struct engine_workload workload = {.in_memory =
+                                                 target->site->storage->kind == STORAGE_MEMORY};
+    return engine_for_host(&workload, &(struct engine_settings){.depth = AUTO}, false)->name;
 }
 
 static void announce(struct surveyor *surveyor, const char *what, uint64_t size_bytes)
@@ -191,8 +190,9 @@ static void judge_route(const struct surveyor *surveyor, json_t *report, const j
 /* Returns the engine that read large blocks the fastest. */
 static const char *survey_one(struct surveyor *surveyor, const struct survey_target *target)
 {
-    const char *engines[WAY_COUNT] = {host_engine(target), surveyor->has_cufile ? "gds" : NULL,
-                                      surveyor->gpu_count ? "bounce" : NULL};
+    const char *engines[WAY_COUNT] = {
+        host_engine(target), surveyor->has_cufile ? engine_first(ENGINE_CUFILE)->name : NULL,
+        surveyor->gpu_count ? engine_first(ENGINE_STAGES)->name : NULL};
     const char *best_engine = NULL;
     announce(surveyor, target->path, file_bytes(surveyor, target) * surveyor->threads);
     for (const struct workload *workload = workloads; workload < workloads + COUNT_OF(workloads);
@@ -230,9 +230,11 @@ static void survey_all(struct surveyor *surveyor)
     for (size_t i = 0; i < survey->target_count && !surveyor->stopped; i++) {
         const char *best = survey_one(surveyor, &survey->targets[i]);
         /* Where the paths differ, take the engine that works on any. */
-        engine = !engine || !best || strcmp(engine, best) == 0 ? best
-                 : surveyor->gpu_count                         ? "bounce"
-                                                               : "psync";
+        engine = !engine || !best || strcmp(engine, best) == 0
+                     ? best
+                     : engine_first(surveyor->gpu_count ? ENGINE_STAGES
+                                                        : ENGINE_TO_HOST | ENGINE_SYNCHRONOUS)
+                           ->name;
         size_bytes += file_bytes(surveyor, &survey->targets[i]) * surveyor->threads;
     }
     if (survey->target_count == 1 || surveyor->status != STATUS_OK)

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "engines/catalog.h"
 #include "metrics/metrics.h"
 #include "metrics/ranking.h"
 #include "result/likeness.h"
@@ -144,12 +145,12 @@ static void print_choice(const char *label, const json_t *point, FILE *out)
 /* A job that stops short of the GPU, or starts from pinned memory, has less to do. */
 static const char *destination(const json_t *job)
 {
-    const char *engine = json_text_at(job, "options/engine"),
-               *memory = json_text_at(job, "options/memory");
-    if (strcmp(engine, "null") == 0)
+    const struct engine_type *engine = engine_find(json_text_at(job, "options/engine"));
+    const char *memory = json_text_at(job, "options/memory");
+    if (engine && !engine_has(engine, ENGINE_MOVES_DATA))
         return "no IO";
-    if (strcmp(engine, "mapped") == 0)
-        return "mapped";
+    if (engine_has(engine, ENGINE_MAPS))
+        return engine->name;
     return strcmp(memory, "device") == 0 || strcmp(memory, "vmm") == 0 ? "GPU" : "host";
 }
 

@@ -67,16 +67,12 @@ static bool explain_failure(const struct worker *worker, const struct io_request
                                 : "nothing was written");
     else if (code < 0)
         error_append(error, "the engine claims to have moved %" PRId64 " bytes", io->result);
-    else if (gds_error_text(code))
-        error_append(error, "%s (cuFile error %" PRId64 ")", gds_error_text(code), code);
     else
-        error_append(error, "%s", strerror((int)code));
+        engine_explain(worker->type, &worker->engine_config, io->op, code, error);
     if (code == ENOSPC || code == EDQUOT)
         error_append(error, "; free some space, or lower --size");
     else if (code == EFBIG)
         error_append(error, "; raise `ulimit -f`, or lower --size");
-    else if (code == EOPNOTSUPP && worker->config->poll == POLL_IO)
-        error_append(error, "; this device has no poll queues, so leave out --poll io");
     return false;
 }
 

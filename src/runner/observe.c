@@ -20,12 +20,12 @@ static void record(struct worker *worker, uint32_t file, struct trace_event even
     trace_writer_add(&worker->writer, &event);
 }
 
-static enum trace_api api_of(enum engine_id engine)
+static enum trace_api api_of(const struct engine_type *type)
 {
-    return engine == ENGINE_GDS          ? TRACE_CUFILE
-           : engine == ENGINE_GDS_BATCH  ? TRACE_CUFILE_BATCH
-           : engine == ENGINE_GDS_STREAM ? TRACE_CUFILE_STREAM
-                                         : TRACE_ENGINE;
+    return !engine_has(type, ENGINE_CUFILE)   ? TRACE_ENGINE
+           : engine_has(type, ENGINE_BATCHES) ? TRACE_CUFILE_BATCH
+           : engine_has(type, ENGINE_QUEUES)  ? TRACE_CUFILE_STREAM
+                                              : TRACE_CUFILE;
 }
 
 void observe_submits(struct worker *worker, uint32_t count)
@@ -58,7 +58,7 @@ void observe_completions(struct worker *worker, uint32_t count, uint64_t now_ns,
                                         .result = io->result,
                                         .gpu = (int8_t)config->gpu_index,
                                         .op = io->op == OP_READ ? TRACE_READ : TRACE_WRITE,
-                                        .api = (uint8_t)api_of(config->engine),
+                                        .api = (uint8_t)api_of(worker->type),
                                         .buffer_unaligned = io->buffer_offset % (4 * KIB) != 0});
     }
 }

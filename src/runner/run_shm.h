@@ -41,16 +41,13 @@ struct worker_config {
     struct pci_address gpu;
     int32_t gpu_index; /* -1 without one */
 
-    enum engine_id engine, host_engine;
+    char engine[32];
+    uint32_t engine_traits;
+    struct engine_settings settings;
     enum memory_kind memory;
-    enum polling poll;
-    uint32_t depth, group_bytes;
-    uint32_t slice_bytes;     /* 0 if blocks go whole */
+    uint32_t depth;
     uint32_t slots[DATA_OPS]; /* blocks in the buffer, for reads and then for writes */
-    bool register_buffers, scatter;
-    enum kernel_use kernel;
-    bool kernel_required;
-    bool has_files;
+    bool scatter, has_files;
     bool reopens;                /* a file is open only while it is read or written */
     uint32_t direct_align_bytes; /* 0 without O_DIRECT */
 

@@ -54,6 +54,7 @@ struct worker {
     struct write_data data;
     struct verifier verifier;
     struct engine_config engine_config;
+    const struct engine_type *type;
     const struct engine_ops *ops;
     engine_t *engine;
     struct workload workload;

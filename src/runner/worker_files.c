@@ -15,7 +15,7 @@ const char *worker_path(const struct worker *worker, uint32_t file)
 
 static bool through_cufile(const struct worker *worker)
 {
-    return engine_types[worker->config->engine].route == ROUTE_CUFILE;
+    return engine_has(worker->type, ENGINE_CUFILE);
 }
 
 bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error *error)
@@ -56,7 +56,7 @@ bool worker_open_files(struct worker *worker, struct error *error)
     /* cuFile deals with unaligned requests itself, and bounce aligns its own staging. */
     if (config->direct_align_bytes && !through_cufile(worker))
         worker->unaligned_mask = config->direct_align_bytes - 1;
-    if (engine_types[config->engine].route == ROUTE_HOST)
+    if (engine_has(worker->type, ENGINE_TO_HOST))
         worker->unaligned_buffer_mask = worker->unaligned_mask;
     worker->fd_count = worker->unaligned_mask ? 2 * files : files;
     worker->fds = arena_alloc(&worker->arena, worker->fd_count, sizeof *worker->fds);
@@ -101,28 +101,15 @@ bool worker_close_file(struct worker *worker, uint32_t file, struct error *error
     return ok;
 }
 
-/* Linux fails an fsync after a direct write has met pages of the file that it could not drop. */
-static bool may_mix_cached_and_direct(const struct worker_config *config)
-{
-    return config->engine == ENGINE_GDS_BATCH && config->direct_align_bytes &&
-           config->workload.block_bytes >= MIB;
-}
-
 bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 {
     if (!worker->config->has_files ||
         (worker->config->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
         return true;
     const int code = errno;
-    fail_as(ERROR_FSYNC, error, STATUS_FAILED, "fsync %s: %s", worker_path(worker, file),
-            strerror(code));
-    if (code == EIO && may_mix_cached_and_direct(worker->config))
-        error_append(
-            error,
-            "; if dmesg says \"Page cache invalidation failure\", the drive is not at fault: "
-            "cuFile sent batch entries of 1 MiB or more through the page cache, and smaller ones "
-            "past it. Keep the blocks under 1 MiB, or use --engine gds-stream");
-    return false;
+fail_as(ERROR_FSYNC, error, STATUS_FAILED, "fsync %s: ", worker_path(worker, file));
+engine_explain(worker->type, &worker->engine_config, OP_FSYNC, code, error);
+return false;
 }
 
 bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error)

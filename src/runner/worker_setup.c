@@ -1,6 +1,5 @@
 #include "runner/worker_setup.h"
 
-#include "engines/sliced.h"
 #include "gpu/gpu.h"
 #include "runner/loop_state.h"
 #include "runner/worker_files.h"
@@ -31,18 +30,12 @@ static bool open_engine(struct worker *worker, struct error *error)
         .depth = config->depth,
         .block_bytes = config->workload.block_bytes,
         .page_aligned = is_page_aligned(&worker->workload.shape),
-        .register_buffers = config->register_buffers,
-        .poll = config->poll,
-        .host = &engine_types[config->host_engine],
-        .group_bytes = config->group_bytes,
-        .kernel = config->kernel,
-        .kernel_required = config->kernel_required,
-        .sliced = engine_types[config->engine].ops,
-        .slice_bytes = config->slice_bytes,
+        .direct = config->direct_align_bytes != 0,
+        .settings = config->settings,
         .report = &worker->counters->report,
         .heartbeat = &worker->counters->heartbeat,
     };
-    worker->ops = config->slice_bytes ? &sliced_ops : engine_types[config->engine].ops;
+    worker->ops = worker->type->ops;
     worker->engine = worker->ops->open(&worker->engine_config, error);
     if (!worker->engine && config->has_files)
         error_prefix(error, "%s", worker_path(worker, worker->counters->report.refused_file));
@@ -60,6 +53,7 @@ bool worker_open(struct worker *worker, struct error *error)
     const struct worker_config *config = worker->config;
     if (config->node != UNPLACED && numa_available() == 0)
         numa_set_preferred(config->node);
+    worker->type = engine_find(config->engine);
     struct workload_shape shape = config->workload;
     shape.mix = shm_at(worker->shm, config->mix_at);
     shape.steps = shm_at(worker->shm, config->steps_at);

@@ -23,7 +23,7 @@ struct route_reading route_read(const struct run_shm *shm)
 {
     struct route_reading reading = {0};
     for (uint32_t i = 0; i < shm->worker_count; i++) {
-        if (engine_types[shm_worker_config(shm, i)->engine].route != ROUTE_CUFILE)
+        if (!(shm_worker_config(shm, i)->engine_traits & ENGINE_CUFILE))
             continue;
         for (enum stage stage = STAGE_WARMUP; stage <= STAGE_MEASURE; stage++)
             for (enum operation op = OP_READ; op <= OP_WRITE; op++)
@@ -53,8 +53,8 @@ static const char *other_peer_path(const struct route_run *run)
 {
     const struct point *point = run->point;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
-        if (job_engine(job)->route == ROUTE_CUFILE && !job_engine(job)->batched && job->storage &&
-            filesystem_needs_userspace_rdma(job->storage))
+        if (job_engine_has(job, ENGINE_CUFILE) && !job_engine_has(job, ENGINE_BATCHES) &&
+            job->storage && filesystem_needs_userspace_rdma(job->storage))
             return "RDMA from user space";
     return run->may_use_p2pdma ? "P2PDMA" : NULL;
 }
@@ -126,9 +126,9 @@ static struct evidence gather(const struct route_run *run, const struct route_re
     struct evidence evidence = {0};
     const struct point *point = run->point;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
-        evidence.batched |= job_engine(job)->batched;
+        evidence.batched |= job_engine_has(job, ENGINE_BATCHES);
         evidence.host_memory |=
-            job_engine(job)->route == ROUTE_CUFILE && !memory_is_on_gpu(job->options.memory);
+            job_engine_has(job, ENGINE_CUFILE) && !memory_is_on_gpu(job->options.memory);
     }
     for (enum operation op = OP_READ; op <= OP_WRITE; op++) {
         if (after->load_bytes[op] == before->load_bytes[op])
@@ -243,10 +243,6 @@ static json_t *judge_cufile(const struct route_run *run, const struct route_read
 json_t *route_judge(const struct route_run *run, const struct route_reading *before,
                     const struct route_reading *after)
 {
-    static const char *const names[] = {[ROUTE_NONE] = "none",
-                                        [ROUTE_HOST] = "host",
-                                        [ROUTE_MAPPED] = "mapped",
-                                        [ROUTE_BOUNCE] = "bounce"};
     const struct point *point = run->point;
     enum engine_route route = ROUTE_NONE;
     bool differ = false;
@@ -256,7 +252,7 @@ json_t *route_judge(const struct route_run *run, const struct route_reading *bef
         route = engine->route > route ? engine->route : route;
     }
     json_t *path = route == ROUTE_CUFILE ? judge_cufile(run, before, after)
-                                         : make_path(names[route], json_null(), NULL);
+                                         : make_path(engine_route_name(route), json_null(), NULL);
     if (differ) { /* so that one job's p2p does not speak for another's host copy */
         json_object_set_new(path, "reason",
                             json_sprintf("the jobs use engines with different routes%s%s",

@@ -172,7 +172,7 @@ static void choose_engine(const struct trials *trials, struct point *point, stru
         safety_choose_direct(job, arena, &error);
         job_note(job, arena, "engine %s: a trial %s went peer to peer", peer->name, tried);
     } else {
-        resolve_set_engine(job, &engine_types[ENGINE_BOUNCE]);
+        resolve_set_engine(job, engine_first(ENGINE_STAGES));
         job_note(job, arena, "engine bounce: %s", error.text);
     }
     json_decref(config);
@@ -182,6 +182,6 @@ void engine_autodetect(struct point *point, const struct gpu_inventory *inventor
                        struct arena *arena)
 {
     for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
-        if (!engine_find(job->asked.engine) && job_engine(job)->route == ROUTE_BOUNCE)
+        if (!engine_find(job->asked.engine) && job_engine_has(job, ENGINE_STAGES))
             choose_engine(&(struct trials){inventory, verdicts, arena}, point, job);
 }

@@ -99,10 +99,10 @@ static json_t *count_paths(const struct progress *progress, struct worker_set se
     bool bounces = false, has_cufile = false, shares_cufile = false;
     uint64_t bounced = 0;
     for (uint32_t i = 0; i < shm->worker_count; i++) {
-        const enum engine_route route = engine_types[shm_worker_config(shm, i)->engine].route;
+        const uint32_t traits = shm_worker_config(shm, i)->engine_traits;
         const bool belongs = worker_set_has(&set, shm, i);
-        *(belongs ? &has_cufile : &shares_cufile) |= route == ROUTE_CUFILE;
-        if (belongs && route == ROUTE_BOUNCE) {
+        *(belongs ? &has_cufile : &shares_cufile) |= (traits & ENGINE_CUFILE) != 0;
+        if (belongs && traits & ENGINE_STAGES) {
             bounces = true;
             bounced += totals_amount(shm, (struct worker_set){i, 1, NULL}, progress->counted).ops;
         }
@@ -113,7 +113,8 @@ static json_t *count_paths(const struct progress *progress, struct worker_set se
                                                   [PATH_UNALIGNED] = "unaligned",
                                                   [PATH_REROUTED] = "rerouted"};
     const bool known = shm->paths_known && has_cufile && !shares_cufile;
-    json_t *paths = json_pack("{s:o}", "bounce", json_count_if(bounces, bounced));
+    json_t *paths =
+        json_pack("{s:o}", engine_route_name(ROUTE_BOUNCE), json_count_if(bounces, bounced));
     for (size_t i = 0; i < PATH_COUNTS; i++)
         if (keys[i])
             json_object_set_new(

@@ -227,7 +227,7 @@ void ranks_agree_on_engines(struct point *point, struct arena *arena)
     for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         if (mpi_is_alone() || engine_find(job->asked.engine) || !job->uses_gpu)
             continue;
-        const bool peer_to_peer = job_engine(job)->route == ROUTE_CUFILE;
+        const bool peer_to_peer = job_engine_has(job, ENGINE_CUFILE);
         const double peer_ranks = mpi_sum("engine", peer_to_peer);
         if (peer_ranks == 0 || peer_ranks == job->ranks)
             continue;
@@ -236,7 +236,7 @@ void ranks_agree_on_engines(struct point *point, struct arena *arena)
             continue;
         }
         struct error unused;
-        resolve_set_engine(job, &engine_types[ENGINE_BOUNCE]);
+        resolve_set_engine(job, engine_first(ENGINE_STAGES));
         safety_choose_direct(job, arena, &unused);
         job_note(job, arena, "engine bounce after all: another rank's trial was not p2p");
     }

@@ -118,7 +118,7 @@ static bool awaits_trial(const json_t *job, const json_t *old_job)
 {
     const struct engine_type *now = engine_find(json_text_at(job, "options/engine")),
                              *then = engine_find(json_text_at(old_job, "options/engine"));
-    return now && then && now->route == ROUTE_BOUNCE && then->route == ROUTE_CUFILE;
+    return engine_has(now, ENGINE_STAGES) && engine_has(then, ENGINE_CUFILE);
 }
 
 /* The options that were left to gpuio must have become what they did for the kept runs. */

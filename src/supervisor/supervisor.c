@@ -372,14 +372,14 @@ json_t *supervisor_failed_run(const struct error *error)
 
 static struct source_load load_of(const struct job *job)
 {
-    const bool mapped = job_engine(job)->route == ROUTE_MAPPED;
+    const bool mapped = job_engine_has(job, ENGINE_MAPS);
     const struct storage_use use = {.writes = options_read_percent(&job->options) < 100,
                                     .files = job->files.items,
                                     .file_count = job->files.count};
     return (struct source_load){.storage = job_does_io(job) && !mapped ? job->storage : NULL,
                                 .direct = job->options.direct == TOGGLE_ON,
                                 .unaligned = job->script && job->script->unaligned_bytes &&
-                                             job_engine(job)->route != ROUTE_CUFILE,
+                                             !job_engine_has(job, ENGINE_CUFILE),
                                 .mapped = mapped,
                                 .use = use,
                                 .unsynced = job->options.end_fsync != TOGGLE_ON};

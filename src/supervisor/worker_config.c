@@ -2,7 +2,6 @@
 
 #include "base/arith.h"
 #include "dataset/write_plan.h"
-#include "preflight/bounce_defaults.h"
 #include "preflight/cufile_setup.h"
 #include "preflight/footprint.h"
 
@@ -29,12 +28,6 @@ static uint64_t put(struct writer *writer, const void *bytes, size_t size_bytes)
     return at;
 }
 
-static enum engine_id engine_id(const char *name)
-{
-    const struct engine_type *type = engine_find(name);
-    return type ? (enum engine_id)(type - engine_types) : ENGINE_NULL;
-}
-
 /* What is the same for every worker of the job. */
 static struct worker_config job_config(struct writer *writer, const struct job *job)
 {
@@ -57,18 +50,12 @@ static struct worker_config job_config(struct writer *writer, const struct job *
         .mix_at =
             put(writer, options->bs_mix.shares, options->bs_mix.count * sizeof(struct size_share)),
         .uses_gpu = job->uses_gpu,
-        .engine = engine_id(options->engine),
-        .host_engine = engine_id(options->host_engine),
+        .engine_traits = job_engine(job)->traits,
+        .settings = job->settings,
         .memory = options->memory,
-        .poll = options->poll,
         .depth = (uint32_t)options->depth,
-        .group_bytes = (uint32_t)options->group_bytes,
-        .slice_bytes = bounce_slice_bytes(job),
         .slots = {job_buffer_slots(job, OP_READ), job_buffer_slots(job, OP_WRITE)},
-        .register_buffers = options->register_buffers == TOGGLE_ON,
         .scatter = options->scatter,
-        .kernel = options->kernel,
-        .kernel_required = job->asked.kernel != KERNEL_AUTO,
         .has_files = job_does_io(job),
         .reopens = options->open == OPEN_EACH,
         .direct_align_bytes = job->direct_align_bytes,
@@ -141,6 +128,7 @@ static void write_job(struct writer *writer, const struct job *job)
         shm_counters(shm, shm->worker_count)->buffer_node = UNPLACED;
         struct worker_config *config = shm_worker_config(shm, shm->worker_count++);
         *config = common;
+        snprintf(config->engine, sizeof config->engine, "%s", job->options.engine);
         config->workload.offset_bytes = plan->offset_bytes;
         config->workload.size_bytes = plan->size_bytes;
         config->workload.file_count = plan->file_count;

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "engines/catalog.h"
 
 #include <criterion/criterion.h>
 #include <glob.h>
@@ -57,11 +58,49 @@ Test(layers, includes_point_down_the_table)
     const char *table = strstr(manual, "\n| Folder |");
     cr_assert_not_null(table);
     glob_t found;
-    cr_assert_eq(glob("{engines,src/*,src/*/*}/*.{c,h,cu}", GLOB_BRACE, NULL, &found), 0);
+    cr_assert_eq(glob("{engines,engines/*,src/*,src/*/*}/*.{c,h,cu}", GLOB_BRACE, NULL, &found), 0);
     size_t crossings = 0;
     for (size_t i = 0; i < found.gl_pathc; i++)
         crossings += check_file(table, found.gl_pathv[i]);
     cr_expect_gt(crossings, 0);
     globfree(&found);
     free(manual);
+}
+
+/* Words of the result and of JSON that are spelled as an engine is. */
+static bool is_other_word(const char *path, const char *name)
+{
+    static const char *const words[][2] = {{"src/doctor/doctor.c", "io_uring"},
+                                           {"src/live/counts_text.c", "bounce"},
+                                           {"src/metrics/limit.c", "bounce"},
+                                           {"src/metrics/limit.c", "gds"},
+                                           {"src/mpi/mpi.c", "null"},
+                                           {"src/runner/worker_files.c", "null"}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcmp(path, words[i][0]) == 0 && strcmp(name, words[i][1]) == 0)
+            return true;
+    return false;
+}
+
+/* The dialects and the importers map other tools' names. Advice in a message may name an engine. */
+Test(layers, only_the_dialects_name_an_engine)
+{
+    glob_t found;
+    cr_assert_eq(glob("{src/*,src/*/*}/*.{c,h}", GLOB_BRACE, NULL, &found), 0);
+    cr_assert_not_null(engine_types()[0]);
+    for (char **path = found.gl_pathv; *path; path++) {
+        if (starts_with(*path, "src/dialect/") || starts_with(*path, "src/import/"))
+            continue;
+        char *text = read_whole(*path), quoted[64];
+        for (const struct engine_type *const *type = engine_types(); *type; type++) {
+            snprintf(quoted, sizeof quoted, "\"%s\"", (*type)->name);
+            cr_expect(!strstr(text, quoted) || is_other_word(*path, (*type)->name),
+                      "%s names the engine %s; ask for its traits", *path, quoted);
+        }
+        for (const char *at = text; (at = strstr(at, "#include \"engines/")); at++)
+            cr_expect(starts_with(strchr(at, '/'), "/engine.h") || starts_with(strchr(at, '/'), "/catalog.h"),
+                      "%s includes an engine's own header", *path);
+        free(text);
+    }
+    globfree(&found);
 }

@@ -1,4 +1,4 @@
-#include "engines/sliced.h"
+#include "engines/bounce/sliced.h"
 
 #include "base/arith.h"
 
@@ -57,14 +57,14 @@ static void run(struct io_request requests[DEPTH])
 {
     const struct engine_ops ops = {
         .open = fake_open, .submit = fake_submit, .reap = fake_reap, .close = fake_close};
-    const struct engine_config config = {.depth = DEPTH, .sliced = &ops, .slice_bytes = SLICE};
+    const struct engine_config config = {.depth = DEPTH, .settings.slice_bytes = SLICE};
     struct error error;
-    engine_t *engine = sliced_ops.open(&config, &error);
+    engine_t *engine = sliced_open(&config, &ops, &error);
     struct io_request *batch[DEPTH] = {&requests[0], &requests[1], &requests[2]};
-    cr_assert(sliced_ops.submit(engine, batch, DEPTH, &error));
+    cr_assert(sliced_submit(engine, batch, DEPTH, &error));
     bool ended[DEPTH] = {false};
     for (int32_t left = DEPTH, count = 0; left > 0; left -= count) {
-        count = sliced_ops.reap(engine, batch, 1, UINT64_MAX, &error);
+        count = sliced_reap(engine, batch, 1, UINT64_MAX, &error);
         cr_assert(count > 0);
         for (struct io_request **io = batch; io < batch + count; io++) {
             cr_assert_not(ended[*io - requests]);
@@ -74,8 +74,8 @@ static void run(struct io_request requests[DEPTH])
                              (*io)->file_offset + (uint64_t)i);
         }
     }
-    cr_assert_eq(sliced_ops.reap(engine, batch, 0, 0, &error), 0);
-    sliced_ops.close(engine);
+    cr_assert_eq(sliced_reap(engine, batch, 0, 0, &error), 0);
+    sliced_close(engine);
 }
 
 static void expect_results(int64_t first, int64_t second, int64_t third)

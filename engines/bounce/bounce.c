@@ -12,10 +12,11 @@
  *
  * A group is made of what is waiting now. It never waits to be filled.
  */
-#include "engines/engine.h"
+#include "engines/bounce/sliced.h"
 
 #include "base/clock.h"
 #include "base/slots.h"
+#include "engines/catalog.h"
 #include "engines/queue.h"
 #include "gpu/cuda/batch_copy.h"
 
@@ -32,6 +33,7 @@ struct slot {
 
 struct bounce {
     const struct engine_config *config;
+    const struct engine_type *host_type;
     struct engine_config host_config;
     engine_t *host;
     struct arena arena;
@@ -54,7 +56,7 @@ static void bounce_close(engine_t *engine)
 {
     struct bounce *bounce = engine;
     if (bounce->host)
-        bounce->config->host->ops->close(bounce->host);
+        bounce->host_type->ops->close(bounce->host);
     gpu_stream_close(&bounce->gpu);
     batch_copy_close(&bounce->copy);
     if (bounce->pinned)
@@ -72,8 +74,9 @@ static bool open_batch_copy(struct bounce *bounce, struct error *error)
         return false;
     bounce->staging_on_gpu = cuda_pointer(address);
     return batch_copy_open(&bounce->copy, &bounce->gpu, bounce->config->depth,
-                           bounce->config->kernel == KERNEL_PERSISTENT ? ALL_BY_PERSISTENT_KERNEL
-                                                                       : LARGE_BY_KERNEL,
+                           bounce->config->settings.kernel == KERNEL_PERSISTENT
+                               ? ALL_BY_PERSISTENT_KERNEL
+                               : LARGE_BY_KERNEL,
                            error);
 }
 
@@ -82,11 +85,11 @@ static bool choose_way(struct bounce *bounce, struct error *error)
 {
     const struct engine_config *config = bounce->config;
     struct error problem;
-    bounce->kernel = config->kernel;
-    if (config->kernel == KERNEL_OFF || open_batch_copy(bounce, &problem))
+    bounce->kernel = config->settings.kernel;
+    if (config->settings.kernel == KERNEL_OFF || open_batch_copy(bounce, &problem))
         return true;
     bounce->kernel = KERNEL_OFF;
-    if (config->kernel_required) {
+    if (config->settings.kernel_required) {
         *error = problem;
         return false;
     }
@@ -101,6 +104,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
     struct bounce *bounce = xcalloc(1, sizeof *bounce);
     struct arena *arena = &bounce->arena;
     bounce->config = config;
+    bounce->host_type = engine_find(config->settings.host_engine);
     bounce->host_config = *config;
     bounce->host_config.buffer = &bounce->staging;
     bounce->slots = arena_alloc(arena, config->depth, sizeof *bounce->slots);
@@ -118,7 +122,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
                    "pinning the staging memory", error);
     if (bounce->pinned && gpu_stream_open(&bounce->gpu, config->depth, error) &&
         choose_way(bounce, error))
-        bounce->host = config->host->ops->open(&bounce->host_config, error);
+        bounce->host = bounce->host_type->ops->open(&bounce->host_config, error);
     config->report->staging = bounce->staging.base;
     if (bounce->host)
         return bounce;
@@ -216,7 +220,7 @@ static bool start_storage(struct bounce *bounce, struct slot *group, struct erro
         bounce->scratch[i] = &group[i].staged;
     group->unfinished = group->count;
     bounce->in_host += group->count;
-    return bounce->config->host->ops->submit(bounce->host, bounce->scratch, group->count, error);
+    return bounce->host_type->ops->submit(bounce->host, bounce->scratch, group->count, error);
 }
 
 static void finish_group(struct bounce *bounce, const struct slot *group)
@@ -232,7 +236,8 @@ static void finish_group(struct bounce *bounce, const struct slot *group)
  * and none while finished requests wait to be handed back. */
 static bool host_has_room(const struct bounce *bounce)
 {
-    return bounce->config->host->asynchronous || (bounce->in_host == 0 && bounce->done_count == 0);
+    return engine_has(bounce->host_type, ENGINE_QUEUES) ||
+           (bounce->in_host == 0 && bounce->done_count == 0);
 }
 
 static bool start_waiting(struct bounce *bounce, bool reads_too, struct error *error)
@@ -266,7 +271,7 @@ static int32_t collect_storage(struct bounce *bounce, uint32_t min, uint64_t dea
                                struct error *error)
 {
     const int32_t count =
-        bounce->config->host->ops->reap(bounce->host, bounce->scratch, min, deadline_ns, error);
+        bounce->host_type->ops->reap(bounce->host, bounce->scratch, min, deadline_ns, error);
     for (int32_t i = 0; i < count; i++) {
         struct slot *group = ((struct slot *)bounce->scratch[i])->first;
         bounce->in_host--;
@@ -315,5 +320,12 @@ static int32_t bounce_reap(engine_t *engine, struct io_request **done, uint32_t 
     }
 }
 
+static engine_t *open_sliced(const struct engine_config *config, struct error *error)
+{
+    static const struct engine_ops whole_ops = {
+        .open = bounce_open, .submit = bounce_submit, .reap = bounce_reap, .close = bounce_close};
+    return sliced_open(config, &whole_ops, error);
+}
+
 const struct engine_ops bounce_ops = {
-    .open = bounce_open, .submit = bounce_submit, .reap = bounce_reap, .close = bounce_close};
+    .open = open_sliced, .submit = sliced_submit, .reap = sliced_reap, .close = sliced_close};

@@ -1,4 +1,4 @@
-#include "engines/gds_files.h"
+#include "engines/cufile/files.h"
 
 #include "base/alloc.h"
 #include "base/arith.h"
@@ -71,7 +71,7 @@ bool gds_files_open(struct gds_files *files, const struct engine_config *config,
                                 .handles = xcalloc(config->fd_count, sizeof(CUfileHandle_t)),
                                 .piece_bytes = piece_bytes};
     return engine_attach_open_files(config, files, gds_files_attach, error) &&
-           (!config->register_buffers || register_buffer(files, error));
+           (!config->settings.register_buffers || register_buffer(files, error));
 }
 
 void gds_files_close(struct gds_files *files)

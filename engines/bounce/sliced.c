@@ -2,7 +2,7 @@
  * Puts large requests through another engine a few slices at a time, so that what that engine
  * stages stays in the CPU's cache. A request completes with the last of its slices.
  */
-#include "engines/sliced.h"
+#include "engines/bounce/sliced.h"
 
 #include "base/arith.h"
 #include "base/clock.h"
@@ -22,11 +22,12 @@ struct sliced {
     engine_t *inner;
     struct arena arena;
     struct queue waiting;
+    uint32_t slice_bytes;
     uint32_t cut_bytes; /* of the first that waits */
     struct slice slices[SLICES_IN_FLIGHT];
 };
 
-static void sliced_close(engine_t *engine)
+void sliced_close(engine_t *engine)
 {
     struct sliced *sliced = engine;
     if (sliced->inner)
@@ -35,13 +36,17 @@ static void sliced_close(engine_t *engine)
     free(sliced);
 }
 
-static engine_t *sliced_open(const struct engine_config *config, struct error *error)
+engine_t *sliced_open(const struct engine_config *config, const struct engine_ops *ops,
+                      struct error *error)
 {
     struct sliced *sliced = xcalloc(1, sizeof *sliced);
-    sliced->ops = config->sliced;
+    sliced->ops = ops;
     sliced->config = *config;
-    sliced->config.depth = SLICES_IN_FLIGHT;
-    sliced->config.block_bytes = sliced->config.group_bytes = config->slice_bytes;
+    sliced->slice_bytes = config->settings.slice_bytes;
+    if (sliced->slice_bytes) {
+        sliced->config.depth = SLICES_IN_FLIGHT;
+        sliced->config.settings.group_bytes = sliced->config.block_bytes = sliced->slice_bytes;
+    }
     sliced->waiting = queue_new(&sliced->arena, config->depth);
     sliced->inner = sliced->ops->open(&sliced->config, error);
     if (sliced->inner)
@@ -50,11 +55,12 @@ static engine_t *sliced_open(const struct engine_config *config, struct error *e
     return NULL;
 }
 
-static bool sliced_submit(engine_t *engine, struct io_request *const *requests, uint32_t count,
-                          struct error *error)
+bool sliced_submit(engine_t *engine, struct io_request *const *requests, uint32_t count,
+                   struct error *error)
 {
-    (void)error;
     struct sliced *sliced = engine;
+    if (!sliced->slice_bytes)
+        return sliced->ops->submit(sliced->inner, requests, count, error);
     for (uint32_t i = 0; i < count; i++) {
         requests[i]->result = requests[i]->size_bytes; /* until a slice falls short */
         queue_push(&sliced->waiting, requests[i]);
@@ -104,10 +110,12 @@ static bool end_slice(struct sliced *sliced, struct slice *slice)
     return whole != queue_front(&sliced->waiting);
 }
 
-static int32_t sliced_reap(engine_t *engine, struct io_request **done, uint32_t min,
-                           uint64_t deadline_ns, struct error *error)
+int32_t sliced_reap(engine_t *engine, struct io_request **done, uint32_t min, uint64_t deadline_ns,
+                    struct error *error)
 {
     struct sliced *sliced = engine;
+    if (!sliced->slice_bytes)
+        return sliced->ops->reap(sliced->inner, done, min, deadline_ns, error);
     uint32_t count = 0;
     do {
         struct io_request *ended[SLICES_IN_FLIGHT];
@@ -123,6 +131,3 @@ static int32_t sliced_reap(engine_t *engine, struct io_request **done, uint32_t 
     } while (count < min && clock_ns() < deadline_ns);
     return (int32_t)count;
 }
-
-const struct engine_ops sliced_ops = {
-    .open = sliced_open, .submit = sliced_submit, .reap = sliced_reap, .close = sliced_close};

@@ -4,7 +4,7 @@
  * joins only entries of its own size and alignment, and otherwise waits here until the batch is
  * empty.
  */
-#include "engines/gds_files.h"
+#include "engines/cufile/files.h"
 
 #include "base/arith.h"
 #include "base/clock.h"

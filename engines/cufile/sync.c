@@ -1,5 +1,5 @@
+#include "engines/cufile/files.h"
 #include "engines/finished.h"
-#include "engines/gds_files.h"
 
 #include <errno.h>
 

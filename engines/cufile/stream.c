@@ -1,5 +1,5 @@
 /* A stream does its work in order, so each request in flight has a stream of its own. */
-#include "engines/gds_files.h"
+#include "engines/cufile/files.h"
 
 #include "base/clock.h"
 #include "base/slots.h"
