@@ -80,7 +80,7 @@ static void clean_folder(struct cleaning *cleaning, const char *folder)
     for (int i = 0; i < count; i++) {
         char *path = xasprintf("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                                entries[i]->d_name);
-        if (!clean_file(cleaning, path) && starts_with(entries[i]->d_name, SURVEY_FOLDER_PREFIX))
+        if (!clean_file(cleaning, path) && starts_with(entries[i]->d_name, CHECK_FOLDER_PREFIX))
             terminal_say(STYLE_DIM, "note", "%s is from `gpuio check`; name it to clean it", path);
         free(path);
         free(entries[i]);

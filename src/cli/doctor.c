@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "doctor/doctor.h"
 #include "doctor/probe_file.h"
+#include "procedure/driver.h"
 #include "report/findings.h"
 #include "result/result.h"
-#include "supervisor/session.h"
 #include "system/facts.h"
 #include "topo/mount.h"
 
@@ -29,46 +29,26 @@ static bool uses_cufile(const char *engine)
     return engine_has(engine_find(engine), ENGINE_CUFILE);
 }
 
-static bool plan_read(struct plan *plan, const struct probe_file *probe_file, const char *engine,
-                      struct error *error)
+/* The report's `read`, as an ordinary run makes it. */
+static json_t *read_probe_file(struct driver *driver, const struct probe_file *probe_file)
 {
+    const char *engine = best_engine(session_inventory(driver->session));
     const struct short_text size = spell_size(probe_file->size_bytes);
     const struct short_text block = spell_size(PROBE_FILE_BLOCK_BYTES);
-    const char *const settings[][2] = {
+    const char *const flags[][2] = {
         {"file", probe_file->path}, {"engine", engine}, {"rw", "read"},     {"size", size.text},
-        {"bs", block.text},         {"allow", "holes"}, {"timeout", "20s"},
+        {"bs", block.text},         {"allow", "holes"}, {"timeout", "20s"}, {0},
     };
-    struct recipe recipe = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(settings); i++)
-        ok = recipe_set(&recipe, &recipe.flags, settings[i][0], settings[i][1], "doctor", error);
-    ok = ok && plan_build(plan, &recipe, error);
-    recipe_free(&recipe);
-    return ok;
-}
-
-/* The report's `read`, as an ordinary run makes it. */
-static json_t *read_probe_file(struct session *session, const struct probe_file *probe_file,
-                               enum status *status)
-{
-    const char *engine = best_engine(session_inventory(session));
-    struct plan plan = {0};
-    struct error error = {0};
-    *status = plan_read(&plan, probe_file, engine, &error) ? session_run(session, &plan, &error)
-                                                           : error.status;
-    const json_t *point = json_array_get(json_at(session_result(session), "points"), 0);
+    const json_t *point = driver_step_recipe(driver, &(struct recipe){0}, flags, "doctor");
     const json_t *run = json_array_get(json_at(point, "runs"), 0);
     const char *reason = json_text_at(point, "reason");
-    const bool ok = *status == STATUS_OK;
-    json_t *read =
-        json_pack("{s:s, s:s, s:o, s:O?, s:O?, s:o}", "status", ok ? "ok" : "failed", "engine",
-                  engine, "file", json_text(probe_file->own ? NULL : probe_file->path), "bytes",
-                  json_at(run, "read/bytes"), "path", json_at(run, "path"), "error",
-                  json_text(ok        ? NULL
-                            : *reason ? reason
-                                      : error.text));
-    plan_free(&plan);
-    return read;
+    const bool ok = driver->status == STATUS_OK;
+    return json_pack("{s:s, s:s, s:o, s:O?, s:O?, s:o}", "status", ok ? "ok" : "failed", "engine",
+                     engine, "file", json_text(probe_file->own ? NULL : probe_file->path), "bytes",
+                     json_at(run, "read/bytes"), "path", json_at(run, "path"), "error",
+                     json_text(ok        ? NULL
+                               : *reason ? reason
+                                         : driver->error->text));
 }
 
 static struct finding judge_read(struct arena *arena, const json_t *read)
@@ -101,7 +81,7 @@ static struct finding judge_read(struct arena *arena, const json_t *read)
                             "`gdscheck -p` lists what cuFile supports here"};
 }
 
-/* Only a read that was seen to go peer-to-peer says yes. */
+/* `gpudirect` is true only if the read was observed to go peer-to-peer. */
 static void conclude(json_t *report, bool has_cufile)
 {
     const json_t *read = json_at(report, "read");
@@ -128,25 +108,23 @@ static void conclude(json_t *report, bool has_cufile)
     json_object_set_new(report, "summary", json_string(summary));
 }
 
-/* Adds `read` and its finding. Returns the exit code of the run. */
-static enum status try_read(struct session *session, const char *path, json_t *report)
+/* Adds `read` and its finding. */
+static void try_read(struct driver *driver, const char *path, json_t *report)
 {
     struct arena arena = {0};
     struct probe_file probe_file;
     struct error error;
-    enum status status = STATUS_OK;
     json_t *read = json_null();
     struct finding finding = {FINDING_UNKNOWN, error.text,
                               "name a file there that you can read: gpuio doctor FILE"};
     if (probe_file_open(&probe_file, path, &error)) {
-        read = read_probe_file(session, &probe_file, &status);
+        read = read_probe_file(driver, &probe_file);
         finding = judge_read(&arena, read);
         probe_file_close(&probe_file);
     }
     json_array_append_new(json_at(report, "checks"), finding_json("read", finding));
     json_object_set_new(report, "read", read);
     arena_free(&arena);
-    return status;
 }
 
 static void print_conclusion(const json_t *report)
@@ -158,26 +136,33 @@ static void print_conclusion(const json_t *report)
            problems, problems == 1 ? "" : "s");
 }
 
-static enum status examine(struct session *session, const struct storage *storage,
-                           const char *json_path, struct error *error)
+struct examination {
+    const struct storage *storage;
+    const char *json_path;
+};
+
+static void examine(struct driver *driver, void *input)
 {
-    const struct gpu_inventory *inventory = session_inventory(session);
-    json_t *report =
-        json_pack("{s:i, s:O, s:o, s:o, s:o, s:o}", "schema", RESULT_SCHEMA, "tool",
-                  json_at(session_result(session), "tool"), "path", json_text(storage->path),
-                  "system", system_facts(inventory), "storage", storage_facts(storage), "checks",
-                  doctor_examine(storage, inventory));
-    enum status status = try_read(session, storage->path, report);
-    if (status < STATUS_SIGNAL) {
+    const struct storage *storage = ((const struct examination *)input)->storage;
+    const char *json_path = ((const struct examination *)input)->json_path;
+    const struct gpu_inventory *inventory = session_inventory(driver->session);
+    json_t *report = json_pack("{s:i, s:O, s:o, s:o, s:o, s:o}", "schema", RESULT_SCHEMA, "tool",
+                               json_at(driver->result, "tool"), "path", json_text(storage->path),
+                               "system", system_facts(inventory), "storage", storage_facts(storage),
+                               "checks", doctor_examine(storage, inventory));
+    try_read(driver, storage->path, report);
+    *driver->error = (struct error){0}; /* a failed read is a finding */
+    if (driver->status < STATUS_SIGNAL) {
         conclude(report, uses_cufile(best_engine(inventory)));
         if (!output_is_stdout(json_path)) {
             findings_print(stdout, json_at(report, "checks"), false);
             print_conclusion(report);
         }
-        status = !json_path || json_save(report, json_path, error) ? STATUS_OK : error->status;
+        driver->status = !json_path || json_save(report, json_path, driver->error)
+                             ? STATUS_OK
+                             : driver->error->status;
     }
     json_decref(report);
-    return status;
 }
 
 static bool check_paths(const char *path, const char *json_path, struct error *error)
@@ -200,15 +185,10 @@ static enum status run_doctor(const struct arguments *arguments, struct error *e
     struct arena arena = {0};
     struct options options;
     options_init(&options, &arena);
-    const struct session_view view = {.quiet = true};
-    struct session *session = session_open(&options, &view, error);
-    enum status status = error->status;
-    if (session) {
-        status = examine(session, storage_resolve(&arena, path_canonical(&arena, path)), json_path,
-                         error);
-        if (!session_close(session, error))
-            status = error->status;
-    }
+    struct examination examination = {storage_resolve(&arena, path_canonical(&arena, path)),
+                                      json_path};
+    const enum status status =
+        driver_run(examine, &examination, &options, &(struct session_view){.quiet = true}, error);
     arena_free(&arena);
     return status;
 }

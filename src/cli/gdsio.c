@@ -5,9 +5,9 @@
 #include "cli/command.h"
 #include "dialect/jobfile.h"
 #include "dialect/translate.h"
+#include "procedure/driver.h"
 #include "report/gdsio_lines.h"
 #include "result/result.h"
-#include "supervisor/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -128,27 +128,24 @@ static bool make_plan(struct drop_in *drop_in, int argc, char **argv, struct err
     return plan_build(&drop_in->plan, recipe, error);
 }
 
+static void run_and_extend(struct driver *driver, void *input)
+{
+    struct drop_in *drop_in = input;
+    driver_step(driver, &drop_in->plan, NULL);
+    if (driver->status == STATUS_OK && drop_in->plan.command.dry_run)
+        jobfile_print_command(drop_in->plan.points, "gpuio", drop_in->out ? stdout : stderr);
+    else if (driver->status == STATUS_OK && !gdsio_only_reads(&drop_in->work))
+        extend_files(drop_in);
+}
+
 static enum status run_plan(struct drop_in *drop_in, struct error *error)
 {
     const struct options *command = &drop_in->plan.command;
-    const bool piped = output_is_stdout(command->json) || output_is_stdout(command->csv);
-    drop_in->out = piped ? NULL : stdout;
+    drop_in->out =
+        output_is_stdout(command->json) || output_is_stdout(command->csv) ? NULL : stdout;
     const struct session_view view = {run_finished, point_skipped, drop_in, .quiet = true,
                                       .shares_files = true};
-    struct session *session = session_open(command, &view, error);
-    if (!session)
-        return error->status;
-    enum status status = session_run(session, &drop_in->plan, error);
-    if (status == STATUS_OK && command->dry_run)
-        jobfile_print_command(drop_in->plan.points, "gpuio", piped ? stderr : stdout);
-    else if (status == STATUS_OK && !gdsio_only_reads(&drop_in->work))
-        extend_files(drop_in);
-    struct error closing = {0};
-    if (!session_close(session, &closing) && status == STATUS_OK) {
-        *error = closing;
-        status = closing.status;
-    }
-    return status;
+    return driver_run(run_and_extend, drop_in, command, &view, error);
 }
 
 extern const struct command gdsio_command;

@@ -1,27 +1,18 @@
 /* `gpuio run`, and `gpuio replay TRACE`, which is `gpuio run --replay TRACE`. */
-#include "base/arith.h"
 #include "base/output.h"
 #include "base/table.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/syntax.h"
-#include "cli/tuning.h"
 #include "dialect/jobfile.h"
-#include "metrics/pairs.h"
 #include "mpi/launcher.h"
 #include "mpi/mpi.h"
 #include "mpi/wire.h"
-#include "placement/matrix.h"
-#include "plan/search.h"
 #include "plan/unused_options.h"
-#include "report/fio_output.h"
-#include "report/matrix_text.h"
-#include "report/plan_text.h"
+#include "procedure/sweep.h"
+#include "procedure/tune_space.h"
 #include "report/ranks_text.h"
-#include "report/run_text.h"
-#include "report/sweep_text.h"
 #include "supervisor/rank_agreement.h"
-#include "supervisor/session.h"
 
 #include <string.h>
 
@@ -32,36 +23,6 @@ static FILE *text_stream(const struct options *command)
                    command->format != FORMAT_TEXT
                ? NULL
                : stdout;
-}
-
-static int name_columns(const struct plan *plan)
-{
-    size_t columns = 0;
-    for (size_t i = 0; i < plan->point_count; i++)
-        columns = MAX(columns, strlen(plan->points[i].name));
-    return (int)MIN(columns, 60);
-}
-
-static void print_fio_json(const json_t *result)
-{
-    json_t *document = fio_output(result);
-    json_dumpf(document, stdout, JSON_STYLE | JSON_INDENT(2));
-    putchar('\n');
-    json_decref(document);
-}
-
-static enum status run_matrix(struct session *session, struct plan *plan, struct run_text *text,
-                              struct error *error)
-{
-    if (!matrix_expand(plan, plan->command.xml ? NULL : session_inventory(session), error))
-        return error->status;
-    text->name_columns = name_columns(plan);
-    text->warned = json_pack("{s:b}", warning_codes[WARNING_FAR_PLACEMENT],
-                             true); /* far pairs are what it is for */
-    const enum status status = session_run(session, plan, error);
-    json_t *result = session_result(session);
-    json_object_set_new(result, "matrix", pairs_summarise(json_at(result, "points")));
-    return status;
 }
 
 static enum status run_plan(struct plan *plan, struct error *error)
@@ -79,26 +40,16 @@ static enum status run_plan(struct plan *plan, struct error *error)
         terminal_say(STYLE_WARNING, "warning", "%s", idle.items[i]);
     if (command->xml)
         output_protect_input(command->xml);
-    struct run_text text = {.out = text_stream(command), .name_columns = name_columns(plan)};
-    const struct session_view view = {
-        .run_finished = ranks_text_print, .point_skipped = run_text_skipped, .context = &text};
-    struct session *session = session_open(command, &view, error);
-    if (!session)
-        return error->status;
-    enum status status = command->matrix ? run_matrix(session, plan, &text, error)
-                         : command->tune ? tuning_run(session, plan, error)
-                                         : session_run(session, plan, error);
-    const json_t *result = session_result(session);
-    if (text.out && json_array_size(json_at(result, "points")))
-        (command->dry_run  ? plan_text_print
-         : command->matrix ? matrix_text_print
-                           : sweep_text_print)(result, text.out);
-    if (mpi_is_root() && command->format == FORMAT_FIO_JSON &&
-        json_array_size(json_at(result, "points")))
-        print_fio_json(result);
-    if (!session_close(session, error) && status < STATUS_SIGNAL)
-        status = error->status;
-    run_text_free(&text);
+    struct sweep sweep = {plan, {.out = text_stream(command)}};
+    sweep_fit_names(&sweep);
+    const struct session_view view = {.run_finished = ranks_text_print,
+                                      .point_skipped = run_text_skipped,
+                                      .context = &sweep.text};
+    procedure *steps = command->matrix ? matrix_procedure
+                       : command->tune ? tune_procedure
+                                       : sweep_procedure;
+    const enum status status = driver_run(steps, &sweep, command, &view, error);
+    run_text_free(&sweep.text);
     return status;
 }
 

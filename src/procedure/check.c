@@ -3,10 +3,15 @@
 #include "base/arith.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "doctor/doctor.h"
 #include "metrics/limit.h"
 #include "preflight/resolve.h"
 #include "report/check_text.h"
+#include "report/findings.h"
+#include "report/run_text.h"
+#include "report/topology_text.h"
 #include "result/result.h"
+#include "topo/describe.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,12 +19,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* With layout and the start of each runner, this makes about a minute. */
+/* The time of all measurements. With layout and the start of each runner, check takes a minute. */
 #define MEASURING_NS (40 * NS_PER_SECOND)
 #define SHORTEST_RUN_NS (2 * NS_PER_SECOND)
 #define LONGEST_RUN_NS (5 * NS_PER_SECOND)
 
-/* Reads go first: they have the files laid out, so that every write is an overwrite. */
+/* Reads come first and lay the files out, so that every write is an overwrite. */
 static const struct workload {
     const char *name, *rw, *bs;
     bool on_all_gpus;
@@ -30,157 +35,126 @@ static const struct workload {
     {"randwrite-4k", "randwrite", "4k", false},
 };
 
-struct surveyor {
-    struct survey *survey;
-    struct arena arena;
-    size_t gpu_count;
-    uint64_t threads, runtime_ns;
-    bool has_cufile, needs_heading;
-    bool stopped; /* by a signal or a refusal; a run that fails only ends its own way */
-    enum status status;
-    struct error *error;
-};
-
 /* One measurement, of one target or of several together. */
 struct step {
     const struct workload *workload;
     const char *way, *engine, *gpu;
-    const struct survey_target *targets;
+    const struct check_target *targets;
     size_t target_count;
 };
 
-static void choose_load(struct surveyor *surveyor)
+static void choose_load(struct check *check)
 {
-    const struct survey *survey = surveyor->survey;
-    const struct topology *topology = survey->topology;
+    const struct topology *topology = check->topology;
     uint64_t cpus = 0;
     for (size_t i = 0; i < topology->cpu_count; i++)
         cpus += topology->cpus[i].allowed;
     for (size_t i = 0; i < topology->gpu_count; i++)
-        surveyor->gpu_count += topology->gpus[i].info.visible;
-    const uint64_t gpus = MAX(surveyor->gpu_count, 1);
-    surveyor->threads = round_up(MIN(MAX(cpus, 4), MAX(16, 4 * gpus)), gpus);
-    surveyor->has_cufile = surveyor->gpu_count &&
-                           session_inventory(survey->session)->cufile_problem.status == STATUS_OK;
-    const uint64_t ways = 1U + (surveyor->gpu_count > 0) + surveyor->has_cufile;
-    const uint64_t steps = survey->target_count * (COUNT_OF(workloads) * ways + (gpus > 1 ? 2 : 0));
+        check->gpu_count += topology->gpus[i].info.visible;
+    const uint64_t gpus = MAX(check->gpu_count, 1);
+    check->threads = round_up(MIN(MAX(cpus, 4), MAX(16, 4 * gpus)), gpus);
+    check->has_cufile =
+        check->gpu_count &&
+        session_inventory(check->driver->session)->cufile_problem.status == STATUS_OK;
+    const uint64_t ways = 1U + (check->gpu_count > 0) + check->has_cufile;
+    const uint64_t steps = check->target_count * (COUNT_OF(workloads) * ways + (gpus > 1 ? 2 : 0));
     const uint64_t share_ns = MEASURING_NS / steps / (100 * NS_PER_MS) * (100 * NS_PER_MS);
-    surveyor->runtime_ns = survey->runtime_ns != AUTO
-                               ? survey->runtime_ns
-                               : MIN(MAX(share_ns, SHORTEST_RUN_NS), LONGEST_RUN_NS);
+    if (check->runtime_ns == AUTO)
+        check->runtime_ns = MIN(MAX(share_ns, SHORTEST_RUN_NS), LONGEST_RUN_NS);
 }
 
-static uint64_t file_bytes(const struct surveyor *surveyor, const struct survey_target *target)
+static uint64_t file_bytes(const struct check *check, const struct check_target *target)
 {
-    return MAX(target->size_bytes / surveyor->threads / MIB, 1) * MIB;
+    return MAX(target->size_bytes / check->threads / MIB, 1) * MIB;
 }
 
-static bool plan_step(struct surveyor *surveyor, const struct step *step, struct plan *plan,
-                      struct error *error)
+static const json_t *run_step(struct check *check, const struct step *step)
 {
-    struct arena *arena = &surveyor->arena;
-    const struct short_text runtime = spell_duration(surveyor->runtime_ns);
-    const struct short_text warmup = spell_duration(surveyor->runtime_ns / 10);
-    const char *const settings[][2] = {
-        {"name",
-         arena_printf(arena, "%s %s%s%s", step->workload->name, step->way,
-                      surveyor->survey->target_count > 1 && step->target_count == 1 ? " " : "",
-                      surveyor->survey->target_count > 1 && step->target_count == 1
-                          ? step->targets->path
-                          : "")},
+    struct arena *arena = &check->arena;
+    struct recipe recipe = {0};
+    struct error unused;
+    for (size_t i = 0; i < step->target_count; i++) {
+        const struct check_target *target = &step->targets[i];
+        struct section *job = recipe_add_job(&recipe, arena_printf(arena, "job%zu", i));
+        recipe_set(&recipe, job, "dir", target->scratch, "check", &unused);
+        recipe_set(&recipe, job, "size", spell_size(file_bytes(check, target)).text, "check",
+                   &unused);
+    }
+    const char *name = arena_printf(arena, "%s %s", step->workload->name, step->way);
+    const struct short_text runtime = spell_duration(check->runtime_ns);
+    const struct short_text warmup = spell_duration(check->runtime_ns / 10);
+    const char *const flags[][2] = {
+        {"name", step->target_count < check->target_count
+                     ? arena_printf(arena, "%s %s", name, step->targets->path)
+                     : name},
         {"rw", step->workload->rw},
         {"bs", step->workload->bs},
         {"engine", step->engine},
         {"gpu", step->gpu},
-        {"threads", arena_printf(arena, "%ju", (uintmax_t)surveyor->threads)},
+        {"threads", arena_printf(arena, "%ju", (uintmax_t)check->threads)},
         {"runtime", runtime.text},
         {"warmup", warmup.text},
-        {"near", surveyor->survey->near},
+        {"near", check->near},
+        {0},
     };
-    struct recipe recipe = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(settings); i++)
-        ok = !settings[i][1] ||
-             recipe_set(&recipe, &recipe.flags, settings[i][0], settings[i][1], "check", error);
-    for (size_t i = 0; ok && i < step->target_count; i++) {
-        const struct survey_target *target = &step->targets[i];
-        struct section *job = recipe_add_job(&recipe, arena_printf(arena, "job%zu", i));
-        ok = recipe_set(&recipe, job, "dir", target->scratch, "check", error) &&
-             recipe_set(&recipe, job, "size", spell_size(file_bytes(surveyor, target)).text,
-                        "check", error);
-    }
-    ok = ok && plan_build(plan, &recipe, error);
-    recipe_free(&recipe);
-    return ok;
+    return json_array_get(
+        json_at(driver_step_recipe(check->driver, &recipe, flags, "check"), "runs"), 0);
 }
 
-/* That cuFile will not start, or not take a file, is a finding and no failure of the storage. */
+/* Whether cuFile did not start or refused a file. That is a finding, and leaves the exit code 0. */
 static bool is_refusal(const json_t *run)
 {
     return result_error_kind(run) == ERROR_CUFILE_REFUSED;
 }
 
 /* Returns the run if it went well. It belongs to the session. */
-static const json_t *measure(struct surveyor *surveyor, const struct step *step)
+static const json_t *measure(struct check *check, const struct step *step)
 {
-    struct survey *survey = surveyor->survey;
-    const json_t *points = json_at(session_result(survey->session), "points");
-    const size_t index = json_array_size(points);
-    struct plan plan = {0};
-    struct error error = {0};
-    const enum status status = plan_step(surveyor, step, &plan, &error)
-                                   ? session_run(survey->session, &plan, &error)
-                                   : error.status;
-    plan_free(&plan);
-    const json_t *run = json_array_get(json_at(json_array_get(points, index), "runs"), 0);
-    if (run && survey->out) {
-        if (surveyor->needs_heading)
-            check_text_heading(survey->out);
-        surveyor->needs_heading = false;
-        check_text_row(survey->out, step->workload->name, step->way, run);
-        fflush(survey->out);
+    const enum status before = check->driver->status;
+    const json_t *run = run_step(check, step);
+    if (run && check->out) {
+        if (check->needs_heading)
+            check_text_heading(check->out);
+        check->needs_heading = false;
+        check_text_row(check->out, step->workload->name, step->way, run);
+        fflush(check->out);
     }
-    if (!run || status >= STATUS_SIGNAL) {
-        surveyor->stopped = true;
-        surveyor->status = status;
-        *surveyor->error = error;
-    } else if (result_outcome(run) != OUTCOME_OK && !is_refusal(run)) {
-        surveyor->status = STATUS_FAILED;
-    }
+    if (!check->driver->stopped && is_refusal(run))
+        check->driver->status = before;
     return run && result_outcome(run) == OUTCOME_OK ? run : NULL;
 }
 
-static const char *host_engine(const struct survey_target *target)
+static const char *host_engine(const struct check_target *target)
 {
     const struct engine_workload workload = {.in_memory =
                                                  target->site->storage->kind == STORAGE_MEMORY};
     return engine_for_host(&workload, &(struct engine_settings){.depth = AUTO}, false)->name;
 }
 
-static void announce(struct surveyor *surveyor, const char *what, uint64_t size_bytes)
+static void announce(struct check *check, const char *what, uint64_t size_bytes)
 {
-    FILE *out = surveyor->survey->out;
-    surveyor->needs_heading = true;
+    FILE *out = check->out;
+    check->needs_heading = true;
     if (!out)
         return;
     fprintf(out, "\n%sMeasuring %s%s: %s of files, %ju threads a path, %s each\n",
             terminal_style(out, STYLE_BOLD), masked(what).text, terminal_style(out, STYLE_PLAIN),
-            format_bytes((double)size_bytes).text, (uintmax_t)surveyor->threads,
-            spell_duration(surveyor->runtime_ns).text);
+            format_bytes((double)size_bytes).text, (uintmax_t)check->threads,
+            spell_duration(check->runtime_ns).text);
     fflush(out);
 }
 
-/* Only a read that was seen to go peer to peer says yes. */
-static void judge_route(const struct surveyor *surveyor, json_t *report, const json_t *gds_read)
+/* `gpudirect` is true only if the read through gds was observed to go peer to peer. */
+static void judge_route(const struct check *check, json_t *report, const json_t *gds_read)
 {
     const char *route = json_text_at(gds_read, "path/route");
     const bool direct = strcmp(route, "p2p") == 0, unknown = strcmp(route, "unknown") == 0;
     const char *summary =
-        !surveyor->gpu_count    ? "no, there is no usable GPU, so only the host's part was measured"
-        : !surveyor->has_cufile ? "no, there is no usable libcufile"
-        : !gds_read             ? "no, the read through cuFile failed"
-        : direct                ? "yes, gds read peer to peer"
-        : unknown               ? "unknown, gds left no evidence of its route"
+        !check->gpu_count    ? "no, there is no usable GPU, so only the host's part was measured"
+        : !check->has_cufile ? "no, there is no usable libcufile"
+        : !gds_read          ? "no, the read through cuFile failed"
+        : direct             ? "yes, gds read peer to peer"
+        : unknown            ? "unknown, gds left no evidence of its route"
         : strcmp(route, "mixed") == 0 ? "only in part, some of gds's bytes went through host memory"
                                       : "no, gds went through host memory";
     json_object_set_new(report, "gpudirect", unknown ? json_null() : json_boolean(direct));
@@ -188,32 +162,32 @@ static void judge_route(const struct surveyor *surveyor, json_t *report, const j
 }
 
 /* Returns the engine that read large blocks the fastest. */
-static const char *survey_one(struct surveyor *surveyor, const struct survey_target *target)
+static const char *measure_target(struct check *check, const struct check_target *target)
 {
-    const char *engines[WAY_COUNT] = {
-        host_engine(target), surveyor->has_cufile ? engine_first(ENGINE_CUFILE)->name : NULL,
-        surveyor->gpu_count ? engine_first(ENGINE_STAGES)->name : NULL};
+    const char *engines[WAY_COUNT] = {host_engine(target),
+                                      check->has_cufile ? engine_first(ENGINE_CUFILE)->name : NULL,
+                                      check->gpu_count ? engine_first(ENGINE_STAGES)->name : NULL};
     const char *best_engine = NULL;
-    announce(surveyor, target->path, file_bytes(surveyor, target) * surveyor->threads);
+    announce(check, target->path, file_bytes(check, target) * check->threads);
     for (const struct workload *workload = workloads; workload < workloads + COUNT_OF(workloads);
          workload++) {
         const json_t *runs[WAY_COUNT] = {0};
-        for (enum way way = WAY_HOST; way < WAY_COUNT && !surveyor->stopped; way++) {
+        for (enum way way = WAY_HOST; way < WAY_COUNT && !check->driver->stopped; way++) {
             if (way == WAY_ALL_GPUS)
-                engines[way] = surveyor->gpu_count > 1 && workload->on_all_gpus
+                engines[way] = check->gpu_count > 1 && workload->on_all_gpus
                                    ? engines[limit_best_way(runs)]
                                    : NULL;
             const struct step step = {workload,     way_names[way],
                                       engines[way], way == WAY_ALL_GPUS ? "all" : "auto",
                                       target,       1};
-            if (step.engine && !(runs[way] = measure(surveyor, &step)))
+            if (step.engine && !(runs[way] = measure(check, &step)))
                 engines[way] = NULL;
         }
-        if (surveyor->stopped)
+        if (check->driver->stopped)
             break;
         if (workload == workloads) {
             best_engine = engines[limit_best_way(runs)];
-            judge_route(surveyor, target->report, runs[WAY_GDS]);
+            judge_route(check, target->report, runs[WAY_GDS]);
         }
         json_t *limit = limit_find(runs, target->site->storage->kind == STORAGE_MEMORY);
         json_object_set_new(limit, "workload", json_string(workload->name));
@@ -222,36 +196,34 @@ static const char *survey_one(struct surveyor *surveyor, const struct survey_tar
     return best_engine;
 }
 
-static void survey_all(struct surveyor *surveyor)
+static void measure_all(struct check *check)
 {
-    const struct survey *survey = surveyor->survey;
     const char *engine = NULL;
     uint64_t size_bytes = 0;
-    for (size_t i = 0; i < survey->target_count && !surveyor->stopped; i++) {
-        const char *best = survey_one(surveyor, &survey->targets[i]);
+    for (size_t i = 0; i < check->target_count && !check->driver->stopped; i++) {
+        const char *best = measure_target(check, &check->targets[i]);
         /* Where the paths differ, take the engine that works on any. */
         engine = !engine || !best || strcmp(engine, best) == 0
                      ? best
-                     : engine_first(surveyor->gpu_count ? ENGINE_STAGES
-                                                        : ENGINE_TO_HOST | ENGINE_SYNCHRONOUS)
+                     : engine_first(check->gpu_count ? ENGINE_STAGES
+                                                     : ENGINE_TO_HOST | ENGINE_SYNCHRONOUS)
                            ->name;
-        size_bytes += file_bytes(surveyor, &survey->targets[i]) * surveyor->threads;
+        size_bytes += file_bytes(check, &check->targets[i]) * check->threads;
     }
-    if (survey->target_count == 1 || surveyor->status != STATUS_OK)
+    if (check->target_count == 1 || check->driver->status != STATUS_OK)
         return;
-    announce(surveyor, "all paths together", size_bytes);
-    for (size_t i = 0; i < COUNT_OF(workloads) && !surveyor->stopped; i++)
+    announce(check, "all paths together", size_bytes);
+    for (size_t i = 0; i < COUNT_OF(workloads) && !check->driver->stopped; i++)
         if (workloads[i].on_all_gpus)
-            measure(surveyor, &(struct step){&workloads[i], "together", engine,
-                                             surveyor->gpu_count ? "all" : "auto", survey->targets,
-                                             survey->target_count});
+            measure(check, &(struct step){&workloads[i], "together", engine,
+                                          check->gpu_count ? "all" : "auto", check->targets,
+                                          check->target_count});
 }
 
-static bool make_scratch(struct survey_target *target, struct error *error)
+static bool make_scratch(struct check_target *target, struct error *error)
 {
     const bool has_slash = target->path[strlen(target->path) - 1] == '/';
-    char *name =
-        xasprintf("%s%s" SURVEY_FOLDER_PREFIX "XXXXXX", target->path, has_slash ? "" : "/");
+    char *name = xasprintf("%s%s" CHECK_FOLDER_PREFIX "XXXXXX", target->path, has_slash ? "" : "/");
     if ((target->scratch = mkdtemp(name)))
         return true;
     error_set(error, STATUS_USAGE, "cannot make a folder in %s: %s", target->path, strerror(errno));
@@ -259,7 +231,7 @@ static bool make_scratch(struct survey_target *target, struct error *error)
     return false;
 }
 
-static void remove_scratch(struct survey_target *target)
+static void remove_scratch(struct check_target *target)
 {
     DIR *folder = target->scratch ? opendir(target->scratch) : NULL;
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
@@ -274,16 +246,91 @@ static void remove_scratch(struct survey_target *target)
     target->scratch = NULL;
 }
 
-enum status survey_run(struct survey *survey, struct error *error)
+/* Starts each target's report with where it lies, and with the doctor's findings. */
+static bool examine(struct check *check, json_t *reports, struct error *error)
 {
-    struct surveyor surveyor = {.survey = survey, .error = error};
-    choose_load(&surveyor);
-    for (size_t i = 0; i < survey->target_count && !surveyor.stopped; i++)
-        surveyor.stopped = !make_scratch(&survey->targets[i], error);
-    surveyor.status = surveyor.stopped ? error->status : STATUS_OK;
-    survey_all(&surveyor);
-    for (size_t i = 0; i < survey->target_count; i++)
-        remove_scratch(&survey->targets[i]);
-    arena_free(&surveyor.arena);
-    return surveyor.status;
+    for (size_t i = 0; i < check->target_count; i++) {
+        struct check_target *target = &check->targets[i];
+        target->site =
+            site_locate(check->topology, &check->arena, target->path, check->near, error);
+        if (!target->site)
+            return false;
+        target->report = describe_site(check->topology, target->site);
+        json_object_update_new(target->report,
+                               json_pack("{s:o, s:[], s:n, s:n}", "checks",
+                                         doctor_examine(target->site->storage,
+                                                        session_inventory(check->driver->session)),
+                                         "limits", "gpudirect", "summary"));
+        json_array_append_new(reports, target->report);
+    }
+    return true;
+}
+
+static void print_examination(const struct check *check)
+{
+    json_t *topology = describe_topology(check->topology, true), *said = json_object();
+    print_topology_tree(check->out, topology);
+    print_distances(check->out, topology, true);
+    for (size_t i = 0; i < check->target_count; i++) {
+        const json_t *report = check->targets[i].report;
+        print_site(check->out, topology, report);
+        /* What is wrong with the machine is said for the first path alone. */
+        json_t *news = json_array(), *finding;
+        size_t j;
+        json_array_foreach(json_at(report, "checks"), j, finding) {
+            if (!json_equal(json_object_get(said, json_text_at(finding, "name")), finding))
+                json_array_append(news, finding);
+            json_object_set(said, json_text_at(finding, "name"), finding);
+        }
+        if (findings_count_problems(news))
+            fputc('\n', check->out);
+        findings_print(check->out, news, true);
+        json_decref(news);
+    }
+    json_decref(said);
+    json_decref(topology);
+}
+
+/* The warnings and errors that were held back, so as not to break up the table. */
+static void explain_runs(const json_t *result)
+{
+    struct run_text text = {0};
+    const json_t *point;
+    size_t i;
+    json_array_foreach(json_at(result, "points"), i, point)
+        if (json_array_size(json_at(point, "runs")))
+            run_text_print(&text, point, json_array_get(json_at(point, "runs"), 0));
+    run_text_free(&text);
+}
+
+static void measure_in_scratch(struct check *check)
+{
+    struct error error;
+    choose_load(check);
+    for (size_t i = 0; i < check->target_count && !check->driver->stopped; i++)
+        if (!make_scratch(&check->targets[i], &error))
+            driver_stop(check->driver, &error);
+    measure_all(check);
+    for (size_t i = 0; i < check->target_count; i++)
+        remove_scratch(&check->targets[i]);
+}
+
+void check_procedure(struct driver *driver, void *input)
+{
+    struct check *check = input;
+    struct error error;
+    check->driver = driver;
+    check->topology = topology_load(NULL, session_inventory(driver->session), &error);
+    json_object_set_new(driver->result, "check", json_pack("{s:[]}", "paths"));
+    if (check->topology && examine(check, json_at(driver->result, "check/paths"), &error)) {
+        if (check->out)
+            print_examination(check);
+        measure_in_scratch(check);
+        explain_runs(driver->result);
+        if (check->out)
+            check_text_conclude(check->out, json_at(driver->result, "check"));
+    } else {
+        driver_stop(driver, &error);
+    }
+    topology_free(check->topology);
 }

@@ -1,31 +1,36 @@
-/* The measurements of `gpuio check`, made in folders of its own. */
+/* The procedure of `gpuio check`, which works in folders of its own. */
 #pragma once
 
-#include "supervisor/session.h"
+#include "procedure/driver.h"
 #include "topo/site.h"
 
 #include <stdio.h>
 
-#define SURVEY_FOLDER_PREFIX "gpuio-check-"
+#define CHECK_FOLDER_PREFIX "gpuio-check-"
 
-struct survey_target {
+struct check_target {
     const char *path;
-    const struct site *site;
     uint64_t size_bytes; /* of all its files */
-    char *scratch;       /* the folder made for them, or NULL */
-    json_t *report;      /* its element of the result's check.paths */
+    /* Set by the procedure. */
+    const struct site *site;
+    char *scratch;  /* the folder made for its files, or NULL */
+    json_t *report; /* its element of the result's check.paths */
 };
 
-struct survey {
-    struct session *session;
-    const struct topology *topology;
+struct check {
+    struct arena arena;
     FILE *out; /* NULL for no text */
     const char *near;
     uint64_t runtime_ns; /* of each measurement, or AUTO */
-    struct survey_target *targets;
+    struct check_target *targets;
     size_t target_count;
+    /* Set by the procedure. */
+    struct driver *driver;
+    struct topology *topology;
+    size_t gpu_count;
+    uint64_t threads;
+    bool has_cufile, needs_heading;
 };
 
-/* Adds the runs to the session's result, and `limits`, `gpudirect` and `summary` to each target's
- * report. Whatever happens, it removes what it made. Returns the exit code. */
-enum status survey_run(struct survey *survey, struct error *error);
+/* Its input is a struct check. It gives the result its `check`, and always removes what it made. */
+procedure check_procedure;

@@ -1,15 +1,21 @@
-#include "procedure/tune.h"
-
 #include "base/arith.h"
+#include "base/memory_text.h"
+#include "base/terminal.h"
+#include "dialect/jobfile.h"
 #include "metrics/metrics.h"
 #include "metrics/ranking.h"
+#include "mpi/mpi.h"
+#include "procedure/sweep.h"
+#include "procedure/tune_space.h"
+#include "report/sweep_text.h"
 #include "result/result.h"
 #include "summary/gates.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-/* Less than this between two short runs is noise. */
+/* The least ratio between two short runs that counts as a gain, and not as noise. */
 static const double GAIN = 1.03;
 enum { CONFIRMING_RUNS = 3, FINALIST_LIMIT = 3, HALVING_LIMIT = 10, DOUBLING_LIMIT = 30 };
 
@@ -20,14 +26,15 @@ struct step {
     double scale;        /* of the rate, where that is searched */
 };
 
+/* The state of one search. */
 struct tuner {
-    struct session *session;
+    struct driver *driver;
+    struct tries *tries;
     struct plan *plan;
     struct step *steps;
     size_t step_count;
-    const json_t *first_run; /* the first point that ran; the others keep to its sizes */
-    bool stopped;
-    struct error *error;
+    const json_t *first_run;   /* the first point that ran; the others keep to its sizes */
+    const struct step *winner; /* NULL while no second measurement has passed */
 };
 
 struct position {
@@ -36,7 +43,7 @@ struct position {
 
 static const struct direction {
     int threads, depth;
-    unsigned timeout; /* the steps without a gain that end it */
+    unsigned miss_limit; /* a walk ends after this many steps in a row without a gain */
 } directions[] = {
     {0, 1, 2},
     {1, 0, 2},
@@ -62,12 +69,11 @@ static struct point copy_point(const struct tuner *tuner, const struct point *or
 /* NULL once the search has stopped. */
 static const json_t *run_point(struct tuner *tuner, struct point point)
 {
-    if (tuner->stopped)
-        return NULL;
     struct plan plan = {.command = tuner->plan->command, .points = &point, .point_count = 1};
-    const json_t *measured = session_try(tuner->session, &plan, tuner->error);
+    const json_t *measured = driver_step(tuner->driver, &plan, tuner->tries);
     plan_free(&plan);
-    tuner->stopped = !measured;
+    if (tuner->driver->stopped)
+        return NULL;
     if (!tuner->first_run && result_outcome(measured) == OUTCOME_OK)
         tuner->first_run = measured;
     return measured;
@@ -104,7 +110,7 @@ static bool walk(struct tuner *tuner, const struct search_grid *grid,
 {
     bool moved = false;
     struct position at = *best;
-    for (unsigned misses = 0; misses < direction->timeout;) {
+    for (unsigned misses = 0; misses < direction->miss_limit;) {
         at.threads += (size_t)direction->threads;
         at.depth += (size_t)direction->depth; /* below 0 it wraps, and so leaves the grid */
         const json_t *measured = measure(tuner, grid, at);
@@ -156,11 +162,11 @@ static const json_t *confirm(struct tuner *tuner, const struct step *step)
 
 /* The highest of many short runs is partly luck, so it is measured again. If it then fails a gate
  * or falls behind the next, that one gets its turn. */
-static void choose_winner(struct tuner *tuner, struct tune_winner *winner)
+static void choose_winner(struct tuner *tuner)
 {
-    for (unsigned passed = 0; passed < FINALIST_LIMIT && !tuner->stopped;) {
+    for (unsigned passed = 0; passed < FINALIST_LIMIT && !tuner->driver->stopped;) {
         struct step *step = next_finalist(tuner);
-        const double lead = winner->measured ? point_merit(winner->measured) : 0;
+        const double lead = tuner->winner ? point_merit(tuner->winner->again) : 0;
         if (!step || point_merit(step->measured) <= lead * GAIN)
             return;
         const json_t *measured = step->again = confirm(tuner, step);
@@ -168,11 +174,11 @@ static void choose_winner(struct tuner *tuner, struct tune_winner *winner)
             continue;
         passed++;
         if (point_merit(measured) > lead)
-            *winner = (struct tune_winner){measured, copy_point(tuner, step->point)};
+            tuner->winner = step;
     }
 }
 
-/* Keeps so many digits after the first, so that the rate is short to type. */
+/* Rounds to `digits` digits of `base` after the first, so that the rate is short to type. */
 static uint64_t scale_rate(uint64_t rate, double scale, double base, int digits)
 {
     const double scaled = fmax((double)rate * scale, 1);
@@ -180,7 +186,7 @@ static uint64_t scale_rate(uint64_t rate, double scale, double base, int digits)
     return rate ? (uint64_t)(round(scaled / unit) * unit) : 0;
 }
 
-/* The point with every rate scaled. A rate that is not kept up fails. */
+/* Measures the point with every rate scaled, and with a gate that fails if it is saturated. */
 static struct step *try_rate(struct tuner *tuner, const struct point *original, double scale)
 {
     struct arena *arena = &tuner->plan->arena;
@@ -240,31 +246,137 @@ static double lowest_refuted_scale(const struct tuner *tuner)
 
 /* The rates that passed may all fail when measured again, after a stall or once a cache is full.
  * That says nothing of lower ones, so the search goes on below them. */
-static void search_rate(struct tuner *tuner, const struct point *point, struct tune_winner *winner)
+static void search_rate(struct tuner *tuner, const struct point *point)
 {
     for (double fails = INFINITY;;) {
         bracket_rate(tuner, point, fails);
-        choose_winner(tuner, winner);
+        choose_winner(tuner);
         const double refuted = lowest_refuted_scale(tuner);
-        if (winner->measured || refuted >= fails)
+        if (tuner->winner || refuted >= fails)
             return;
         fails = refuted;
     }
 }
 
-bool tune_search(struct session *session, struct plan *plan, const struct search *search,
-                 struct tune_winner *winner, struct error *error)
+static void announce(const struct searches *searches, bool dry_run)
 {
-    struct tuner tuner = {.session = session, .plan = plan, .error = error};
-    *winner = (struct tune_winner){0};
-    if (search->grid_count == 0) { /* the result gets the reason */
-        run_point(&tuner, copy_point(&tuner, search->sample));
+    const struct search *search = searches->items;
+    struct error space = {0};
+    for (size_t i = 0; i < search->grid_count && search->grids[i].engine; i++)
+        error_append(&space, "%s%s", i ? ", " : "engine ", search->grids[i].engine);
+    const char *const ladders[] = {searches->threads, searches->depths,
+                                   search->of_rate ? "the rate" : NULL};
+    for (size_t i = 0; i < COUNT_OF(ladders); i++)
+        if (ladders[i])
+            error_append(&space, "%s%s", space.text[0] ? "; " : "", ladders[i]);
+    if (search->grid_count && mpi_is_root())
+        terminal_say(STYLE_DIM, "note", "tuning %s%s", space.text,
+                     dry_run ? ". The search starts from these points" : "");
+}
+
+static json_t *command_text(const struct point *point)
+{
+    struct memory_text line;
+    FILE *out = memory_text_open(&line);
+    if (!mpi_is_alone())
+        fprintf(out, "mpirun -np %u ", mpi_place()->ranks);
+    jobfile_print_command(point, mpi_is_alone() ? "gpuio" : "gpuio-mpi", out);
+    char *text = memory_text_close(&line);
+    text[line.size_bytes - 1] = '\0';
+    json_t *command = json_text(text);
+    free(text);
+    return command;
+}
+
+/* The search's element of the result's `tune`. Its points start at index `first`. */
+static json_t *describe_search(const struct tuner *tuner, const json_t *points, size_t first)
+{
+    json_t *tried = json_array(), *best = json_null();
+    for (size_t i = first; i < json_array_size(points); i++) {
+        const json_t *point = json_array_get(points, i);
+        json_array_append_new(tried, json_count(i));
+        if (!tuner->winner || point != tuner->winner->again)
+            continue;
+        const struct point asked = copy_point(tuner, tuner->winner->point);
+        best = json_pack("{s:o, s:O, s:o, s:o}", "point", json_count(i), "name",
+                         json_at(point, "name"), "bytes_per_second",
+                         json_measure(point_throughput(point)), "command", command_text(&asked));
+    }
+    return json_pack("{s:o, s:o}", "points", tried, "winner", best);
+}
+
+/* Reports the failed gates of the nearest miss: the fastest point, or the last rate tried. */
+static void explain_no_winner(struct driver *driver, bool of_rate, const json_t *points,
+                              size_t first)
+{
+    const json_t *nearest = NULL, *gate = NULL;
+    for (size_t i = first; i < json_array_size(points); i++) {
+        const json_t *point = json_array_get(points, i);
+        if (json_array_size(json_at(point, "gates")) && !point_qualifies(point) &&
+            (!nearest || of_rate || point_throughput(point) > point_throughput(nearest)))
+            nearest = point;
+    }
+    size_t i = 0;
+    json_array_foreach(json_at(nearest, "gates"), i, gate) {
+        if (json_is_true(json_at(gate, "passed")))
+            continue;
+        error_append(driver->error, "%s%s: %s failed: %s",
+                     driver->error->text[0] ? "\n       " : "--tune found no point that passes; ",
+                     json_text_at(nearest, "name"), json_text_at(gate, "gate"),
+                     json_text_at(gate, "detail"));
+        driver->status = MAX(driver->status, STATUS_GATE);
+    }
+}
+
+static void run_search(struct tuner *tuner, const struct search *search)
+{
+    struct driver *driver = tuner->driver;
+    const json_t *points = json_at(driver->result, "points");
+    const size_t first = json_array_size(points);
+    if (search->grid_count == 0) { /* adds the point as skipped, with its reason */
+        run_point(tuner, copy_point(tuner, search->sample));
     } else if (search->of_rate) {
-        search_rate(&tuner, search->sample, winner);
+        search_rate(tuner, search->sample);
     } else {
         for (size_t i = 0; i < search->grid_count; i++)
-            climb(&tuner, &search->grids[i]);
-        choose_winner(&tuner, winner);
+            climb(tuner, &search->grids[i]);
+        choose_winner(tuner);
     }
-    return !tuner.stopped;
+    json_array_append_new(json_at(driver->result, "tune"), describe_search(tuner, points, first));
+    if (!tuner->winner && !driver->stopped)
+        explain_no_winner(driver, search->of_rate, points, first);
+}
+
+void tune_run_searches(struct driver *driver, struct plan *plan, bool has_gpu)
+{
+    const struct searches searches = search_list(plan, has_gpu);
+    size_t grids = 0;
+    for (size_t i = 0; i < searches.count; i++)
+        grids += searches.items[i].grid_count;
+    if (grids == 0) { /* no point can run, and the session's refusal says why */
+        driver_step(driver, plan, NULL);
+        return;
+    }
+    announce(&searches, plan->command.dry_run);
+    json_object_set_new(driver->result, "tune", json_array());
+    struct tries tries = {0};
+    for (size_t i = 0; i < searches.count && !driver->stopped; i++)
+        run_search(&(struct tuner){.driver = driver, .tries = &tries, .plan = plan},
+                   &searches.items[i]);
+    if (!tries.any_ran) { /* a result without points is not saved */
+        json_array_clear(json_at(driver->result, "points"));
+        driver_stop(driver, &tries.skip_reason);
+    }
+}
+
+void tune_procedure(struct driver *driver, void *input)
+{
+    struct sweep *sweep = input;
+    struct error error;
+    const struct placer *placer = session_placer(driver->session, sweep->plan, &error);
+    if (placer)
+        tune_run_searches(driver, sweep->plan, mpi_min("has gpu", placer_has_gpu(placer)) == 1);
+    else
+        driver_stop(driver, &error);
+    sweep_print(sweep, driver->result, sweep_text_print);
 }

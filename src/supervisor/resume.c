@@ -58,7 +58,8 @@ static char *signature(const json_t *point, const struct options *defaults)
     return text;
 }
 
-/* The point says what `auto` became for its kept runs, until its next run is held to that. */
+/* Copies what each `auto` became in the kept runs, so that the next run can be checked against it.
+ */
 static void keep_choices(json_t *point, const json_t *old)
 {
     size_t i = 0, j = 0;
@@ -108,12 +109,12 @@ static bool check_method(const json_t *old, struct error *error)
     return true;
 }
 
-static bool is_open(const json_t *value)
+static bool is_auto(const json_t *value)
 {
     return json_is_string(value) && strcmp(json_string_value(value), "auto") == 0;
 }
 
-/* Whether the job may yet get the old one's engine, by its trial of cuFile. */
+/* Whether engine autodetection, which comes later, may still give the job the old job's engine. */
 static bool awaits_trial(const json_t *job, const json_t *old_job)
 {
     const struct engine_type *now = engine_find(json_text_at(job, "options/engine")),
@@ -121,7 +122,7 @@ static bool awaits_trial(const json_t *job, const json_t *old_job)
     return engine_has(now, ENGINE_STAGES) && engine_has(then, ENGINE_CUFILE);
 }
 
-/* The options that were left to gpuio must have become what they did for the kept runs. */
+/* Each `auto` option must have the value that it had in the kept runs. */
 static bool check_choices(const json_t *job, const json_t *old_job, struct error *error)
 {
     size_t i = 0;
@@ -130,7 +131,7 @@ static bool check_choices(const json_t *job, const json_t *old_job, struct error
         const char *key = json_string_value(left);
         const json_t *now = json_object_get(json_at(job, "options"), key),
                      *then = json_object_get(json_at(old_job, "options"), key);
-        if (!then || json_equal(now, then) || is_open(now) || is_open(then))
+        if (!then || json_equal(now, then) || is_auto(now) || is_auto(then))
             continue;
         char *now_text = json_dumps(now, JSON_ENCODE_ANY),
              *then_text = json_dumps(then, JSON_ENCODE_ANY);
@@ -223,8 +224,8 @@ static bool refuse(const char *path, struct error *error)
     return false;
 }
 
-static bool workload(const char *path, const char *saved_to, const json_t *result, json_t *points,
-                     struct error *error)
+static bool load_runs(const char *path, const char *saved_to, const json_t *result, json_t *points,
+                      struct error *error)
 {
     if (access(path, F_OK) != 0) {
         terminal_say(STYLE_DIM, "note", "%s does not exist yet, so there is nothing to resume",
@@ -275,7 +276,7 @@ static void tell_ranks(json_t *points)
 bool resume_points(const char *path, const char *saved_to, const json_t *result, json_t *points,
                    struct error *error)
 {
-    if (!mpi_agree("loaded", !mpi_is_root() || workload(path, saved_to, result, points, error),
+    if (!mpi_agree("loaded", !mpi_is_root() || load_runs(path, saved_to, result, points, error),
                    error))
         return false;
     if (!mpi_is_alone())

@@ -15,7 +15,6 @@
 #include "result/result.h"
 #include "result/store.h"
 #include "summary/describe.h"
-#include "summary/gates.h"
 #include "supervisor/child.h"
 #include "supervisor/engine_autodetect.h"
 #include "supervisor/mpi_run.h"
@@ -26,7 +25,6 @@
 #include "telemetry/recorder.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct session {
     struct options command;
@@ -42,15 +40,12 @@ struct session {
     struct plan_locks locks;
     struct trace_ticket trace;
     json_t *trials, *notes_said;
-    enum status status;
-    bool has_tried;           /* a step of a search could run */
-    struct error skip_reason; /* until then: the weightiest reason why one could not */
 };
 
-/* One plan on its way. */
+/* The state of one call of session_run. */
 struct plan_run {
     struct plan *plan;
-    bool is_step; /* of a search */
+    struct tries *tries;
     struct file_plan file_plan;
     json_t *points;     /* the plan's, in the result */
     size_t first_point; /* where they start there */
@@ -125,7 +120,7 @@ const struct gpu_inventory *session_inventory(struct session *session)
     return session->inventory;
 }
 
-static bool look_at_machine(struct session *session, const struct plan *plan, struct error *error)
+struct placer *session_placer(struct session *session, const struct plan *plan, struct error *error)
 {
     mpi_set_timeout(point_options(plan->points)->timeout_ns);
     session->inventory_timeout_ns =
@@ -136,14 +131,14 @@ static bool look_at_machine(struct session *session, const struct plan *plan, st
             if (job_may_need_gpu(&point->jobs[i]) || point_options(point)->require == REQUIRE_P2P)
                 session_inventory(session);
     if (session->placer && session->placer_knows_gpus == (session->inventory != NULL))
-        return true;
+        return session->placer;
     if (session->placer)
         placer_close(session->placer);
     session->placer_knows_gpus = session->inventory != NULL;
     session->placer =
         placer_open(plan->command.xml, session->inventory, plan->command.dry_run, error);
     if (!mpi_agree("machine", session->placer != NULL, error))
-        return false;
+        return NULL;
     if (!mpi_is_alone())
         placer_share(session->placer,
                      mpi_share_on_host("resources", placer_resources(session->placer)),
@@ -151,7 +146,7 @@ static bool look_at_machine(struct session *session, const struct plan *plan, st
     json_t *system = system_facts(session->inventory);
     json_object_set_new(system, "topology", placer_topology(session->placer));
     json_object_set_new(session->result, "system", system);
-    return mpi_check_whole(error);
+    return mpi_check_whole(error) ? session->placer : NULL;
 }
 
 static bool enter_points(struct session *session, struct plan_run *plan_run, struct error *error)
@@ -164,7 +159,7 @@ static bool enter_points(struct session *session, struct plan_run *plan_run, str
     plan_run->first_point = json_array_size(json_at(session->result, "points"));
     json_array_extend(json_at(session->result, "points"), plan_run->points);
     const bool saved = !session->store.path || output_is_stream(session->store.path) ||
-                       (plan_run->is_step && !session->has_tried) ||
+                       (plan_run->tries && !plan_run->tries->any_ran) ||
                        store_save(&session->store, session->result, error);
     return mpi_agree("saved", saved, error);
 }
@@ -181,7 +176,7 @@ static void say_notes(struct session *session, const struct point *point)
     }
 }
 
-/* NULL is a refusal, which ends the command. */
+/* Returns the run, or NULL with a refusal. */
 static json_t *prepare_and_run(struct session *session, struct plan_run *plan_run,
                                struct point *point, const json_t *described, struct error *refusal)
 {
@@ -277,63 +272,34 @@ static bool run_rounds(struct session *session, struct plan_run *plan_run, struc
     return true;
 }
 
-/* Only rank 0 has the figures of each host and GPU. */
-static bool pass_gates(json_t *described, const struct options *options, struct error *error)
-{
-    const bool passed = mpi_is_root() && gates_apply(described, options, error);
-    json_t *verdict = mpi_broadcast(
-        "gates", json_pack("{s:b, s:O}", "passed", passed, "gates", json_at(described, "gates")));
-    json_object_set(described, "gates", json_at(verdict, "gates"));
-    const bool all_passed = json_is_true(json_at(verdict, "passed"));
-    json_decref(verdict);
-    return all_passed;
-}
-
-static void judge(struct session *session, const struct plan_run *plan_run, struct error *error)
-{
-    *error = (struct error){.status = STATUS_GATE};
-    for (size_t i = 0; i < plan_run->plan->point_count; i++) {
-        json_t *described = json_array_get(plan_run->points, i);
-        const struct options *options = point_options(&plan_run->plan->points[i]);
-        const bool gated =
-            options->require != REQUIRE_NOTHING || options->expect.count || options->fail_on.count;
-        /* A gate must not pass because the machine lacks what it is about. */
-        const bool due = json_array_size(json_at(described, "runs")) ||
-                         plan_run->plan->points[i].skip_status >= STATUS_FAILED;
-        if (result_outcome(described) == OUTCOME_FAILED)
-            session->status = STATUS_FAILED;
-        else if (gated && due && !pass_gates(described, options, error) && !plan_run->is_step)
-            session->status = MAX(session->status, STATUS_GATE);
-    }
-}
-
-static bool validation(struct session *session, struct plan_run *plan_run, struct error *error)
+static bool validate(struct session *session, struct plan_run *plan_run, struct error *error)
 {
     struct plan *plan = plan_run->plan;
-    if (ranks_validate_plan(plan, session->placer, session->inventory, &plan_run->file_plan,
-                            error)) {
-        session->has_tried |= plan_run->is_step;
-        return true;
-    }
-    if (!plan_run->is_step || !(session->has_tried || plan->points->skip_reason))
-        return false;
+    struct tries *tries = plan_run->tries;
+    const bool valid =
+        ranks_validate_plan(plan, session->placer, session->inventory, &plan_run->file_plan, error);
+    if (!tries)
+        return valid;
+    tries->any_ran |= valid;
+    if (valid || !(tries->any_ran || plan->points->skip_reason))
+        return valid;
     point_skip(plan->points, &plan->arena, error);
-    if (error->status > session->skip_reason.status)
-        session->skip_reason = *error;
+    if (error->status > tries->skip_reason.status)
+        tries->skip_reason = *error;
     return true;
 }
 
 static bool carry_out(struct session *session, struct plan_run *plan_run, struct error *error)
 {
     struct plan *plan = plan_run->plan;
-    if (!look_at_machine(session, plan, error))
+    if (!session_placer(session, plan, error))
         return false;
-    /* A file that is being written looks damaged, so its writer is the better reason to give. */
-    const bool validated = validation(session, plan_run, error);
+    /* A file that another command is writing also looks damaged, so a lock's error takes priority.
+     */
+    const bool validated = validate(session, plan_run, error);
     if ((!plan->command.dry_run && !plan_locks_check(&session->locks, plan, error)) || !validated ||
         mpi_signal() || !enter_points(session, plan_run, error))
         return false;
-    *error = (struct error){0};
     if (plan->command.dry_run)
         return true;
     created_mark_temporary(&session->created, plan);
@@ -342,49 +308,18 @@ static bool carry_out(struct session *session, struct plan_run *plan_run, struct
     for (size_t i = 0; session->view.point_skipped && i < plan->point_count; i++)
         if (plan->points[i].skip_reason)
             session->view.point_skipped(session->view.context, json_array_get(plan_run->points, i));
-    if (!run_rounds(session, plan_run, error))
-        return false;
-    if (!mpi_signal())
-        judge(session, plan_run, error);
-    return true;
+    return run_rounds(session, plan_run, error);
 }
 
-static bool run_plan(struct session *session, struct plan_run plan_run, struct error *error)
+bool session_run(struct session *session, struct plan *plan, struct tries *tries,
+                 struct error *error)
 {
-    plan_run.points = json_array();
+    struct plan_run plan_run = {.plan = plan, .tries = tries, .points = json_array()};
     file_plan_init(&plan_run.file_plan);
     const bool ok = carry_out(session, &plan_run, error);
     file_plan_free(&plan_run.file_plan);
     json_decref(plan_run.points);
-    if (!mpi_signal())
-        return ok;
-    return fail(error, (enum status)(STATUS_SIGNAL + mpi_signal()), "stopped by signal %d (%s)",
-                mpi_signal(), strsignal(mpi_signal()));
-}
-
-enum status session_run(struct session *session, struct plan *plan, struct error *error)
-{
-    return run_plan(session, (struct plan_run){.plan = plan}, error) ? session->status
-                                                                     : error->status;
-}
-
-const json_t *session_try(struct session *session, struct plan *plan, struct error *error)
-{
-    json_t *points = json_at(session->result, "points");
-    if (run_plan(session, (struct plan_run){.plan = plan, .is_step = true}, error))
-        return json_array_get(points, json_array_size(points) - 1);
-    if (!session->has_tried)
-        json_array_clear(points);
-    return NULL;
-}
-
-enum status session_end_tries(struct session *session, struct error *error)
-{
-    if (session->has_tried)
-        return session->status;
-    json_array_clear(json_at(session->result, "points"));
-    *error = session->skip_reason;
-    return error->status;
+    return ok;
 }
 
 bool session_close(struct session *session, struct error *error)
@@ -394,7 +329,7 @@ bool session_close(struct session *session, struct error *error)
               store_finish(&session->store, command->csv, session->result, error);
     ok = exporters_close(session->exporters, error) && ok;
     struct error breach;
-    if (mpi_check_whole(&breach)) /* or the user has been told */
+    if (mpi_check_whole(&breach)) /* a lost rank has been reported already */
         ok = mpi_agree("closed", ok, error);
     created_settle(&session->created, &session->locks.files, session->view.quiet);
     if (session->placer)

@@ -1,7 +1,7 @@
 /* The supervisor's side of a command: it takes plans, runs them, and keeps the result. */
 #pragma once
 
-#include "plan/plan.h"
+#include "placement/placement.h"
 
 /* How a command shows what happens. The arguments are parts of the result. Each may be NULL. */
 struct session_view {
@@ -19,22 +19,26 @@ struct session;
 struct session *session_open(const struct options *command, const struct session_view *view,
                              struct error *error);
 
-/* Validates the whole plan, lays out its files, runs its points, applies their gates, and adds
- * them to the result; a session may take several plans. Returns the exit code so far. The error is
- * set only for what the view was not told: a refusal, a failed gate, a result not saved. */
-enum status session_run(struct session *session, struct plan *plan, struct error *error);
+/* The steps of a search, each a plan of one point. A point that cannot run is added as skipped, and
+ * so is one that is refused after another has run. No result is saved until one can run. */
+struct tries {
+    bool any_ran;
+    struct error skip_reason; /* the one with the highest status */
+};
 
-/* The same for one step of a search, a plan of one point. A gate that fails does not count against
- * the session. A point that cannot run is added as skipped, as is one that is refused once another
- * has run. Returns the point in the result, or NULL with the error. */
-const json_t *session_try(struct session *session, struct plan *plan, struct error *error);
-/* The exit code after the last step. If no step could run, sets the error and saves no result. */
-enum status session_end_tries(struct session *session, struct error *error);
+/* Validates the whole plan, lays out its files, runs its points, and adds them to the result. False
+ * for a refusal or a result not saved; after a signal, the error may be unset. `tries` may be NULL.
+ */
+bool session_run(struct session *session, struct plan *plan, struct tries *tries,
+                 struct error *error);
 
 /* The document of docs/results.md. It belongs to the session. */
 json_t *session_result(const struct session *session);
 /* The GPUs, as a runner saw them. The first call takes a moment. */
 const struct gpu_inventory *session_inventory(struct session *session);
+/* The placer that this plan will get. It holds until the next plan. Every rank calls this. */
+struct placer *session_placer(struct session *session, const struct plan *plan,
+                              struct error *error);
 
 /* Saves --json and --csv unless nothing was planned, carries out --cleanup, and frees. */
 bool session_close(struct session *session, struct error *error);

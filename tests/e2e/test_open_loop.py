@@ -77,31 +77,3 @@ class Rate(Case):
         self.use_gpu(transfer_us=10000)
         done = self.gpuio("run", SLOW_GDS, "--rate-iops 5,1000 --runtime 400ms")
         self.assertRegex(done.stdout, r"(?m)^best .*rate_iops=5:")
-
-
-class Tuning(Case):
-    def test_it_finds_a_rate_that_the_storage_keeps_up_with(self):
-        self.use_gpu(transfer_us=20000)
-        result = self.result("run --tune", SLOW_GDS, "--rate-iops 200 --ops 8 --expect read.p99<2s")
-        tried = [(point["jobs"][0]["options"]["rate_iops"], all(g["passed"] for g in point["gates"]))
-                 for point in result["points"]]
-        self.assertEqual(tried[:2], [(200, False), (100, False)])
-        winner = result["tune"][0]["winner"]
-        rate, passed = tried[winner["point"]]
-        self.assertTrue(passed)
-        self.assertLess(rate, 70)
-        self.assertIn(f"--rate-iops {rate} ", winner["command"] + " ")
-
-    def test_it_searches_on_when_the_storage_has_slowed_before_the_second_measurement(self):
-        """The search takes 7 runs. Then 200 requests a second become 33, as when a cache fills."""
-        self.use_gpu(transfer_us=5000, slow_after_runs=7)
-        result = self.result("run --tune", SLOW_GDS, "--rate-iops 400 --ops 4")
-        winner = result["points"][result["tune"][0]["winner"]["point"]]
-        self.assertLess(winner["jobs"][0]["options"]["rate_iops"], 60)
-        self.assertEqual(["saturated" in warning_codes(run) for run in winner["runs"]], [False] * 3)
-
-    def test_a_bound_that_no_rate_meets_fails_the_gate(self):
-        self.use_gpu(transfer_us=2000)
-        done = self.gpuio("run --tune", SLOW_GDS, "--rate-iops 1m --ops 2 --expect read.p99<1ms", code=1)
-        self.assertRegex(done.stderr, "no point that passes; read-64k rate_iops=977: ")
-        self.assertIn("rate_iops=977: --expect read.p99<1ms failed", done.stderr)

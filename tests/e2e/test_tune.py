@@ -1,4 +1,4 @@
-"""--tune. Bounds on counts, which no clock moves, steer the searches here."""
+"""--tune with real runs. tests/unit/procedure_test.c tests the search itself."""
 
 import csv
 import shlex
@@ -43,44 +43,6 @@ class Search(Case):
             self.assertEqual(len(list(csv.DictReader(rows))),
                              sum(len(point["runs"]) for point in result["points"]))
 
-    def test_it_climbs_while_there_is_a_gain_and_stops_at_the_bound(self):
-        """Transfers that only sleep gain from each thread; `ops` counts 16 for each."""
-        self.use_gpu(transfer_us=20000)
-        result = self.result(TUNE, "--engine gds --split off --expect read.ops<=64")
-        self.assertEqual([setting(point)[1] for point in steps(result)], [1, 2, 4, 8])
-        self.assertEqual([point["gates"][0]["passed"] for point in steps(result)],
-                         [True, True, True, False])
-        self.assertEqual(setting(result["points"][result["tune"][0]["winner"]["point"]])[1], 4)
-
-    def test_it_stops_where_there_is_no_gain(self):
-        """With one block there is work for one thread."""
-        self.use_gpu(transfer_us=100000)
-        result = self.result(TUNE, "--engine gds --size 64k --threads 1..4096")
-        self.assertLess(len(steps(result)), 13)
-
-    def test_it_climbs_on_to_meet_a_lower_bound(self):
-        result = self.result(TUNE, "--engine psync --threads 1..4 --split off --expect read.ops>16")
-        self.assertFalse(result["points"][0]["gates"][0]["passed"])
-        self.assertIn(setting(result["points"][result["tune"][0]["winner"]["point"]])[1], (2, 4))
-
-    def test_what_is_given_is_fixed_and_a_list_bounds_the_search(self):
-        result = self.result(TUNE, "--engine io_uring --threads 3 --depth 7,2,5")
-        self.assertEqual([setting(point) for point in steps(result)],
-                         [("io_uring", 3, depth) for depth in (2, 5, 7)])
-
-    def test_no_point_that_passes_is_a_failed_gate(self):
-        done = self.gpuio(TUNE, "--expect read.p99<1ns --json result.json", code=1)
-        self.assertRegex(done.stderr, "no point that passes.*read.p99<1ns failed")
-        self.assertEqual([setting(point) for point in self.saved()["points"]],
-                         [("io_uring", 1, 1), ("psync", 1, 1)])
-        self.assertIsNone(self.saved()["tune"][0]["winner"])
-
-    def test_each_value_of_another_sweep_has_its_own_search(self):
-        result = self.result(TUNE, "--engine psync --threads 1,2 --bs 64k,128k")
-        self.assertEqual([{result["points"][i]["swept"]["bs"] for i in search["points"]}
-                          for search in result["tune"]], [{"64k"}, {"128k"}])
-        self.assertIn("--bs 128k", result["tune"][1]["winner"]["command"])
-
     def test_a_section_keeps_what_it_fixes(self):
         (self.dir / "job.ini").write_text("size=1m\nloops=1\nengine=psync\nthreads=1,2\n"
                                           "[fixed]\nfile=a\nthreads=3\n[open]\nfile=b\n")
@@ -102,11 +64,6 @@ class Search(Case):
         result = self.result(TUNE, "--engine gds-batch --threads 1 --depth 1,512")
         self.assertIn("a cuFile batch holds", result["points"][1]["reason"])
         self.assertIn("--depth 1 ", result["tune"][0]["winner"]["command"])
-
-    def test_a_failed_run_is_not_hidden(self):
-        self.use_gpu(fail_at=1)
-        result = self.result(TUNE, "--engine gds", code=3)
-        self.assertEqual([point["status"] for point in result["points"]], ["failed"])
 
     def test_an_interrupt_keeps_the_points_and_names_no_winner(self):
         process = self.start(TUNE, "--loops 1000000 --runtime 200ms --json result.json")

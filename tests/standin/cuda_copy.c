@@ -4,7 +4,6 @@
 #include "base/clock.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Smaller copies carry results and flags, not the benchmark's data, and meet no fault. */
@@ -15,18 +14,6 @@ static struct {
     uint64_t transfer_us, slow_after_ms, first_transfer_ns;
 } faults;
 
-/* Each run is a process of its own, so a file keeps the count. */
-static uint64_t count_this_run(void)
-{
-    FILE *runs = fopen("standin-runs", "ae");
-    if (!runs)
-        crash();
-    fputc('.', runs);
-    const long count = ftell(runs);
-    fclose(runs);
-    return (uint64_t)count;
-}
-
 static void read_faults(void)
 {
     faults.only_bytes = setting("ONLY_BYTES", 0);
@@ -35,10 +22,8 @@ static void read_faults(void)
     faults.fail_at = setting("FAIL_AT", 0);
     faults.drop_at = setting("DROP_AT", 0);
     faults.corrupt_at = setting("CORRUPT_AT", 0);
-    const uint64_t fast_runs = setting("SLOW_AFTER_RUNS", 0);
-    faults.slow_after_ms =
-        fast_runs && count_this_run() > fast_runs ? 0 : setting("SLOW_AFTER_MS", UINT64_MAX);
-    faults.transfer_us = setting("TRANSFER_US", faults.slow_after_ms == UINT64_MAX ? 0 : 1000);
+    faults.slow_after_ms = setting("SLOW_AFTER_MS", UINT64_MAX);
+faults.transfer_us = setting("TRANSFER_US", faults.slow_after_ms == UINT64_MAX ? 0 : 1000);
     faults.first_transfer_ns = clock_ns();
 }
 

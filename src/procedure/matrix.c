@@ -1,6 +1,6 @@
-#include "placement/matrix.h"
-
-#include "placement/placement.h"
+#include "metrics/pairs.h"
+#include "procedure/sweep.h"
+#include "report/matrix_text.h"
 
 #include <string.h>
 
@@ -71,21 +71,37 @@ static bool add_pairs(struct plan *plan, struct placer *placer, const struct poi
     return true;
 }
 
-bool matrix_expand(struct plan *plan, const struct gpu_inventory *inventory, struct error *error)
+/* Replaces each point with one for each of its jobs and each GPU that the job may use. Their names
+ * end in " gpu=N", and are the same up to there for the pairs of one job. */
+static bool expand(struct session *session, struct plan *plan, struct error *error)
 {
     if (plan->command.tune)
         return fail(error, STATUS_USAGE,
                     "--matrix holds pairs to one load, and --tune changes it; tune first");
-    struct placer *placer = placer_open(plan->command.xml, inventory, plan->command.dry_run, error);
-    if (!placer)
-        return false;
+    if (!plan->command.xml)
+        session_inventory(session);
+    struct placer *placer = session_placer(session, plan, error);
     const struct point *points = plan->points;
     const size_t count = plan->point_count;
     plan->points = NULL;
     plan->point_count = 0;
-    bool ok = true;
+    bool ok = placer != NULL;
     for (size_t i = 0; ok && i < count; i++)
         ok = add_pairs(plan, placer, &points[i], error);
-    placer_close(placer);
     return ok;
+}
+
+void matrix_procedure(struct driver *driver, void *input)
+{
+    struct sweep *sweep = input;
+    struct error error;
+    if (!expand(driver->session, sweep->plan, &error))
+        driver_stop(driver, &error);
+    sweep_fit_names(sweep);
+    /* A matrix measures far pairs on purpose, so that warning is not explained. */
+    sweep->text.warned = json_pack("{s:b}", warning_codes[WARNING_FAR_PLACEMENT], true);
+    driver_step(driver, sweep->plan, NULL);
+    json_object_set_new(driver->result, "matrix",
+                        pairs_summarise(json_at(driver->result, "points")));
+    sweep_print(sweep, driver->result, matrix_text_print);
 }

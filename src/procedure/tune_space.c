@@ -1,4 +1,4 @@
-#include "plan/search.h"
+#include "procedure/tune_space.h"
 
 #include "base/arith.h"
 #include "base/text.h"
@@ -112,7 +112,7 @@ bool search_widen(struct plan *plan, struct recipe *recipe, struct error *error)
                 "give one of them a range, as in --threads 1..32");
 }
 
-/* `auto` comes last, and a key that is not swept has one rung. */
+/* AUTO, the highest rung, for `auto` and for a key that is not swept. */
 static uint64_t rung_value(const struct point *point, const char *key)
 {
     const char *text = swept_text(point, key);
@@ -126,7 +126,7 @@ struct rungs {
     size_t count;
 };
 
-/* How many values lie below it. */
+/* The value's index on the ladder in ascending order. */
 static size_t rung_of(const struct rungs *rungs, uint64_t value)
 {
     size_t below = 0;
@@ -164,7 +164,7 @@ static const char *spell_rungs(const struct rungs *rungs, const char *key, struc
                         option_spell_number(row, highest).text);
 }
 
-/* As `--engine auto` would choose. */
+/* Whether `--engine auto` would choose an engine that ends on a GPU. */
 static bool wants_gpu(const struct point *point, bool has_gpu)
 {
     const struct options *options = point_options(point);
