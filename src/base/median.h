@@ -8,3 +8,10 @@ int compare_doubles(const void *left, const void *right);
 double sorted_median(const double *values, size_t count);
 /* The median of the values that are not NaN, or NaN. Reorders them. */
 double median(double *values, size_t count);
+
+struct range {
+    double median, least, most;
+    size_t count;
+};
+/* Of the values that are not NaN; all NaN if there is none. Reorders them. */
+struct range range_of(double *values, size_t count);

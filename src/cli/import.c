@@ -14,22 +14,15 @@ static const char *const outputs[] = {"json", "csv", NULL};
 
 static void add_row(struct table *table, const json_t *point, const char *direction, bool is_first)
 {
-    static const struct {
-        const char *path;
-        enum figure_unit unit;
-    } columns[] = {{"bytes_per_second", UNIT_RATE},
-                   {"iops", UNIT_COUNT},
-                   {"latency_ns/mean", UNIT_NS},
-                   {"latency_ns/p99", UNIT_NS}};
+    static const enum metric columns[] = {METRIC_BW, METRIC_IOPS, METRIC_MEAN, METRIC_P99};
     const json_t *runs = json_at(point, "runs"), *run = json_array_get(runs, 0);
     table_cell(table, "%s", is_first ? json_text_at(point, "name") : "");
     table_cell(table, "%zu", json_array_size(runs));
     table_cell(table, "%s", json_at(json_at(run, direction), "readback") ? "read-back" : direction);
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        const char *path = arena_printf(&table->arena, "%s/%s", direction, columns[i].path);
-        const bool moves_no_data = columns[i].unit == UNIT_RATE && strcmp(direction, "fsync") == 0;
-        const double value = moves_no_data ? NAN : figure_median(point, NULL, 0, path);
-        table_cell(table, "%s", figure_format(columns[i].unit, value).text);
+        const bool moves_no_data = columns[i] == METRIC_BW && strcmp(direction, "fsync") == 0;
+        const double value = moves_no_data ? NAN : point_median(point, direction, columns[i]);
+        table_cell(table, "%s", metric_format(columns[i], value).text);
     }
     table_cell(table, "%s", json_text_at(run, "path/route"));
     table_cell(table, "%s", json_text_at(point, "status"));

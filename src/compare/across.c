@@ -35,7 +35,7 @@ static struct pool *split_by_result(struct pool pool, size_t *count)
 
 /* The result of `skipped_file` is passed over. */
 static void add_levels(struct arena *arena, struct levels *levels, struct pool pool,
-                       const struct metric *metric, const char *skipped_file)
+                       const struct judged *metric, const char *skipped_file)
 {
     struct arena scratch = {0};
     size_t count = 0;
@@ -65,7 +65,7 @@ static bool share_results(const struct pair *pair)
 }
 
 enum spread_basis across_collect(struct arena *arena, const struct pair *pair,
-                                 const struct metric *metric, struct levels *levels)
+                                 const struct judged *metric, struct levels *levels)
 {
     /* A NEW that lies in BASE's folder is not judged against itself. */
     const bool may_lie_in_base = pair->new.count == 1 && pair->base.count > 2;

@@ -15,7 +15,7 @@ enum spread_basis {
 
 /* Fills `levels`. They are fit for levels_segment if the basis is assumed or measured. */
 enum spread_basis across_collect(struct arena *arena, const struct pair *pair,
-                                 const struct metric *metric, struct levels *levels);
+                                 const struct judged *metric, struct levels *levels);
 
 /* Appends {"code", "message"} for where a change began, and for results that were left out. */
 void across_add_notes(json_t *notes, const char *metric, const struct levels *levels, bool changed);

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "compare/judge.h"
-#include "compare/stats.h"
+#include "compare/metric.h"
 
 #include <math.h>
 #include <string.h>
@@ -38,10 +38,14 @@ struct metric_cells metric_cells(const json_t *point, const json_t *metric)
     if (!metric)
         return cells;
     const char *name = json_text_at(metric, "name");
-    struct short_text (*format)(double) = strstr(name, ".bw") ? format_rate : format_ns;
+    const struct judged *judged = judged_metrics;
+    while (judged < judged_metrics + JUDGED_COUNT - 1 && strcmp(judged->name, name) != 0)
+        judged++;
     SET_CELL(cells, CELL_METRIC, "%s", name);
-    SET_CELL(cells, CELL_BASE, "%s", format(json_number_at(metric, "base")).text);
-    SET_CELL(cells, CELL_NEW, "%s", format(json_number_at(metric, "new")).text);
+    SET_CELL(cells, CELL_BASE, "%s",
+             metric_format(judged->figure.metric, json_number_at(metric, "base")).text);
+    SET_CELL(cells, CELL_NEW, "%s",
+             metric_format(judged->figure.metric, json_number_at(metric, "new")).text);
     SET_CELL(cells, CELL_CHANGE, "%s", format_change(json_number_at(metric, "change")).text);
     if (!isnan(json_number_at(metric, "low")))
         SET_CELL(cells, CELL_INTERVAL, "%s to %s",

@@ -25,7 +25,7 @@ static const struct {
 };
 
 struct test {
-    const struct metric *metric;
+    const struct judged *metric;
     size_t pair;
     enum spread_basis basis;
     struct levels levels;
@@ -132,7 +132,7 @@ static void check_path(struct finding *finding, const struct pair *pair)
 }
 
 static void check_steadiness(const struct judge *judge, struct finding *finding, const char *side,
-                             const struct metric *metric, struct pool pool)
+                             const struct judged *metric, struct pool pool)
 {
     json_t *unsteady = steadiness_check_side(side, pool, metric, judge->threshold);
     if (unsteady)
@@ -143,12 +143,13 @@ static void plan_tests(struct judge *judge, struct finding *finding, const struc
                        size_t pair_index)
 {
     const size_t tests_before = judge->test_count;
-    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+    for (const struct judged *metric = judged_metrics; metric < judged_metrics + JUDGED_COUNT;
+         metric++) {
         if (!metric_applies(metric, pair))
             continue;
         const struct sample base = metric_sample(&judge->arena, pair->base, metric);
         const struct sample new = metric_sample(&judge->arena, pair->new, metric);
-        if (base.count && !new.count && !metric->is_latency)
+        if (base.count && !new.count && !lower_is_better(metric))
             mark_missing(finding, json_sprintf("NEW has no %s", metric->name));
         else if (base.count && !new.count && !finding->fails[FAIL_MISSING])
             note(finding, "not-judged", json_sprintf("NEW has no %s to judge", metric->name));
@@ -157,7 +158,7 @@ static void plan_tests(struct judge *judge, struct finding *finding, const struc
         struct test *test = ARENA_PUSH(&judge->arena, judge->tests, judge->test_count);
         *test = (struct test){.metric = metric, .pair = pair_index, .base = base, .new = new};
         test->basis = across_collect(&judge->arena, pair, metric, &test->levels);
-        if (!metric->is_latency) {
+        if (!lower_is_better(metric)) {
             check_steadiness(judge, finding, "BASE", metric, pair->base);
             check_steadiness(judge, finding, "NEW", metric, pair->new);
         }
@@ -183,7 +184,7 @@ static bool ranks_suffice(const struct judge *judge, const struct test *test)
 /* Sets each test's shift, and returns what is known of the spread between results. */
 static json_t *run_tests(struct judge *judge)
 {
-    struct peers peers[METRIC_COUNT] = {0};
+    struct peers peers[JUDGED_COUNT] = {0};
     size_t figures[SPREAD_BASIS_COUNT] = {0}, spread_count = 0;
     double *spreads = arena_alloc(&judge->arena, judge->test_count, sizeof *spreads);
     for (size_t i = 0; i < judge->test_count; i++) {
@@ -193,14 +194,14 @@ static json_t *run_tests(struct judge *judge)
             continue;
         choose_levels(judge, test);
         const double variance = levels_spread(&test->levels).variance;
-        struct peers *own = &peers[test->metric - metrics];
+        struct peers *own = &peers[test->metric - judged_metrics];
         own->variance += (variance - own->variance) / (double)++own->count;
         spreads[spread_count++] = sqrt(variance);
     }
     for (size_t i = 0; i < judge->test_count; i++) {
         struct test *test = &judge->tests[i];
         test->shift = is_across_results(test) && !ranks_suffice(judge, test)
-                          ? levels_shift(&test->levels, peers[test->metric - metrics])
+                          ? levels_shift(&test->levels, peers[test->metric - judged_metrics])
                           : stats_shift(test->base, test->new);
     }
     return across_summary(figures, spreads);
@@ -254,8 +255,8 @@ static void conclude_test(struct judge *judge, struct finding *finding, size_t i
     enum verdict verdict = VERDICT_INCONCLUSIVE;
     size_t needed = 0;
     if (significant && fabs(shift->change) > judge->threshold)
-        verdict =
-            (shift->change > 0) == test->metric->is_latency ? VERDICT_REGRESSED : VERDICT_IMPROVED;
+        verdict = (shift->change > 0) == lower_is_better(test->metric) ? VERDICT_REGRESSED
+                                                                       : VERDICT_IMPROVED;
     else if (!too_few && shift->low >= -judge->threshold && shift->high <= judge->threshold)
         verdict = VERDICT_EQUIVALENT;
     else

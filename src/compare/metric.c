@@ -1,48 +1,42 @@
 #include "compare/metric.h"
 
 #include "base/text.h"
-#include "metrics/metrics.h"
 
+#include <float.h>
 #include <math.h>
-#include <string.h>
 
-const struct metric metrics[] = {
-    {"read.bw", "read", "bytes_per_second", false},
-    {"read.p99", "read", "latency_ns/p99", true},
-    {"write.bw", "write", "bytes_per_second", false},
-    {"write.p99", "write", "latency_ns/p99", true},
-    {"mixed.bw", "mixed", "bytes_per_second", false},
-    {"mixed.p99", "mixed", "latency_ns/p99", true},
-    {"transaction.p99", "transaction", "latency_ns/p99", true},
-    {"fsync.p99", "fsync", "latency_ns/p99", true},
-    {"elapsed", NULL, NULL, true},
+const struct judged judged_metrics[] = {
+    {"read.bw", {"read", METRIC_BW}},
+    {"read.p99", {"read", METRIC_P99}},
+    {"write.bw", {"write", METRIC_BW}},
+    {"write.p99", {"write", METRIC_P99}},
+    {"mixed.bw", {"mixed", METRIC_TOTAL_BW}},
+    {"mixed.p99", {"mixed", METRIC_P99}},
+    {"transaction.p99", {"transaction", METRIC_P99}},
+    {"fsync.p99", {"fsync", METRIC_P99}},
+    {"elapsed", {NULL, METRIC_ELAPSED}},
 };
 
-/* NaN if the run did not measure it. A read-back is a check, and not the load. */
-static double metric_value(const json_t *point, const json_t *run, const struct metric *metric)
-{
-    if (!metric->path)
-        return figure_elapsed_ns(point, run);
-    const json_t *figures = json_at(run, metric->direction);
-    const double value = json_number_at(figures, metric->path);
-    if (json_is_true(json_at(figures, "readback")) || value < 0 ||
-        (metric->is_latency && value == 0))
-        return NAN;
-    if (!figures && strcmp(metric->name, "mixed.bw") == 0)
-        return run_throughput(run);
-    return value;
-}
-
-struct sample metric_sample(struct arena *arena, struct pool pool, const struct metric *metric)
+struct sample pool_sample(struct arena *arena, struct pool pool, struct figure figure, double least)
 {
     double *values = NULL;
     size_t count = 0;
     for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const double value = metric_value(pool.members[walk.member].point, walk.run, metric);
-        if (isfinite(value) && result_outcome(walk.run) == OUTCOME_OK)
+        const double value = figure_value(pool.members[walk.member].point, walk.run, figure);
+        const bool read_back =
+            figure.operation &&
+            json_is_true(json_at(json_at(walk.run, figure.operation), "readback"));
+        if (isfinite(value) && value >= least && !read_back &&
+            result_outcome(walk.run) == OUTCOME_OK)
             *ARENA_PUSH(arena, values, count) = value;
     }
     return (struct sample){values, count};
+}
+
+/* A time of 0 was not measured, but a throughput of 0 was. */
+struct sample metric_sample(struct arena *arena, struct pool pool, const struct judged *metric)
+{
+    return pool_sample(arena, pool, metric->figure, lower_is_better(metric) ? DBL_MIN : 0);
 }
 
 static bool is_mixed(struct pool pool)
@@ -52,7 +46,7 @@ static bool is_mixed(struct pool pool)
 }
 
 /* Where one side does not split reads from writes, only their sum can be compared. */
-bool metric_applies(const struct metric *metric, const struct pair *pair)
+bool metric_applies(const struct judged *metric, const struct pair *pair)
 {
     return starts_with(metric->name, "mixed.") == (is_mixed(pair->base) || is_mixed(pair->new));
 }

@@ -1,9 +1,5 @@
 #include "compare/steadiness.h"
 
-#include "metrics/metrics.h"
-
-#include <math.h>
-
 static json_t *describe_clusters(const char *subject, size_t runs, const struct clusters *clusters)
 {
     char advice[160] = "something changed between runs";
@@ -32,9 +28,8 @@ static json_t *check(const char *subject, struct sample sample, double threshold
                                   subject, drift * 100));
 }
 
-/* Results differ by their days, so the runs of each are checked apart, unless each has one or two.
- */
-json_t *steadiness_check_side(const char *side, struct pool pool, const struct metric *metric,
+/* Results differ from day to day, so each is checked alone, unless none has over two runs. */
+json_t *steadiness_check_side(const char *side, struct pool pool, const struct judged *metric,
                               double threshold)
 {
     struct arena arena = {0};
@@ -58,14 +53,9 @@ json_t *steadiness_check_side(const char *side, struct pool pool, const struct m
 json_t *steadiness_check_pool(struct pool pool)
 {
     struct arena arena = {0};
-    double *rates = NULL;
-    size_t count = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const double rate = run_throughput(walk.run);
-        if (isfinite(rate) && rate >= 0 && result_outcome(walk.run) == OUTCOME_OK)
-            *ARENA_PUSH(&arena, rates, count) = rate;
-    }
-    json_t *note = check("throughput", (struct sample){rates, count}, DEFAULT_THRESHOLD);
+    const struct sample rates =
+        pool_sample(&arena, pool, (struct figure){NULL, METRIC_TOTAL_BW}, 0);
+    json_t *note = check("throughput", rates, DEFAULT_THRESHOLD);
     arena_free(&arena);
     return note;
 }

@@ -6,7 +6,7 @@
 #define DEFAULT_THRESHOLD 0.05
 
 /* For a throughput on the side of that name: {"code", "message"}, or NULL if it is steady. */
-json_t *steadiness_check_side(const char *side, struct pool pool, const struct metric *metric,
+json_t *steadiness_check_side(const char *side, struct pool pool, const struct judged *metric,
                               double threshold);
 /* The same for the pool's total throughput, at the default threshold. */
 json_t *steadiness_check_pool(struct pool pool);

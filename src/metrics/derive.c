@@ -9,17 +9,18 @@
  * the whole window, and direct ones the time of their own jobs. */
 static void derive_durable(json_t *run)
 {
-    const double sync_seconds = json_number_at(run, "sync_seconds");
+    const double sync_seconds = metric_value(run, METRIC_SYNC_SECONDS);
     json_object_set_new(run, "durable_seconds",
-                        json_measure(json_number_at(run, "seconds") + sync_seconds));
+                        json_measure(metric_value(run, METRIC_SECONDS) + sync_seconds));
     json_t *write = json_at(run, "write");
     if (!json_is_object(write))
         return;
-    const double seconds =
-        json_number_at(json_number_at(write, "buffered_bytes") > 0 ? run : write, "seconds");
+    const double seconds = metric_value(write, METRIC_BUFFERED_BYTES) > 0
+                               ? metric_value(run, METRIC_SECONDS)
+                               : metric_value(write, METRIC_OPERATION_SECONDS);
     json_object_set_new(
         write, "durable_bytes_per_second",
-        json_measure(json_number_at(write, "durable_bytes") / (seconds + sync_seconds)));
+        json_measure(metric_value(write, METRIC_DURABLE_BYTES) / (seconds + sync_seconds)));
 }
 
 static void derive_efficiency(json_t *run, const json_t *gpus)
@@ -28,10 +29,10 @@ static void derive_efficiency(json_t *run, const json_t *gpus)
     size_t i = 0;
     const json_t *gpu = NULL;
     json_array_foreach(gpus, i, gpu)
-        joules += json_number_at(gpu, "joules");
+        joules += metric_value(gpu, METRIC_JOULES);
     const double gib = run_bytes(run) / (double)GIB;
     const double cpu_seconds =
-        json_number_at(run, "cpu/user_seconds") + json_number_at(run, "cpu/system_seconds");
+        metric_value(run, METRIC_USER_SECONDS) + metric_value(run, METRIC_SYSTEM_SECONDS);
     json_object_set_new(
         run, "efficiency",
         json_pack("{s:o, s:o, s:o}", "gib_per_cpu_second", json_measure(gib / cpu_seconds),

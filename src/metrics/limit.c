@@ -13,14 +13,9 @@
 
 const char *const way_names[WAY_COUNT] = {"host", "gds", "bounce", "all GPUs"};
 
-static double throughput(const json_t *run)
-{
-    return run ? run_throughput(run) : NAN;
-}
-
 enum way limit_best_way(const json_t *const runs[static WAY_COUNT])
 {
-    if (runs[WAY_GDS] && !(throughput(runs[WAY_BOUNCE]) > throughput(runs[WAY_GDS])))
+    if (runs[WAY_GDS] && !(run_throughput(runs[WAY_BOUNCE]) > run_throughput(runs[WAY_GDS])))
         return WAY_GDS;
     return runs[WAY_BOUNCE] ? WAY_BOUNCE : WAY_HOST;
 }
@@ -35,7 +30,7 @@ static struct verdict judge(const json_t *const runs[static WAY_COUNT], enum way
                             bool in_memory)
 {
     const json_t *run = runs[way];
-    const double rate = throughput(run), share = json_number_at(run, "link/share");
+    const double rate = run_throughput(run), share = metric_value(run, METRIC_LINK_SHARE);
     const char *link = json_text_at(run, "link/name");
     if (!in_memory && strcmp(json_text_at(run, "path/source"), "page-cache") == 0)
         return (struct verdict){"cache",
@@ -47,14 +42,15 @@ static struct verdict judge(const json_t *const runs[static WAY_COUNT], enum way
         return (struct verdict){"link", json_sprintf("%s, %.0f%% full", link, share * 100)};
     if (result_has_warning(run, WARNING_CPU_BOUND))
         return (struct verdict){"cpu", json_sprintf("the CPU: the workers kept %.1f cores busy",
-                                                    json_number_at(run, "cpu/cores"))};
+                                                    metric_value(run, METRIC_CORES))};
     const enum way faster =
-        throughput(runs[WAY_ALL_GPUS]) > CLEARLY_FASTER * rate ? WAY_ALL_GPUS : WAY_HOST;
-    if (throughput(runs[faster]) > CLEARLY_FASTER * rate)
-        return (struct verdict){"gpu", json_sprintf("the way to this GPU: %s %s",
-                                                    faster == WAY_HOST ? "host memory reaches"
-                                                                       : "all GPUs together reach",
-                                                    format_rate(throughput(runs[faster])).text)};
+        run_throughput(runs[WAY_ALL_GPUS]) > CLEARLY_FASTER * rate ? WAY_ALL_GPUS : WAY_HOST;
+    if (run_throughput(runs[faster]) > CLEARLY_FASTER * rate)
+        return (struct verdict){
+            "gpu",
+            json_sprintf("the way to this GPU: %s %s",
+                         faster == WAY_HOST ? "host memory reaches" : "all GPUs together reach",
+                         format_rate(run_throughput(runs[faster])).text)};
     if (in_memory)
         return (struct verdict){"memory", json_string("the host's memory, where the files lie")};
     if (result_has_warning(run, WARNING_SMALL_WORKING_SET))
@@ -72,11 +68,9 @@ json_t *limit_find(const json_t *const runs[static WAY_COUNT], bool in_memory)
     if (!runs[way])
         return NULL;
     const struct verdict verdict = judge(runs, way, in_memory);
-    const double iops =
-        fmax(json_number_at(runs[way], "read/iops"), json_number_at(runs[way], "write/iops"));
     return json_pack("{s:s, s:o, s:o, s:o, s:s, s:o}", "way", way_names[way], "bytes_per_second",
-                     json_measure(throughput(runs[way])), "iops", json_measure(iops),
-                     "gds_to_bounce",
-                     json_measure(throughput(runs[WAY_GDS]) / throughput(runs[WAY_BOUNCE])),
+                     json_measure(run_throughput(runs[way])), "iops",
+                     json_measure(run_largest(runs[way], METRIC_IOPS)), "gds_to_bounce",
+                     json_measure(run_throughput(runs[WAY_GDS]) / run_throughput(runs[WAY_BOUNCE])),
                      "limit", verdict.limit, "detail", verdict.detail);
 }

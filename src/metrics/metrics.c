@@ -1,98 +1,23 @@
 #include "metrics/metrics.h"
 
-#include "base/median.h"
-#include "base/text.h"
 #include "result/result.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct figure_name {
-    const char *name, *path;
-    enum figure_unit unit;
-};
+#define METRIC_ROW(id, name, path, scope, unit, better, merge)                                     \
+    {name, path, IN_##scope, UNIT_##unit, BETTER_##better, MERGE_##merge},
+const struct metric_row metric_rows[METRIC_COUNT] = {METRIC_ROWS(METRIC_ROW)};
 
-static const struct figure_name direction_figures[] = {
-    {"bw", "bytes_per_second", UNIT_RATE},
-    {"iops", "iops", UNIT_COUNT},
-    {"bytes", "bytes", UNIT_BYTES},
-    {"ops", "ops", UNIT_COUNT},
-    {"min", "latency_ns/min", UNIT_NS},
-    {"mean", "latency_ns/mean", UNIT_NS},
-    {"p50", "latency_ns/p50", UNIT_NS},
-    {"p90", "latency_ns/p90", UNIT_NS},
-    {"p99", "latency_ns/p99", UNIT_NS},
-    {"p99.9", "latency_ns/p99.9", UNIT_NS},
-    {"max", "latency_ns/max", UNIT_NS},
-    {"durable", "durable_bytes_per_second", UNIT_RATE},
-    {"durable_bytes", "durable_bytes", UNIT_BYTES},
-    {"service.mean", "service_ns/mean", UNIT_NS},
-    {"service.p50", "service_ns/p50", UNIT_NS},
-    {"service.p99", "service_ns/p99", UNIT_NS},
-    {"seconds", "seconds", UNIT_SECONDS},
-    {NULL, NULL, UNIT_PLAIN},
-};
-static const struct figure_name run_figures[] = {
-    {"seconds", "seconds", UNIT_SECONDS},
-    {"sync", "sync_seconds", UNIT_SECONDS},
-    {"setup", "setup_seconds", UNIT_SECONDS},
-    {"finish", "finish_seconds", UNIT_SECONDS},
-    {"durable", "durable_seconds", UNIT_SECONDS},
-    {"busy", "gpu_busy", UNIT_PLAIN},
-    {"depth", "depth/reached", UNIT_PLAIN},
-    {"cpu", "cpu/cores", UNIT_PLAIN},
-    {"gib_per_cpu_second", "efficiency/gib_per_cpu_second", UNIT_PLAIN},
-    {"gib_per_joule", "efficiency/gib_per_joule", UNIT_PLAIN},
-    {"link", "link/share", UNIT_PLAIN},
-    {"verified", "verified_bytes", UNIT_BYTES},
-    {"compat", "path/shares/compat", UNIT_PLAIN},
-    {"unaligned", "path/shares/unaligned", UNIT_PLAIN},
-    {"rerouted", "path/shares/rerouted", UNIT_PLAIN},
-    {NULL, NULL, UNIT_PLAIN},
-};
-
-static bool is_path(const char *name, const char *path)
+double metric_value(const json_t *holder, enum metric metric)
 {
-    for (; *name && *name == (*path == '/' ? '.' : *path); name++)
-        path++;
-    return !*name && !*path;
+    return json_number_at(holder, metric_rows[metric].path);
 }
 
-/* read.bw, write.p99, cpu.cores, or a path in the result such as read.latency_ns.p99. */
-static bool figure_find(const char *name, struct figure *figure, struct error *error)
+struct short_text metric_format(enum metric metric, double value)
 {
-    static const char *const timed[] = {"read.", "write.", "transaction.",
-                                        "open.", "close.", "fsync."};
-    size_t prefix = 0;
-    for (size_t i = 0; i < COUNT_OF(timed); i++)
-        prefix = starts_with(name, timed[i]) ? strlen(timed[i]) : prefix;
-    for (const struct figure_name *row = prefix ? direction_figures : run_figures; row->name;
-         row++) {
-        if (strcmp(name + prefix, row->name) == 0 || is_path(name + prefix, row->path)) {
-            snprintf(figure->path, sizeof figure->path, "%.*s%s", (int)prefix, name, row->path);
-            if (prefix)
-                figure->path[prefix - 1] = '/';
-            figure->unit = row->unit;
-            return true;
-        }
-    }
-    error_set(
-        error, STATUS_USAGE,
-        "'%s' is not a figure; use read., write., transaction., open., close. or fsync. and one of",
-        name);
-    for (const struct figure_name *row = direction_figures; row->name; row++)
-        error_append(error, " %s", row->name);
-    error_append(error, ", or one of");
-    for (const struct figure_name *row = run_figures; row->name; row++)
-        error_append(error, " %s", row->name);
-    return false;
-}
-
-struct short_text figure_format(enum figure_unit unit, double value)
-{
-    switch (unit) {
+    switch (metric_rows[metric].unit) {
     case UNIT_RATE:
         return format_rate(value);
     case UNIT_BYTES:
@@ -106,57 +31,27 @@ struct short_text figure_format(enum figure_unit unit, double value)
     }
 }
 
-const char *figure_elapsed_key(const json_t *point, const json_t *run)
+const json_t *load_figures(const json_t *run, const char *operation)
 {
-    const json_t *options = json_at(first_job(point), "options");
-    if (!json_is_number(json_at(run, "finish_seconds")))
-        return NULL;
-    if (*json_text_at(options, "model"))
-        return "finish_seconds";
-    if (!json_is_true(json_at(options, "elapsed")) && !*json_text_at(options, "replay"))
-        return NULL;
-    if (json_is_number(json_at(run, "durable_seconds")))
-        return "durable_seconds";
-    /* mapped reads the storage as it pins the files, in the set-up unless they are opened later. */
-    const bool read_in_setup = json_is_object(json_at(run, "registration")) &&
-                               strcmp(json_text_at(options, "open"), "each") != 0;
-    return read_in_setup ? "finish_seconds" : "seconds";
+    const json_t *figures = json_at(run, operation);
+    return json_is_true(json_at(figures, "readback")) ? NULL : figures;
 }
 
-double figure_elapsed_ns(const json_t *point, const json_t *run)
+double run_largest(const json_t *run, enum metric metric)
 {
-    const char *key = figure_elapsed_key(point, run);
-    return key ? json_number_at(run, key) * (double)NS_PER_SECOND : NAN;
+    return fmax(metric_value(load_figures(run, "read"), metric),
+                metric_value(json_at(run, "write"), metric));
 }
 
-double figure_median(const json_t *point, const char *group, size_t index, const char *path)
+/* An entry of a series, or an imported run, may lack the time of each direction. */
+static double joint_rate(const json_t *run, enum metric rate)
 {
-    const json_t *runs = json_at(point, "runs"), *run = NULL;
-    double *values = xcalloc(json_array_size(runs), sizeof *values);
-    size_t i = 0, count = 0;
-    json_array_foreach(runs, i, run)
-        if (result_outcome(run) == OUTCOME_OK)
-            values[count++] =
-                json_number_at(group ? json_array_get(json_at(run, group), index) : run, path);
-    const double middle = median(values, count);
-    free(values);
-    return middle;
-}
-
-static const json_t *measured_reads(const json_t *run)
-{
-    return json_is_true(json_at(run, "read/readback")) ? NULL : json_at(run, "read");
-}
-
-/* An entry of a series, or an imported run, may not tell the time of each direction. */
-static double joint_rate(const json_t *run, const char *key)
-{
-    const json_t *reads = measured_reads(run), *writes = json_at(run, "write");
-    const double read = json_number_at(reads, key), write = json_number_at(writes, key);
+    const json_t *reads = load_figures(run, "read"), *writes = json_at(run, "write");
+    const double read = metric_value(reads, rate), write = metric_value(writes, rate);
     if (isnan(read) || isnan(write))
         return isnan(read) ? write : read;
-    const double read_seconds = json_number_at(reads, "seconds"),
-                 write_seconds = json_number_at(writes, "seconds");
+    const double read_seconds = metric_value(reads, METRIC_OPERATION_SECONDS),
+                 write_seconds = metric_value(writes, METRIC_OPERATION_SECONDS);
     if (!(read_seconds > 0 && write_seconds > 0) || read_seconds == write_seconds)
         return read + write;
     return (read * read_seconds + write * write_seconds) / fmax(read_seconds, write_seconds);
@@ -164,111 +59,80 @@ static double joint_rate(const json_t *run, const char *key)
 
 double run_throughput(const json_t *run)
 {
-    return joint_rate(run, "bytes_per_second");
-}
-
-double run_iops(const json_t *run)
-{
-    return joint_rate(run, "iops");
-}
-
-double run_io_seconds(const json_t *run)
-{
-    return fmax(json_number_at(measured_reads(run), "seconds"),
-                json_number_at(run, "write/seconds"));
+    return joint_rate(run, METRIC_BW);
 }
 
 double run_bytes(const json_t *run)
 {
-    return json_number_value(json_at(measured_reads(run), "bytes")) +
-           json_number_value(json_at(run, "write/bytes"));
+    return fmax(metric_value(load_figures(run, "read"), METRIC_BYTES), 0) +
+           fmax(metric_value(json_at(run, "write"), METRIC_BYTES), 0);
 }
 
-static bool parse_bound(char *text, enum figure_unit unit, double *bound, struct error *error)
+/* Buffered writes with no rate go as fast as memory, so they count once they are durable. */
+static double lasting_throughput(const json_t *run)
 {
-    char *end = NULL;
-    *bound = strtod(text, &end);
-    const bool number = isdigit((unsigned char)*text), plain = number && !*end;
-    if (unit == UNIT_PLAIN && number && strcmp(end, "%") == 0) {
-        *bound /= 100;
-        return true;
+    const json_t *write = json_at(run, "write");
+    const double durable_bytes = metric_value(write, METRIC_DURABLE_BYTES);
+    if (!(metric_value(write, METRIC_BUFFERED_BYTES) > 0) || isnan(durable_bytes) ||
+        json_is_object(json_at(run, "rate")))
+        return run_throughput(run);
+    return (run_bytes(run) - metric_value(write, METRIC_BYTES) + durable_bytes) /
+           metric_value(run, METRIC_DURABLE_SECONDS);
+}
+
+enum metric run_elapsed_metric(const json_t *point, const json_t *run)
+{
+    const json_t *options = json_at(first_job(point), "options");
+    if (isnan(metric_value(run, METRIC_FINISH_SECONDS)))
+        return METRIC_COUNT;
+    if (*json_text_at(options, "model"))
+        return METRIC_FINISH_SECONDS;
+    if (!json_is_true(json_at(options, "elapsed")) && !*json_text_at(options, "replay"))
+        return METRIC_COUNT;
+    if (!isnan(metric_value(run, METRIC_DURABLE_SECONDS)))
+        return METRIC_DURABLE_SECONDS;
+    /* An engine that registers the files reads them as it does so: in the set-up, unless they are
+     * opened later. */
+    const bool read_in_setup = json_is_object(json_at(run, "registration")) &&
+                               strcmp(json_text_at(options, "open"), "each") != 0;
+    return read_in_setup ? METRIC_FINISH_SECONDS : METRIC_SECONDS;
+}
+
+double figure_value(const json_t *point, const json_t *run, struct figure figure)
+{
+    const json_t *holder = figure.operation ? json_at(run, figure.operation) : run;
+    switch (figure.metric) {
+    case METRIC_TOTAL_BW: /* an imported run may have the total alone, as an operation */
+        return holder && holder != run ? metric_value(holder, METRIC_BW) : run_throughput(run);
+    case METRIC_TOTAL_IOPS:
+        return joint_rate(run, METRIC_IOPS);
+    case METRIC_LASTING_BW:
+        return lasting_throughput(run);
+    case METRIC_ELAPSED: {
+        const enum metric time = run_elapsed_metric(point, run);
+        return time == METRIC_COUNT ? NAN : metric_value(run, time) * (double)NS_PER_SECOND;
     }
-    if (unit == UNIT_PLAIN)
-        return plain || fail(error, STATUS_USAGE, "'%s' is not a number", text);
-    if (unit == UNIT_NS && plain && *bound > 0) /* seconds, as elsewhere, would pass any run */
-        return fail(error, STATUS_USAGE, "the latency '%s' needs a unit, such as us or ms", text);
-    char *per_second = unit == UNIT_RATE ? strstr(text, "/s") : NULL;
-    if (per_second && !per_second[2])
-        *per_second = '\0';
-    uint64_t whole = 0;
-    const bool ok = unit == UNIT_COUNT                        ? parse_count(text, &whole, error)
-                    : unit == UNIT_RATE || unit == UNIT_BYTES ? parse_size(text, &whole, error)
-                                                              : parse_duration(text, &whole, error);
-    *bound = (double)whole / (unit == UNIT_SECONDS ? (double)NS_PER_SECOND : 1);
-    return ok;
-}
-
-/* Takes each.job., each.gpu., each.host., job.NAME. or gpu.INDEX. off the front. */
-static char *take_scope(char *name, struct expectation *expectation)
-{
-    if (starts_with(name, "each.host.")) {
-        expectation->group = "hosts";
-        return name + strlen("each.host.");
-    }
-    const bool each = starts_with(name, "each.");
-    char *scope = each ? name + strlen("each.") : name;
-    if (!starts_with(scope, "job.") && !starts_with(scope, "gpu."))
-        return name;
-    expectation->group = *scope == 'j' ? "jobs" : "gpus";
-    char *member = scope + strlen("job.");
-    if (each)
-        return member;
-    /* A job's name may hold dots, so it ends where a figure's name begins. */
-    struct error unused;
-    for (char *dot = strchr(member, '.'); dot; dot = strchr(dot + 1, '.')) {
-        if (figure_find(dot + 1, &expectation->figure, &unused)) {
-            snprintf(expectation->member, sizeof expectation->member, "%.*s", (int)(dot - member),
-                     member);
-            return dot + 1;
-        }
-    }
-    return name;
-}
-
-bool expectation_parse(const char *text, struct expectation *expectation, struct error *error)
-{
-    static const char *const signs[] = {">=", "<=", "==", ">", "<"};
-    *expectation = (struct expectation){0};
-    char copy[256];
-    snprintf(copy, sizeof copy, "%s", text);
-    char *sign = copy + strcspn(copy, "<>=");
-    size_t kind = 0;
-    while (kind < COUNT_OF(signs) && !starts_with(sign, signs[kind]))
-        kind++;
-    if (kind == COUNT_OF(signs))
-        return fail(error, STATUS_USAGE,
-                    "'%s' has no <, <=, >, >= or ==; quote it from the shell, as in "
-                    "--expect 'read.p99<2ms'",
-                    text);
-    expectation->comparison = (enum comparison)kind;
-    char *bound = trim(sign + strlen(signs[kind]));
-    *sign = '\0';
-    return figure_find(take_scope(trim(copy), expectation), &expectation->figure, error) &&
-           parse_bound(bound, expectation->figure.unit, &expectation->bound, error);
-}
-
-bool expectation_holds(const struct expectation *expectation, double value)
-{
-    switch (expectation->comparison) {
-    case IS_AT_LEAST:
-        return value >= expectation->bound;
-    case IS_AT_MOST:
-        return value <= expectation->bound;
-    case IS_ABOVE:
-        return value > expectation->bound;
-    case IS_BELOW:
-        return value < expectation->bound;
     default:
-        return value == expectation->bound;
+        return metric_value(holder, figure.metric);
     }
+}
+
+struct range figure_range(const json_t *point, struct figure figure, const char *group,
+                          size_t index)
+{
+    const json_t *runs = json_at(point, "runs"), *run = NULL;
+    double *values = xcalloc(json_array_size(runs), sizeof *values);
+    size_t i = 0, count = 0;
+    json_array_foreach(runs, i, run)
+        if (result_outcome(run) == OUTCOME_OK)
+            values[count++] = figure_value(
+                point, group ? json_array_get(json_at(run, group), index) : run, figure);
+    const struct range range = range_of(values, count);
+    free(values);
+    return range;
+}
+
+double point_median(const json_t *point, const char *operation, enum metric metric)
+{
+    return figure_range(point, (struct figure){operation, metric}, NULL, 0).median;
 }

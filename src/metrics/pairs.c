@@ -30,18 +30,6 @@ static size_t row_length(const json_t *point)
     return last_word ? (size_t)(last_word - name) : 0;
 }
 
-static double median_throughput(const json_t *point)
-{
-    const json_t *runs = json_at(point, "runs"), *run;
-    double *values = xcalloc(json_array_size(runs), sizeof *values);
-    size_t i;
-    json_array_foreach(runs, i, run)
-        values[i] = result_outcome(run) == OUTCOME_OK ? run_throughput(run) : NAN;
-    const double middle = median(values, json_array_size(runs));
-    free(values);
-    return middle;
-}
-
 static struct pair *read_pairs(const json_t *points)
 {
     struct pair *pairs = xcalloc(json_array_size(points), sizeof *pairs);
@@ -57,7 +45,7 @@ static struct pair *read_pairs(const json_t *points)
         while (pairs[i].rank < COUNT_OF(classes) &&
                strcmp(classes[pairs[i].rank], json_text_at(first_worker(point), "distance")) != 0)
             pairs[i].rank++;
-        pairs[i].bytes_per_second = median_throughput(point);
+        pairs[i].bytes_per_second = point_median(point, NULL, METRIC_TOTAL_BW);
     }
     json_decref(rows);
     return pairs;
@@ -83,22 +71,19 @@ static double expected_throughput(const struct pair *pairs, size_t count, const 
 static json_t *describe_pair(const json_t *point, double bytes_per_second, double expected)
 {
     const char *rw = json_text_at(first_job(point), "options/rw");
-    const bool writes = strstr(rw, "write");
+    const char *operation = strstr(rw, "write") ? "write" : "read";
     const bool judged = !isnan(bytes_per_second) && !isnan(expected);
-    return json_pack(
-        "{s:O, s:s%, s:O?, s:O?, s:O?, s:O?, s:O, s:o, s:o, s:o, s:o, s:o}", "point",
-        json_at(point, "name"), "row", json_text_at(point, "name"), row_length(point), "target",
-        json_at(point, "swept/target"), "gpu", json_at(first_worker(point), "gpu"), "class",
-        json_at(first_worker(point), "distance"), "engine",
-        json_at(first_job(point), "options/engine"), "status", json_at(point, "status"),
-        "bytes_per_second", json_measure(bytes_per_second), "p50_ns",
-        json_measure(
-            figure_median(point, NULL, 0, writes ? "write/latency_ns/p50" : "read/latency_ns/p50")),
-        "p99_ns",
-        json_measure(
-            figure_median(point, NULL, 0, writes ? "write/latency_ns/p99" : "read/latency_ns/p99")),
-        "expected_bytes_per_second", json_measure(expected), "slow",
-        judged ? json_boolean(bytes_per_second < SLOW_SHARE * expected) : json_null());
+    return json_pack("{s:O, s:s%, s:O?, s:O?, s:O?, s:O?, s:O, s:o, s:o, s:o, s:o, s:o}", "point",
+                     json_at(point, "name"), "row", json_text_at(point, "name"), row_length(point),
+                     "target", json_at(point, "swept/target"), "gpu",
+                     json_at(first_worker(point), "gpu"), "class",
+                     json_at(first_worker(point), "distance"), "engine",
+                     json_at(first_job(point), "options/engine"), "status",
+                     json_at(point, "status"), "bytes_per_second", json_measure(bytes_per_second),
+                     "p50_ns", json_measure(point_median(point, operation, METRIC_P50)), "p99_ns",
+                     json_measure(point_median(point, operation, METRIC_P99)),
+                     "expected_bytes_per_second", json_measure(expected), "slow",
+                     judged ? json_boolean(bytes_per_second < SLOW_SHARE * expected) : json_null());
 }
 
 json_t *pairs_summarise(const json_t *points)

@@ -1,80 +1,25 @@
 #include "metrics/ranking.h"
 
-#include "base/median.h"
-#include "base/units.h"
-#include "metrics/metrics.h"
 #include "result/result.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const double NEAR_BEST = 0.95, SAME_RATE = 0.98;
 /* CPU figures this close are taken as equal. */
 static const double CPU_TIE = 1.1;
 
-struct throughputs {
-    double median, lowest, highest;
-    size_t count;
-};
-
-static struct throughputs rates_of(const json_t *point, double (*rate_of)(const json_t *run))
-{
-    const json_t *runs = json_at(point, "runs"), *run = NULL;
-    double *values = xcalloc(json_array_size(runs), sizeof *values);
-    struct throughputs out = {NAN, NAN, NAN, 0};
-    size_t i = 0;
-    json_array_foreach(runs, i, run) {
-        if (result_outcome(run) != OUTCOME_OK)
-            continue;
-        values[out.count++] = rate_of(run);
-        out.lowest = fmin(out.lowest, rate_of(run));
-        out.highest = fmax(out.highest, rate_of(run));
-    }
-    out.median = median(values, out.count);
-    free(values);
-    return out;
-}
-
 double point_throughput(const json_t *point)
 {
-    return rates_of(point, run_throughput).median;
-}
-
-double point_iops(const json_t *point)
-{
-    return rates_of(point, run_iops).median;
-}
-
-double point_elapsed_ns(const json_t *point)
-{
-    const json_t *runs = json_at(point, "runs");
-    const char *key = figure_elapsed_key(point, json_array_get(runs, 0));
-    return key ? figure_median(point, NULL, 0, key) * (double)NS_PER_SECOND : NAN;
-}
-
-/* Buffered writes with no rate go as fast as memory, so they count once they are durable. */
-static double durable_throughput(const json_t *run)
-{
-    const double durable_bytes = json_number_at(run, "write/durable_bytes");
-    if (!(json_number_at(run, "write/buffered_bytes") > 0) || isnan(durable_bytes) ||
-        json_is_object(json_at(run, "rate")))
-        return run_throughput(run);
-    return (run_bytes(run) - json_number_at(run, "write/bytes") + durable_bytes) /
-           json_number_at(run, "durable_seconds");
+    return point_median(point, NULL, METRIC_TOTAL_BW);
 }
 
 double point_merit(const json_t *point)
 {
     const json_t *run = json_array_get(json_at(point, "runs"), 0);
-    const double pass_bytes = run_throughput(run) * json_number_at(run, "seconds"),
-                 elapsed_ns = point_elapsed_ns(point);
-    return isnan(elapsed_ns) ? rates_of(point, durable_throughput).median
+    const double pass_bytes = run_throughput(run) * metric_value(run, METRIC_SECONDS),
+                 elapsed_ns = point_median(point, NULL, METRIC_ELAPSED);
+    return isnan(elapsed_ns) ? point_median(point, NULL, METRIC_LASTING_BW)
                              : pass_bytes * (double)NS_PER_SECOND / elapsed_ns;
-}
-
-double point_transaction_ns(const json_t *point)
-{
-    return figure_median(point, NULL, 0, "transaction/latency_ns/p99");
 }
 
 bool point_is_saturated(const json_t *point)
@@ -87,21 +32,11 @@ bool point_is_saturated(const json_t *point)
     return false;
 }
 
-double point_spread(const json_t *point)
+double point_latency_ns(const json_t *point, enum metric latency)
 {
-    const struct throughputs all = rates_of(point, run_throughput);
-    return all.count > 1 ? (all.highest - all.lowest) / 2 / all.median : NAN;
-}
-
-double point_latency_ns(const json_t *point, const char *key)
-{
-    char read[64], write[64];
-    snprintf(read, sizeof read, "read/latency_ns/%s", key);
-    snprintf(write, sizeof write, "write/latency_ns/%s", key);
-    const bool readback =
-        json_is_true(json_at(json_array_get(json_at(point, "runs"), 0), "read/readback"));
-    return fmax(readback ? NAN : figure_median(point, NULL, 0, read),
-                figure_median(point, NULL, 0, write));
+    const bool reads = load_figures(json_array_get(json_at(point, "runs"), 0), "read");
+    return fmax(reads ? point_median(point, "read", latency) : NAN,
+                point_median(point, "write", latency));
 }
 
 json_t *point_of_job(const json_t *point, size_t job)
@@ -146,10 +81,10 @@ static bool competes(const json_t *point, bool must_keep_up)
 /* NaN for a point that no rate held back. */
 static double paced_tail_ns(const json_t *point)
 {
-    if (isnan(figure_median(point, NULL, 0, "rate/offered_iops")) || point_is_saturated(point))
+    if (isnan(point_median(point, NULL, METRIC_OFFERED_IOPS)) || point_is_saturated(point))
         return NAN;
-    const double transaction_ns = point_transaction_ns(point);
-    return isnan(transaction_ns) ? point_latency_ns(point, "p99") : transaction_ns;
+    const double transaction_ns = point_median(point, "transaction", METRIC_P99);
+    return isnan(transaction_ns) ? point_latency_ns(point, METRIC_P99) : transaction_ns;
 }
 
 struct ranking rank_points(const json_t *points)
@@ -171,10 +106,10 @@ struct ranking rank_points(const json_t *points)
             ranking.best = point;
     json_array_foreach(points, i, point)
         if (competes(point, some_keep_up) && point_merit(point) >= most * NEAR_BEST)
-            fewest_cores = fmin(fewest_cores, figure_median(point, NULL, 0, "cpu/cores"));
+            fewest_cores = fmin(fewest_cores, point_median(point, NULL, METRIC_CORES));
     json_array_foreach(points, i, point) {
         if (!competes(point, some_keep_up) || point_merit(point) < most * NEAR_BEST ||
-            figure_median(point, NULL, 0, "cpu/cores") > fewest_cores * CPU_TIE)
+            point_median(point, NULL, METRIC_CORES) > fewest_cores * CPU_TIE)
             continue;
         const double fewer =
             ranking.cheapest ? requests_in_flight(ranking.cheapest) - requests_in_flight(point) : 1;

@@ -30,7 +30,7 @@ bool stragglers_judge(json_t *run, const struct peer *peers, size_t count, const
                       const char *suspects)
 {
     if (result_outcome(run) != OUTCOME_OK ||
-        !(json_number_at(run, "seconds") >= STRAGGLER_MIN_SECONDS))
+        !(metric_value(run, METRIC_SECONDS) >= STRAGGLER_MIN_SECONDS))
         return false;
     const double usual = median_throughput(peers, count);
     const struct peer *slowest = NULL;
@@ -38,7 +38,7 @@ bool stragglers_judge(json_t *run, const struct peer *peers, size_t count, const
     for (const struct peer *peer = peers; peer < peers + count; peer++) {
         const double rate = run_throughput(peer->figures);
         if (peer->kept_pace || !(rate < usual * STRAGGLER_SHARE) ||
-            run_io_seconds(peer->figures) < STRAGGLER_MIN_SECONDS)
+            run_largest(peer->figures, METRIC_OPERATION_SECONDS) < STRAGGLER_MIN_SECONDS)
             continue;
         json_object_set_new(peer->figures, "straggler", json_true());
         lagging++;

@@ -208,7 +208,7 @@ static double add_timing(json_t *out, const struct merge *merge)
     return first;
 }
 
-/* The rank's own run, without what is long, or is told once for all. */
+/* A rank's own run, without its histograms and the keys that the merged run has for all ranks. */
 static json_t *rank_entry(const struct merge *merge, uint32_t rank, double first_start_seconds)
 {
     static const char *const left_out[] = {"started", "jobs", "devices", "cufile", "warnings"};

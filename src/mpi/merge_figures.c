@@ -1,29 +1,11 @@
 #include "mpi/merge_figures.h"
 
-#include "base/alloc.h"
+#include "metrics/metrics.h"
 #include "result/result.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum rule { SUM, MOST, LEAST, MEAN };
-
-static const struct number_rule {
-    const char *key, *member; /* the number is the key's own, or that of a member */
-    enum rule rule;
-    bool needs_all; /* a rank that could not measure it may be the one that decides it */
-} number_rules[] = {
-    {"sync_seconds", NULL, MOST, false},    {"setup_seconds", NULL, MOST, false},
-    {"finish_seconds", NULL, MOST, true},   {"gpu_busy", NULL, LEAST, true},
-    {"verified_bytes", NULL, SUM, false},   {"depth", "asked", MOST, false},
-    {"depth", "reached", MEAN, false},      {"cpu", "cores", SUM, false},
-    {"cpu", "user_seconds", SUM, false},    {"cpu", "system_seconds", SUM, false},
-    {"rate", "offered_iops", SUM, false},   {"rate", "achieved_iops", SUM, false},
-    {"registration", "bytes", SUM, false},  {"registration", "seconds", MOST, false},
-    {"write", "durable_bytes", SUM, false}, {"write", "buffered_bytes", SUM, false},
-    {"joules", NULL, MOST, false},
-};
 
 static const json_t *figures_of(const struct share *share, const char *key)
 {
@@ -31,39 +13,66 @@ static const json_t *figures_of(const struct share *share, const char *key)
 }
 
 /* Whole numbers stay whole, and their sum exact. */
-static json_t *merge_number(const struct share *shares, size_t count, const struct number_rule *how)
+static json_t *merge_number(const struct share *shares, size_t count, const char *operation,
+                            const struct metric_row *row)
 {
-    double total = how->rule == SUM || how->rule == MEAN ? 0 : NAN;
+    const enum metric_merge rule = row->merge;
+    double total = rule == MERGE_SUM || rule == MERGE_MEAN ? 0 : NAN;
     uint64_t whole_sum = 0;
     size_t numbers = 0, wholes = 0;
     for (size_t i = 0; i < count; i++) {
-        const json_t *outer = figures_of(&shares[i], how->key);
-        const json_t *value = how->member ? json_object_get(outer, how->member) : outer;
+        const json_t *value = json_at(figures_of(&shares[i], operation), row->path);
         if (!json_is_number(value))
             continue;
         const double number = json_number_value(value);
-        total = how->rule == MOST    ? fmax(total, number)
-                : how->rule == LEAST ? fmin(total, number)
-                                     : total + number;
+        total = rule == MERGE_SUM || rule == MERGE_MEAN ? total + number
+                : rule == MERGE_MIN_OF_ALL              ? fmin(total, number)
+                                                        : fmax(total, number);
         whole_sum += (uint64_t)json_integer_value(value);
         numbers++, wholes += json_is_integer(value);
     }
-    if (numbers == 0 || (how->needs_all && numbers < count))
+    if (numbers == 0 || (numbers < count && (rule == MERGE_MAX_OF_ALL || rule == MERGE_MIN_OF_ALL)))
         return json_null();
-    if (how->rule == MEAN)
+    if (rule == MERGE_MEAN)
         return json_measure(total / (double)numbers);
     if (wholes < numbers)
         return json_measure(total);
-    return json_count(how->rule == SUM ? whole_sum : (uint64_t)total);
+    return json_count(rule == MERGE_SUM ? whole_sum : (uint64_t)total);
 }
 
-static uint64_t sum_of(const struct share *shares, size_t count, const char *key,
-                       const char *member)
+static bool any_has(const struct share *shares, size_t count, const char *key)
 {
-    uint64_t sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += (uint64_t)json_integer_value(json_at(figures_of(&shares[i], key), member));
-    return sum;
+        if (figures_of(&shares[i], key))
+            return true;
+    return false;
+}
+
+/* A path has one key or two. An object is made only for a member that is not null. */
+static void set_number(json_t *out, const char *key, const char *member, json_t *number)
+{
+    if (member && !json_is_null(number) && !json_is_object(json_object_get(out, key)))
+        json_object_set_new(out, key, json_object());
+    if (member && json_is_object(json_object_get(out, key)))
+        json_object_set_new(json_object_get(out, key), member, number);
+    else
+        json_object_set_new(out, key, number);
+}
+
+/* Merges the metrics of an operation by their rules; with NULL, those of the shares themselves. */
+static void merge_metrics(json_t *out, const struct share *shares, size_t count,
+                          const char *operation)
+{
+    for (const struct metric_row *row = metric_rows; row < metric_rows + METRIC_COUNT; row++) {
+        if (row->merge == MERGE_NONE || row->merge == MERGE_DERIVED ||
+            (row->scope == IN_RUN) != !operation ||
+            (operation && row->scope == IN_WRITE && strcmp(operation, "write") != 0))
+            continue;
+        char *member = xstrdup(row->path), *key = strsep(&member, "/");
+        if (operation || any_has(shares, count, key))
+            set_number(out, key, member, merge_number(shares, count, operation, row));
+        free(key);
+    }
 }
 
 double figures_span_seconds(const struct share *shares, size_t count, const char *key)
@@ -81,7 +90,8 @@ double figures_span_seconds(const struct share *shares, size_t count, const char
     return last - first;
 }
 
-/* The stored counts lie at the middles of their buckets, so the exact values replace theirs. */
+/* A stored histogram has only the middles of its buckets, so the minimum, maximum and sum are taken
+ * from the exact latencies. */
 static void merge_latency(const struct share *shares, size_t count, const char *key,
                           const char *latency_key, const char *histogram_key,
                           struct histogram *total)
@@ -134,9 +144,12 @@ static json_t *merge_timed(const struct share *shares, size_t count, const char 
     struct histogram *latency = xcalloc(2, sizeof *latency), *service = latency + 1;
     merge_latency(shares, count, key, "latency_ns", "histogram", latency);
     merge_latency(shares, count, key, "service_ns", "service_histogram", service);
-    json_t *out =
-        result_figures(sum_of(shares, count, key, "bytes"), sum_of(shares, count, key, "ops"),
-                       figures_span_seconds(shares, count, key), latency);
+    json_t *sums = json_object();
+    merge_metrics(sums, shares, count, key);
+    json_t *out = result_figures((uint64_t)json_integer_value(json_at(sums, "bytes")),
+                                 (uint64_t)json_integer_value(json_at(sums, "ops")),
+                                 figures_span_seconds(shares, count, key), latency);
+    json_object_update_new(out, sums);
     if (counter_get(&service->count))
         json_object_set_new(out, "service_ns", result_latency(service));
     if (json_at(sample, "readback"))
@@ -155,26 +168,6 @@ bool figures_are_timed(const json_t *value)
     return json_object_get(value, "ops") && json_object_get(value, "latency_ns");
 }
 
-static bool any_has(const struct share *shares, size_t count, const char *key)
-{
-    for (size_t i = 0; i < count; i++)
-        if (figures_of(&shares[i], key))
-            return true;
-    return false;
-}
-
-static void add_number(json_t *out, const struct number_rule *how, json_t *number)
-{
-    const bool has_members = json_is_object(json_object_get(out, how->key));
-    if (!how->member || (json_is_null(number) && !has_members)) {
-        json_object_set_new(out, how->key, number);
-        return;
-    }
-    if (!has_members)
-        json_object_set_new(out, how->key, json_object());
-    json_object_set_new(json_object_get(out, how->key), how->member, number);
-}
-
 void figures_merge(json_t *out, const struct share *shares, size_t count, bool with_histograms)
 {
     json_object_set_new(out, "read", json_null());
@@ -190,8 +183,5 @@ void figures_merge(json_t *out, const struct share *shares, size_t count, bool w
                 json_object_set_new(out, key, json_null());
         }
     }
-    for (const struct number_rule *how = number_rules; how < number_rules + COUNT_OF(number_rules);
-         how++)
-        if (any_has(shares, count, how->key))
-            add_number(out, how, merge_number(shares, count, how));
+    merge_metrics(out, shares, count, NULL);
 }

@@ -12,8 +12,8 @@ struct share {
 /* From the first start to the last end of the `seconds` under `key`, or with NULL, of the share. */
 double figures_span_seconds(const struct share *shares, size_t count, const char *key);
 
-/* Adds each key of the shares that has a rule, or has the shape of `read`. No other key can be
- * taken for a total, so it is left out. */
+/* Merges each operation of the shares, and each metric that has a rule in the table. Other keys are
+ * left out, since one rank's value would read as a total. */
 void figures_merge(json_t *out, const struct share *shares, size_t count, bool with_histograms);
 
 /* Whether it has the shape of `read`. */

@@ -33,7 +33,8 @@ static json_t *quote(const struct voices *voices, uint32_t rank, uint32_t others
     return out;
 }
 
-/* A failure weighs more than an interruption, and a rank's own more than one that it followed. */
+/* Higher for a rank that stopped by itself than for one that followed another, and then higher
+ * for a failure than for an interruption. */
 static int blame(const struct voices *voices, uint32_t rank)
 {
     const enum outcome outcome = result_outcome(run_of(voices, rank));

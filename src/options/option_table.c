@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "gpu/cufile_settings.h"
-#include "metrics/metrics.h"
+#include "metrics/expectation.h"
 #include "options/device_syntax.h"
 #include "result/result.h"
 

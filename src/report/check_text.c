@@ -4,6 +4,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "metrics/metrics.h"
 #include "report/findings.h"
 #include "result/result.h"
 
@@ -25,14 +26,13 @@ void check_text_row(FILE *out, const char *workload, const char *way, const json
     }
     const json_t *figures = json_at(run, json_is_object(json_at(run, "read")) ? "read" : "write");
     char cores[16], link[16] = "-";
-    snprintf(cores, sizeof cores, "%.1f", json_number_at(run, "cpu/cores"));
+    snprintf(cores, sizeof cores, "%.1f", metric_value(run, METRIC_CORES));
     if (json_is_number(json_at(run, "link/share")))
-        snprintf(link, sizeof link, "%.0f%%", json_number_at(run, "link/share") * 100);
-    fprintf(out, COLUMNS, workload, way,
-            format_rate(json_number_at(figures, "bytes_per_second")).text,
-            format_count(json_number_at(figures, "iops")).text,
-            format_ns(json_number_at(figures, "latency_ns/p50")).text,
-            format_ns(json_number_at(figures, "latency_ns/p99")).text, cores, link,
+        snprintf(link, sizeof link, "%.0f%%", metric_value(run, METRIC_LINK_SHARE) * 100);
+    fprintf(out, COLUMNS, workload, way, format_rate(metric_value(figures, METRIC_BW)).text,
+            format_count(metric_value(figures, METRIC_IOPS)).text,
+            format_ns(metric_value(figures, METRIC_P50)).text,
+            format_ns(metric_value(figures, METRIC_P99)).text, cores, link,
             json_text_at(run, "path/route"));
     const json_t *warnings = json_at(run, "warnings"), *warning;
     size_t i;

@@ -151,7 +151,8 @@ static json_t *job_options(const json_t *planned)
 /* A job may end before the run does. */
 static double job_seconds(const json_t *run, size_t index)
 {
-    return fmax(run_io_seconds(json_array_get(json_at(run, "jobs"), index)), 0);
+    return fmax(run_largest(json_array_get(json_at(run, "jobs"), index), METRIC_OPERATION_SECONDS),
+                0);
 }
 
 static json_t *job_record(const json_t *point, const json_t *run, size_t index, size_t group)

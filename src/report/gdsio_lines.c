@@ -1,5 +1,7 @@
 #include "report/gdsio_lines.h"
 
+#include "metrics/metrics.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -18,12 +20,12 @@ static struct totals add_up(const json_t *figures, enum directions directions)
         const json_t *part = json_at(figures, op == OP_READ ? "read" : "write");
         if (!(directions >> op & 1) || !json_is_object(part))
             continue;
-        const double count = fmax(json_number_at(part, "latency_ns/samples"), 0);
-        totals.bytes += json_number_at(part, "bytes");
-        totals.ops += json_number_at(part, "ops");
+        const double count = fmax(metric_value(part, METRIC_SAMPLES), 0);
+        totals.bytes += metric_value(part, METRIC_BYTES);
+        totals.ops += metric_value(part, METRIC_OPS);
         totals.seconds = fmax(totals.seconds, json_number_at(part, "seconds"));
-        totals.gib_per_second += fmax(json_number_at(part, "bytes_per_second"), 0) / (double)GIB;
-        totals.latency_us += count * fmax(json_number_at(part, "latency_ns/mean"), 0) / NS_PER_US;
+        totals.gib_per_second += fmax(metric_value(part, METRIC_BW), 0) / (double)GIB;
+        totals.latency_us += count * fmax(metric_value(part, METRIC_MEAN), 0) / NS_PER_US;
         samples += count;
     }
     totals.latency_us /= fmax(samples, 1);

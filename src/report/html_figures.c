@@ -1,9 +1,7 @@
 #include "report/html_figures.h"
 
 #include "base/arith.h"
-#include "base/median.h"
 #include "compare/steadiness.h"
-#include "metrics/metrics.h"
 #include "metrics/ranking.h"
 #include "result/likeness.h"
 
@@ -18,46 +16,41 @@ static const char *const directions[] = {"read", "write", "mixed"};
 /* NULL for a run that did not complete, and for a read-back, which is a check and not the load. */
 static const json_t *measured(const json_t *run, const char *direction)
 {
-    const json_t *figures = direction ? json_at(run, direction) : run;
-    const bool counts = result_outcome(run) == OUTCOME_OK && json_is_object(figures) &&
-                        !json_is_true(json_at(figures, "readback"));
-    return counts ? figures : NULL;
+    const json_t *figures = direction ? load_figures(run, direction) : run;
+    return result_outcome(run) == OUTCOME_OK && json_is_object(figures) ? figures : NULL;
 }
 
-/* [median, least, most]. With no path, of the elapsed time. */
-static json_t *spread(struct pool pool, const char *direction, const char *path)
+static struct range pool_range(struct pool pool, const char *direction, enum metric metric)
 {
     struct arena arena = {0};
-    double *values = NULL, least = INFINITY, most = -INFINITY;
-    size_t count = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const json_t *figures = measured(walk.run, direction);
-        const double value = path ? json_number_at(figures, path)
-                                  : figure_elapsed_ns(pool.members[walk.member].point, figures);
-        *ARENA_PUSH(&arena, values, count) = value;
-        least = fmin(least, value);
-        most = fmax(most, value);
-    }
-    json_t *out = least <= most
-                      ? json_pack("[o, f, f]", json_measure(median(values, count)), least, most)
-                      : json_null();
+    const struct sample sample =
+        pool_sample(&arena, pool, (struct figure){direction, metric}, -INFINITY);
+    const struct range range = range_of((double *)sample.values, sample.count);
     arena_free(&arena);
-    return out;
+    return range;
+}
+
+/* [median, least, most], or null. */
+static json_t *spread(struct pool pool, const char *direction, enum metric metric)
+{
+    const struct range range = pool_range(pool, direction, metric);
+    return range.count ? json_pack("[o, f, f]", json_measure(range.median), range.least, range.most)
+                       : json_null();
 }
 
 json_t *html_figures(struct pool pool)
 {
+    static const enum metric shown[] = {METRIC_BW, METRIC_IOPS, METRIC_MEAN, METRIC_P50,
+                                        METRIC_P99};
     json_t *figures = json_object();
     for (size_t i = 0; i < COUNT_OF(directions); i++) {
-        const char *direction = directions[i];
-        json_t *bw = spread(pool, direction, "bytes_per_second");
-        if (json_is_array(bw))
-            json_object_set_new(figures, direction,
-                                json_pack("{s:o, s:o, s:o, s:o, s:o}", "bw", bw, "iops",
-                                          spread(pool, direction, "iops"), "mean",
-                                          spread(pool, direction, "latency_ns/mean"), "p50",
-                                          spread(pool, direction, "latency_ns/p50"), "p99",
-                                          spread(pool, direction, "latency_ns/p99")));
+        if (pool_range(pool, directions[i], METRIC_BW).count == 0)
+            continue;
+        json_t *one = json_object();
+        for (size_t j = 0; j < COUNT_OF(shown); j++)
+            json_object_set_new(one, metric_rows[shown[j]].name,
+                                spread(pool, directions[i], shown[j]));
+        json_object_set_new(figures, directions[i], one);
     }
     return figures;
 }
@@ -89,38 +82,23 @@ static json_t *recorded_percentiles(struct pool pool, const char *direction)
 {
     static const struct {
         double fraction;
-        const char *path;
-    } recorded[] = {{0.5, "latency_ns/p50"},
-                    {0.9, "latency_ns/p90"},
-                    {0.99, "latency_ns/p99"},
-                    {0.999, "latency_ns/p99.9"}};
+        enum metric metric;
+    } recorded[] = {
+        {0.5, METRIC_P50}, {0.9, METRIC_P90}, {0.99, METRIC_P99}, {0.999, METRIC_P99_9}};
     json_t *percentiles = json_array();
     for (size_t i = 0; i < COUNT_OF(recorded); i++) {
-        json_t *ns = spread(pool, direction, recorded[i].path);
-        if (json_is_array(ns))
-            json_array_append_new(percentiles,
-                                  json_pack("[f, O]", recorded[i].fraction, json_array_get(ns, 0)));
-        json_decref(ns);
+        const struct range ns = pool_range(pool, direction, recorded[i].metric);
+        if (ns.count)
+            json_array_append_new(
+                percentiles, json_pack("[f, o]", recorded[i].fraction, json_measure(ns.median)));
     }
     return percentiles;
-}
-
-static double median_throughput(struct pool pool)
-{
-    struct arena arena = {0};
-    double *rates = NULL;
-    size_t count = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);)
-        *ARENA_PUSH(&arena, rates, count) = run_throughput(measured(walk.run, NULL));
-    const double middle = median(rates, count);
-    arena_free(&arena);
-    return middle;
 }
 
 /* The ok run nearest to the median throughput, or else the first. */
 static const json_t *typical_run(struct pool pool)
 {
-    const double middle = median_throughput(pool);
+    const double middle = pool_range(pool, NULL, METRIC_TOTAL_BW).median;
     double distance = INFINITY;
     const json_t *typical = NULL;
     for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
@@ -171,18 +149,19 @@ static void add_distinct(json_t *distinct, json_t *object, const char *key)
 static json_t *answers(struct pool pool)
 {
     static const struct {
-        const char *key, *path;
-    } rows[] = {{"elapsed", NULL},
-                {"transaction_p50", "transaction/latency_ns/p50"},
-                {"transaction_p99", "transaction/latency_ns/p99"},
-                {"busy", "gpu_busy"},
-                {"offered", "rate/offered_iops"},
-                {"achieved", "rate/achieved_iops"},
-                {"per_cpu_second", "efficiency/gib_per_cpu_second"},
-                {"per_joule", "efficiency/gib_per_joule"}};
+        const char *key, *operation;
+        enum metric metric;
+    } rows[] = {{"elapsed", NULL, METRIC_ELAPSED},
+                {"transaction_p50", "transaction", METRIC_P50},
+                {"transaction_p99", "transaction", METRIC_P99},
+                {"busy", NULL, METRIC_GPU_BUSY},
+                {"offered", NULL, METRIC_OFFERED_IOPS},
+                {"achieved", NULL, METRIC_ACHIEVED_IOPS},
+                {"per_cpu_second", NULL, METRIC_GIB_PER_CPU_SECOND},
+                {"per_joule", NULL, METRIC_GIB_PER_JOULE}};
     json_t *out = json_object();
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        json_object_set_new(out, rows[i].key, spread(pool, NULL, rows[i].path));
+        json_object_set_new(out, rows[i].key, spread(pool, rows[i].operation, rows[i].metric));
     return out;
 }
 
@@ -239,12 +218,13 @@ void html_describe_runs(json_t *entry, struct pool pool)
     json_t *gpus = json_array();
     json_array_foreach(json_at(typical, "gpus"), i, one)
         json_array_append_new(gpus, json_measure(json_number_at(one, "index")));
-    json_object_set_new(entry, "bw", json_measure(median_throughput(pool)));
+    json_object_set_new(entry, "bw", json_measure(pool_range(pool, NULL, METRIC_TOTAL_BW).median));
     json_object_set_new(entry, "job_figures", job_figures(pool));
     json_object_set_new(entry, "answers", answers(pool));
     json_object_update_new(
-        entry, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "figures", figures, "paths",
-                         paths, "warnings", warnings, "runs", json_count(completed), "seconds",
-                         spread(pool, NULL, "seconds"), "cores", spread(pool, NULL, "cpu/cores"),
-                         "series", thin_series(json_at(typical, "series")), "series_gpus", gpus));
+        entry,
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "figures", figures, "paths", paths,
+                  "warnings", warnings, "runs", json_count(completed), "seconds",
+                  spread(pool, NULL, METRIC_SECONDS), "cores", spread(pool, NULL, METRIC_CORES),
+                  "series", thin_series(json_at(typical, "series")), "series_gpus", gpus));
 }

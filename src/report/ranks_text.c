@@ -17,13 +17,8 @@ static struct short_text format_seconds(const json_t *figures, const char *path)
 
 static void add_row(struct table *table, const json_t *figures, const char *remark)
 {
-    const bool writes = json_is_object(json_at(figures, "write"));
-    const bool reads =
-        json_is_object(json_at(figures, "read")) && !json_at(figures, "read/readback");
-    const double p99_ns = fmax(reads ? json_number_at(figures, "read/latency_ns/p99") : NAN,
-                               writes ? json_number_at(figures, "write/latency_ns/p99") : NAN);
     table_cell(table, "%s", format_rate(run_throughput(figures)).text);
-    table_cell(table, "p99 %s", format_ns(p99_ns).text);
+    table_cell(table, "p99 %s", format_ns(run_largest(figures, METRIC_P99)).text);
     table_cell(table, "in %s", format_seconds(figures, "seconds").text);
     table_cell(table, "%s", remark);
 }

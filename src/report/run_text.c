@@ -12,21 +12,23 @@
 
 enum { ENGINE_COLUMNS = 10 };
 
-static void print_latencies(FILE *out, const json_t *latency)
+static void print_latencies(FILE *out, const json_t *figures)
 {
-    static const char *const keys[] = {"mean", "p50", "p99", "p99.9", "max"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        fprintf(out, " %s %7s", keys[i], format_ns(json_number_at(latency, keys[i])).text);
+    static const enum metric shown[] = {METRIC_MEAN, METRIC_P50, METRIC_P99, METRIC_P99_9,
+                                        METRIC_MAX};
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        fprintf(out, " %s %7s", metric_rows[shown[i]].name,
+                format_ns(metric_value(figures, shown[i])).text);
 }
 
 static void print_figures(FILE *out, const char *direction, const json_t *figures)
 {
     fprintf(out, "%-5s %s%11s%s %6s IOPS ",
             json_is_true(json_at(figures, "readback")) ? "check" : direction,
-            terminal_style(out, STYLE_BOLD),
-            format_rate(json_number_at(figures, "bytes_per_second")).text,
-            terminal_style(out, STYLE_PLAIN), format_count(json_number_at(figures, "iops")).text);
-    print_latencies(out, json_at(figures, "latency_ns"));
+            terminal_style(out, STYLE_BOLD), format_rate(metric_value(figures, METRIC_BW)).text,
+            terminal_style(out, STYLE_PLAIN),
+            format_count(metric_value(figures, METRIC_IOPS)).text);
+    print_latencies(out, figures);
 }
 
 static void print_path(FILE *out, const json_t *run)
@@ -55,38 +57,36 @@ static void print_efficiency(FILE *out, double value, const char *unit)
 /* What holds for the whole run goes on its first line. */
 static void print_run_facts(FILE *out, const json_t *run)
 {
-    const double reached = json_number_at(run, "depth/reached"),
-                 cores = json_number_at(run, "cpu/cores");
+    const double reached = metric_value(run, METRIC_DEPTH), cores = metric_value(run, METRIC_CORES);
     if (!isnan(reached))
         fprintf(out, "  depth %.*f/%.0f", reached < 9.95, reached,
-                json_number_at(run, "depth/asked"));
+                metric_value(run, METRIC_DEPTH_ASKED));
     if (!isnan(cores))
         fprintf(out, "  cpu %.*f", cores < 9.995 ? 2 : 1, cores);
     if (terminal_columns(out)) { /* scripts count the fields of this line */
-        print_efficiency(out, json_number_at(run, "efficiency/gib_per_cpu_second"), "GiB/cpu-s");
-        print_efficiency(out, json_number_at(run, "efficiency/gib_per_joule"), "GiB/J");
+        print_efficiency(out, metric_value(run, METRIC_GIB_PER_CPU_SECOND), "GiB/cpu-s");
+        print_efficiency(out, metric_value(run, METRIC_GIB_PER_JOULE), "GiB/J");
     }
     print_path(out, run);
     if (json_is_number(json_at(run, "link/share")))
-        fprintf(out, "  link %.0f%%", json_number_at(run, "link/share") * 100);
+        fprintf(out, "  link %.0f%%", metric_value(run, METRIC_LINK_SHARE) * 100);
     if (json_is_object(json_at(run, "registration")))
         fprintf(out, "  registered %s in %s",
-                format_bytes(json_number_at(run, "registration/bytes")).text,
-                format_ns(json_number_at(run, "registration/seconds") * 1e9).text);
+                format_bytes(metric_value(run, METRIC_REGISTERED_BYTES)).text,
+                format_ns(metric_value(run, METRIC_REGISTRATION_SECONDS) * 1e9).text);
     if (json_is_object(json_at(run, "rate")))
         fprintf(out, "  offered %s IOPS",
-                format_count(json_number_at(run, "rate/offered_iops")).text);
+                format_count(metric_value(run, METRIC_OFFERED_IOPS)).text);
     if (json_is_number(json_at(run, "sync_seconds")))
         fprintf(out, "  fsync %s (%s with it)",
-                format_ns(json_number_at(run, "sync_seconds") * 1e9).text,
-                format_rate(json_number_at(run, "write/durable_bytes_per_second")).text);
+                format_ns(metric_value(run, METRIC_SYNC_SECONDS) * 1e9).text,
+                format_rate(metric_value(json_at(run, "write"), METRIC_DURABLE_BW)).text);
     if (result_outcome(run) != OUTCOME_OK)
         fprintf(out, "  %s%s%s", terminal_style(out, STYLE_BAD), json_text_at(run, "status"),
                 terminal_style(out, STYLE_PLAIN));
     else if (json_is_number(json_at(run, "verified_bytes")))
-        fprintf(out, "  verified %s", format_bytes(json_number_at(run, "verified_bytes")).text);
-    const double service_ns = fmax(json_number_at(run, "read/service_ns/p99"),
-                                   json_number_at(run, "write/service_ns/p99"));
+        fprintf(out, "  verified %s", format_bytes(metric_value(run, METRIC_VERIFIED_BYTES)).text);
+    const double service_ns = run_largest(run, METRIC_SERVICE_P99);
     if (!isnan(service_ns))
         fprintf(out, "  service p99 %s", format_ns(service_ns).text);
     size_t i = 0;
@@ -127,11 +127,11 @@ static void print_events(const struct run_text *text, const json_t *part)
         if (!json_is_object(figures))
             continue;
         fprintf(text->out, "%*s%-17s %6s /s   ", indent, "", keys[i],
-                format_count(json_number_at(figures, "iops")).text);
-        print_latencies(text->out, json_at(figures, "latency_ns"));
+                format_count(metric_value(figures, METRIC_IOPS)).text);
+        print_latencies(text->out, figures);
         if (i == 0 && json_is_number(json_at(part, "gpu_busy")))
             fprintf(text->out, "  %sGPU busy %.1f%%%s", terminal_style(text->out, STYLE_BOLD),
-                    floor(json_number_at(part, "gpu_busy") * 1000) / 10,
+                    floor(metric_value(part, METRIC_GPU_BUSY) * 1000) / 10,
                     terminal_style(text->out, STYLE_PLAIN));
         fputc('\n', text->out);
     }
@@ -139,16 +139,17 @@ static void print_events(const struct run_text *text, const json_t *part)
 
 static void print_elapsed(const struct run_text *text, const json_t *point, const json_t *run)
 {
-    const char *key = figure_elapsed_key(point, run);
-    if (!key)
+    const enum metric time = run_elapsed_metric(point, run);
+    if (time == METRIC_COUNT)
         return;
     fprintf(text->out, "%*s%s %s%s%s", text->name_columns + 2 + ENGINE_COLUMNS + 1, "",
-            strcmp(key, "durable_seconds") == 0 ? "all durable after" : "last byte after",
-            terminal_style(text->out, STYLE_BOLD), format_ns(figure_elapsed_ns(point, run)).text,
+            time == METRIC_DURABLE_SECONDS ? "all durable after" : "last byte after",
+            terminal_style(text->out, STYLE_BOLD),
+            metric_format(time, metric_value(run, time)).text,
             terminal_style(text->out, STYLE_PLAIN));
-    if (strcmp(key, "finish_seconds") == 0)
+    if (time == METRIC_FINISH_SECONDS)
         fprintf(text->out, ", of which set-up %s",
-                format_ns(json_number_at(run, "setup_seconds") * 1e9).text);
+                format_ns(metric_value(run, METRIC_SETUP_SECONDS) * 1e9).text);
     fputc('\n', text->out);
 }
 

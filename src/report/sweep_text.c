@@ -40,11 +40,6 @@ static void remarks_cell(struct table *table, const json_t *point)
     table_cell(table, "%s", remarks.text + (remarks.text[0] != '\0'));
 }
 
-static double busy_share(const json_t *point)
-{
-    return figure_median(point, NULL, 0, "gpu_busy");
-}
-
 static struct short_text format_busy(double share)
 {
     struct short_text out = {"-"};
@@ -56,18 +51,19 @@ static struct short_text format_busy(double share)
 /* What a workload's owner asks for. Each is NaN in a point that has no such thing. */
 static const struct answer {
     const char *name;
-    double (*of)(const json_t *point);
+    const char *operation;
+    enum metric metric;
     struct short_text (*format)(double value);
-} answers[] = {{"elapsed", point_elapsed_ns, format_ns},
-               {"transaction p99", point_transaction_ns, format_ns},
-               {"GPU busy", busy_share, format_busy}};
+} answers[] = {{"elapsed", NULL, METRIC_ELAPSED, format_ns},
+               {"transaction p99", "transaction", METRIC_P99, format_ns},
+               {"GPU busy", NULL, METRIC_GPU_BUSY, format_busy}};
 
 static bool any_has(const json_t *points, const struct answer *answer)
 {
     size_t i = 0;
     const json_t *point = NULL;
     json_array_foreach(points, i, point)
-        if (!isnan(answer->of(point)))
+        if (!isnan(point_median(point, answer->operation, answer->metric)))
             return true;
     return false;
 }
@@ -78,18 +74,23 @@ static void add_figures(struct table *table, const json_t *point,
 {
     const bool unlike = point_has_unlike_jobs(point);
     table_cell(table, "%zu", json_array_size(json_at(point, "runs")));
-    table_cell(table, "%s", format_rate(point_throughput(point)).text);
-    if (isnan(point_spread(point)))
+    const struct range rate = figure_range(point, (struct figure){NULL, METRIC_TOTAL_BW}, NULL, 0);
+    const double spread = (rate.most - rate.least) / 2 / rate.median;
+    table_cell(table, "%s", format_rate(rate.median).text);
+    if (rate.count < 2 || isnan(spread))
         table_cell(table, "-");
     else
-        table_cell(table, "±%.1f%%", point_spread(point) * 100);
-    table_cell(table, "%s", format_count(point_iops(point)).text);
-    table_cell(table, "%s", format_ns(unlike ? NAN : point_latency_ns(point, "p50")).text);
-    table_cell(table, "%s", format_ns(unlike ? NAN : point_latency_ns(point, "p99")).text);
-    table_cell(table, "%s", format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
+        table_cell(table, "±%.1f%%", spread * 100);
+    table_cell(table, "%s", format_count(point_median(point, NULL, METRIC_TOTAL_IOPS)).text);
+    table_cell(table, "%s", format_ns(unlike ? NAN : point_latency_ns(point, METRIC_P50)).text);
+    table_cell(table, "%s", format_ns(unlike ? NAN : point_latency_ns(point, METRIC_P99)).text);
+    table_cell(table, "%s", format_count(point_median(point, NULL, METRIC_CORES)).text);
     for (size_t i = 0; i < COUNT_OF(answers); i++)
         if (shown[i])
-            table_cell(table, "%s", answers[i].format(answers[i].of(point)).text);
+            table_cell(table, "%s",
+                       answers[i]
+                           .format(point_median(point, answers[i].operation, answers[i].metric))
+                           .text);
 }
 
 static size_t jobs_told_apart(const json_t *point)
@@ -126,17 +127,18 @@ static void print_choice(const char *label, const json_t *point, FILE *out)
             format_rate(point_throughput(point)).text);
     const size_t job_count = jobs_told_apart(point);
     if (job_count == 0)
-        fprintf(out, ", p99 %s", format_ns(point_latency_ns(point, "p99")).text);
+        fprintf(out, ", p99 %s", format_ns(point_latency_ns(point, METRIC_P99)).text);
     for (size_t i = 0; i < job_count; i++) {
         json_t *job = point_of_job(point, i);
         fprintf(out, ", %s p99 %s", masked(json_text_at(job, "name")).text,
-                format_ns(point_latency_ns(job, "p99")).text);
+                format_ns(point_latency_ns(job, METRIC_P99)).text);
         json_decref(job);
     }
-    fprintf(out, ", %s cores", format_count(figure_median(point, NULL, 0, "cpu/cores")).text);
+    fprintf(out, ", %s cores", format_count(point_median(point, NULL, METRIC_CORES)).text);
     for (const struct answer *answer = answers; answer < answers + COUNT_OF(answers); answer++)
-        if (!isnan(answer->of(point)))
-            fprintf(out, ", %s %s", answer->name, answer->format(answer->of(point)).text);
+        if (!isnan(point_median(point, answer->operation, answer->metric)))
+            fprintf(out, ", %s %s", answer->name,
+                    answer->format(point_median(point, answer->operation, answer->metric)).text);
     if (result_has_warning(json_array_get(json_at(point, "runs"), 0), WARNING_PAGE_CACHE))
         fputs("  [page-cache]", out);
     fputc('\n', out);

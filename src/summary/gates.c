@@ -1,12 +1,12 @@
 #include "summary/gates.h"
 
-#include "metrics/metrics.h"
+#include "metrics/expectation.h"
 #include "result/result.h"
 
 #include <math.h>
 #include <string.h>
 
-/* `detail` is text that is only put together here, in the form of an error. */
+/* `detail` is no error: the struct serves as a buffer for text. */
 static void add_gate(json_t *gates, const char *option, const char *value, bool passed,
                      const struct error *detail)
 {
@@ -59,7 +59,7 @@ static void expect(json_t *gates, const json_t *point, const char *text)
             snprintf(name, sizeof name, "%.0f", json_number_at(member, "index"));
         if (expectation.member[0] && strcmp(expectation.member, name) != 0)
             continue;
-        const double value = figure_median(point, expectation.group, i, expectation.figure.path);
+        const double value = figure_range(point, expectation.figure, expectation.group, i).median;
         const bool holds = expectation_holds(&expectation, value);
         checked++;
         if (!holds && failed++ == 0)
@@ -71,7 +71,7 @@ static void expect(json_t *gates, const json_t *point, const char *text)
             error_append(&detail, "%.*s %s: ", noun, expectation.group, name);
         error_append(&detail, "%s",
                      isnan(value) ? "not measured"
-                                  : figure_format(expectation.figure.unit, value).text);
+                                  : metric_format(expectation.figure.metric, value).text);
     }
     if (checked == 0)
         error_set(&detail, STATUS_GATE, "the point has no such %.*s", noun, expectation.group);

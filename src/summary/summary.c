@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "metrics/metrics.h"
 #include "result/result.h"
 
 #include <math.h>
@@ -291,7 +292,8 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
         if (job->options.compute_ns) {
             const double busy = gpu_busy(summary, set);
             json_object_set_new(out, "gpu_busy", json_measure(busy));
-            if (!json_at(run, "gpu_busy") || isnan(busy) || busy < json_number_at(run, "gpu_busy"))
+            if (!json_at(run, "gpu_busy") || isnan(busy) ||
+                busy < metric_value(run, METRIC_GPU_BUSY))
                 json_object_set_new(run, "gpu_busy", json_measure(busy));
         }
         json_object_set_new(out, "depth", depth_figures(summary, set));
@@ -368,7 +370,7 @@ static void add_setup(json_t *run, const struct point *point, const struct run_s
     json_object_set_new(run, "setup_seconds", json_real(to_seconds(setup_ns)));
     json_object_set_new(
         run, "finish_seconds",
-        json_measure(one_pass ? to_seconds(setup_ns) + json_number_at(run, "seconds") : NAN));
+        json_measure(one_pass ? to_seconds(setup_ns) + metric_value(run, METRIC_SECONDS) : NAN));
 }
 
 /* One file is pinned at a time, so the workers' times add up. */
@@ -389,9 +391,7 @@ static void add_link(json_t *run, const struct point *point)
 {
     if (point->link_bytes_per_second <= 0)
         return;
-    const double fastest =
-        fmax(json_at(run, "read/readback") ? NAN : json_number_at(run, "read/bytes_per_second"),
-             json_number_at(run, "write/bytes_per_second"));
+    const double fastest = run_largest(run, METRIC_BW);
     json_object_set_new(run, "link",
                         json_pack("{s:o, s:f, s:o}", "name", json_text(point->link_name),
                                   "bytes_per_second", point->link_bytes_per_second, "share",

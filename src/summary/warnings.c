@@ -1,6 +1,7 @@
 #include "summary/warnings.h"
 
 #include "base/clock.h"
+#include "metrics/metrics.h"
 #include "metrics/stragglers.h"
 #include "result/result.h"
 #include "summary/describe.h"
@@ -57,12 +58,12 @@ static bool check_stall(json_t *run, const struct trail *trail)
     return false;
 }
 
-/* The trail has no marks then. A request that took as long shows that the workers stood still too.
- */
+/* While the supervisor is suspended, the trail gets no marks. If a request took as long as that
+ * gap, the workers were suspended too. */
 static bool check_suspension(json_t *run, const struct trail *trail)
 {
-    const double slowest_ns = fmax(json_number_at(run, "read/latency_ns/max"),
-                                   json_number_at(run, "write/latency_ns/max"));
+    const double slowest_ns = fmax(metric_value(json_at(run, "read"), METRIC_MAX),
+                                   metric_value(json_at(run, "write"), METRIC_MAX));
     const double seconds = fmin(trail->longest_wait_seconds, slowest_ns / 1e9);
     if (isnan(slowest_ns) || seconds < LEAST_STALL_SECONDS)
         return false;
@@ -80,14 +81,14 @@ void warnings_check_steadiness(json_t *run, const struct trail *trail)
 
 static void check_length(json_t *run)
 {
-    const double seconds = json_number_at(run, "seconds");
+    const double seconds = metric_value(run, METRIC_SECONDS);
     if (seconds < LEAST_SECONDS)
         result_warn(run, WARNING_TOO_SHORT,
                     "the run took %s, so its start and end weigh on the figures; use --runtime 10s "
                     "or a larger --size",
                     format_ns(seconds * 1e9).text);
-    const double samples = fmin(json_number_at(run, "read/latency_ns/samples"),
-                                json_number_at(run, "write/latency_ns/samples"));
+    const double samples = fmin(metric_value(json_at(run, "read"), METRIC_SAMPLES),
+                                metric_value(json_at(run, "write"), METRIC_SAMPLES));
     if (samples < 1000)
         result_warn(run, WARNING_FEW_SAMPLES,
                     "%.0f requests are too few for %s just the maximum; run longer", samples,
@@ -96,13 +97,13 @@ static void check_length(json_t *run)
 
 static void check_route(json_t *run)
 {
-    const double compat = json_number_at(run, "path/shares/compat");
+    const double compat = metric_value(run, METRIC_COMPAT);
     if (compat > 0)
         result_warn(run, WARNING_COMPAT,
                     "cuFile copied %.3g%% of the requests through host memory, in compatibility "
                     "mode: that is not GPUDirect; `gpuio doctor PATH` says why",
                     compat * 100);
-    if (json_number_at(run, "link/share") > 1.02)
+    if (metric_value(run, METRIC_LINK_SHARE) > 1.02)
         result_warn(run, WARNING_ABOVE_LINK_RATE,
                     "the run was faster than %s can carry (%s), so the bytes did not all cross it; "
                     "look for a cache",
@@ -145,7 +146,7 @@ static void check_workers(json_t *run, const char *who, const struct job *job,
                     cpus < set.count ? "use a larger --bs, or more CPUs" : "try more --threads");
 }
 
-/* Such a load empties its queue again and again. */
+/* Whether the load empties its queue by design, so that it cannot keep its depth. */
 static bool has_pauses(const struct options *options)
 {
     return options->transaction || options_think(options) || options->open == OPEN_EACH ||
@@ -156,7 +157,7 @@ static void check_transactions(json_t *run, const char *who, const struct job *j
                                const json_t *figures)
 {
     const struct options *options = &job->options;
-    const double count = fmax(json_number_at(figures, "transaction/latency_ns/samples"), 0);
+    const double count = fmax(metric_value(json_at(figures, "transaction"), METRIC_SAMPLES), 0);
     if (options->compute_ns &&
         count < LEAST_BATCHES_A_WORKER * (double)(options->threads * job->ranks))
         result_warn(
@@ -176,14 +177,14 @@ static void check_transactions(json_t *run, const char *who, const struct job *j
 
 static void check_job(json_t *run, const char *who, const struct job *job, const json_t *figures)
 {
-    const double asked = (double)job->options.depth,
-                 reached = json_number_at(figures, "depth/reached");
-    const double offered = json_number_at(figures, "rate/offered_iops"),
-                 achieved = json_number_at(figures, "rate/achieved_iops");
+    const double asked = (double)job->options.depth, reached = metric_value(figures, METRIC_DEPTH);
+    const double offered = metric_value(figures, METRIC_OFFERED_IOPS),
+                 achieved = metric_value(figures, METRIC_ACHIEVED_IOPS);
     const struct options *options = &job->options;
-    const double each = fmax(achieved / json_number_at(figures, "transaction/iops"), 1);
-    const double expected_ops = offered * json_number_at(run, "seconds") / each;
-    /* Where no time ends a run, arrivals by chance fall short of their rate by chance. */
+    const double each =
+        fmax(achieved / metric_value(json_at(figures, "transaction"), METRIC_IOPS), 1);
+    const double expected_ops = offered * metric_value(run, METRIC_SECONDS) / each;
+    /* The shortfall to allow. Poisson arrivals vary more if a count, not a time, ends the run. */
     const double chance = options->arrival != ARRIVAL_POISSON ? 2 / expected_ops
                           : options->runtime_ns && !options->ops && !options->loops
                               ? 4 / expected_ops
@@ -235,7 +236,7 @@ void warnings_check_totals(json_t *run, const struct point *point)
                            json_array_get(json_at(run, "jobs"), i));
         whole |= job->script != NULL;
     }
-    if (!whole) /* a model or a trace is as long as it is */
+    if (!whole) /* the length of a model or a trace is not the user's choice */
         check_length(run);
     warnings_check_stragglers(run, point);
 }
@@ -261,7 +262,7 @@ void warnings_check(json_t *run, const struct point *point, const struct run_shm
     /* The last transactions end after the window, where nothing is counted. */
     struct trail inside = *trail;
     while (inside.count > 1 &&
-           inside.marks[inside.count - 1].seconds > json_number_at(run, "seconds"))
+           inside.marks[inside.count - 1].seconds > metric_value(run, METRIC_SECONDS))
         inside.count--;
     if (!bursts)
         warnings_check_steadiness(run, &inside);

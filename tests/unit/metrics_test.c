@@ -1,4 +1,4 @@
-#include "metrics/metrics.h"
+#include "metrics/expectation.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -6,6 +6,14 @@
 
 static struct expectation parsed;
 static struct error error;
+
+static const char *path_of(struct figure figure)
+{
+    static char path[128];
+    snprintf(path, sizeof path, "%s%s%s", figure.operation ? figure.operation : "",
+             figure.operation ? "/" : "", metric_rows[figure.metric].path);
+    return path;
+}
 
 Test(figure, a_bound_is_read_in_the_unit_of_its_figure)
 {
@@ -25,7 +33,7 @@ Test(figure, a_bound_is_read_in_the_unit_of_its_figure)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         cr_assert(expectation_parse(cases[i].text, &parsed, &error), "%s", error.text);
-        cr_assert_str_eq(parsed.figure.path, cases[i].path);
+        cr_assert_str_eq(path_of(parsed.figure), cases[i].path);
         cr_assert(parsed.bound == cases[i].bound && !parsed.group, "%s", cases[i].text);
     }
 }
@@ -40,7 +48,7 @@ Test(figure, a_scope_names_a_group_and_perhaps_one_of_it)
         cr_assert(expectation_parse(cases[i][0], &parsed, &error), "%s", error.text);
         cr_assert_str_eq(parsed.group, cases[i][1]);
         cr_assert_str_eq(parsed.member, cases[i][2]);
-        cr_assert_str_eq(parsed.figure.path, "read/bytes_per_second");
+        cr_assert_str_eq(path_of(parsed.figure), "read/bytes_per_second");
     }
 }
 
@@ -73,7 +81,36 @@ Test(figure, the_median_is_of_the_ok_runs_that_have_the_figure)
     json_t *point = json_pack("{s:[{s:s, s:i}, {s:s, s:i}, {s:s, s:n}, {s:s, s:i}]}", "runs",
                               "status", "ok", "seconds", 8, "status", "failed", "seconds", 100,
                               "status", "ok", "seconds", "status", "ok", "seconds", 2);
-    cr_assert_eq(figure_median(point, NULL, 0, "seconds"), 5);
-    cr_assert(isnan(figure_median(point, "gpus", 0, "seconds")));
+    cr_assert_eq(point_median(point, NULL, METRIC_SECONDS), 5);
+    cr_assert(isnan(figure_range(point, (struct figure){NULL, METRIC_SECONDS}, "gpus", 0).median));
     json_decref(point);
+}
+
+/* The schema of the member `path` of a definition, following each reference; NULL if it has none.
+ */
+static const json_t *schema_at(const json_t *schema, const char *definition, const char *path)
+{
+    const json_t *node = json_at(json_at(schema, "$defs"), definition);
+    char copy[128], *rest = copy;
+    snprintf(copy, sizeof copy, "%s", path);
+    while (node && rest) {
+        while (json_at(node, "$ref"))
+            node = json_at(schema, json_text_at(node, "$ref") + strlen("#/"));
+        node = json_object_get(json_at(node, "properties"), strsep(&rest, "/"));
+    }
+    return node;
+}
+
+Test(metric_table, each_path_is_in_the_schema)
+{
+    json_t *schema = json_load_file("docs/result.schema.json", 0, NULL);
+    cr_assert_null(schema_at(schema, "run", "cpu/mistyped"));
+    for (const struct metric_row *row = metric_rows; row < metric_rows + METRIC_COUNT; row++)
+        if (row->path && row->scope == IN_RUN)
+            cr_expect(schema_at(schema, "run", row->path) ||
+                          schema_at(schema, "run_gpu", row->path),
+                      "%s", row->path);
+        else if (row->path)
+            cr_expect_not_null(schema_at(schema, "figures", row->path), "%s", row->path);
+    json_decref(schema);
 }
