@@ -85,9 +85,11 @@ const struct engine_type *engine_for_host(const struct engine_workload *workload
         return engine_first(ENGINE_TO_HOST | ENGINE_POLLS);
     const bool queues =
         must_queue || (!workload->in_memory && asked->depth != 1 && workload->traced_depth != 1);
-    const uint32_t traits = ENGINE_TO_HOST | (workload->must_use_cache && !must_queue ? ENGINE_QUEUES_CACHED : ENGINE_QUEUES);
-struct error unused;
- for (size_t i = 0; queues && i < type_count; i++)
+    const uint32_t traits =
+        ENGINE_TO_HOST |
+        (workload->must_use_cache && !must_queue ? ENGINE_QUEUES_CACHED : ENGINE_QUEUES);
+    struct error unused;
+    for (size_t i = 0; queues && i < type_count; i++)
         if (engine_has(types[i], traits) && engine_probe(types[i], &unused))
             return types[i];
     return engine_first(ENGINE_TO_HOST | (must_queue ? ENGINE_QUEUES : ENGINE_SYNCHRONOUS));

@@ -38,9 +38,9 @@ struct engine_workload {
     uint32_t ranks, read_percent;
     uint32_t traced_depth; /* 0 unless a trace sets the depth */
     enum memory_kind memory;
-    bool in_memory; /* the target is tmpfs or the like */
+    bool in_memory;                         /* the target is tmpfs or the like */
     bool must_use_cache, must_bypass_cache; /* by --direct */
-bool scatter, sizes_vary, is_model;
+    bool scatter, sizes_vary, is_model;
 };
 
 struct io_request {
@@ -125,16 +125,16 @@ enum engine_route { ROUTE_NONE, ROUTE_HOST, ROUTE_MAPPED, ROUTE_BOUNCE, ROUTE_CU
 
 enum engine_trait {
     ENGINE_MOVES_DATA = 1 << 0,
-    ENGINE_SYNCHRONOUS = 1 << 1, /* it has one request in flight */
-    ENGINE_QUEUES = 1 << 2,      /* it can have more */
-    ENGINE_TO_HOST = 1 << 3,     /* it ends in host memory, and can serve one that stages */
-    ENGINE_TO_GPU = 1 << 4,      /* it needs a GPU */
-    ENGINE_STAGES = 1 << 5,      /* through host memory, by a host engine */
-    ENGINE_MAPS = 1 << 6,        /* it pins the files' cached pages, and reads no storage */
-    ENGINE_CUFILE = 1 << 7,      /* it takes unaligned requests, and any kind of memory */
-    ENGINE_BATCHES = 1 << 8,     /* cuFile's limits on batches apply */
-    ENGINE_DESCRIPTOR = 1 << 9,  /* it opens one of its own */
-ENGINE_QUEUES_CACHED = 1 << 10, /* it queues without O_DIRECT too */
+    ENGINE_SYNCHRONOUS = 1 << 1,    /* it has one request in flight */
+    ENGINE_QUEUES = 1 << 2,         /* it can have more */
+    ENGINE_TO_HOST = 1 << 3,        /* it ends in host memory, and can serve one that stages */
+    ENGINE_TO_GPU = 1 << 4,         /* it needs a GPU */
+    ENGINE_STAGES = 1 << 5,         /* through host memory, by a host engine */
+    ENGINE_MAPS = 1 << 6,           /* it pins the files' cached pages, and reads no storage */
+    ENGINE_CUFILE = 1 << 7,         /* it takes unaligned requests, and any kind of memory */
+    ENGINE_BATCHES = 1 << 8,        /* cuFile's limits on batches apply */
+    ENGINE_DESCRIPTOR = 1 << 9,     /* it opens one of its own */
+    ENGINE_QUEUES_CACHED = 1 << 10, /* it queues without O_DIRECT too */
     /* It reads that option. */
     ENGINE_GROUPS = 1 << 11,
     ENGINE_POLLS = 1 << 12,

@@ -195,8 +195,8 @@ static const struct engine_type uring_type = {
     .summary = "host memory, in batches, with registered files and buffers",
     .order = 60,
     .route = ROUTE_HOST,
-    .traits = ENGINE_MOVES_DATA | ENGINE_TO_HOST | ENGINE_QUEUES | ENGINE_QUEUES_CACHED | ENGINE_POLLS | ENGINE_REGISTERS |
-              ENGINE_DESCRIPTOR,
+    .traits = ENGINE_MOVES_DATA | ENGINE_TO_HOST | ENGINE_QUEUES | ENGINE_QUEUES_CACHED |
+              ENGINE_POLLS | ENGINE_REGISTERS | ENGINE_DESCRIPTOR,
     .auto_depth = {8 * MIB, 2, 128},
     .probe = uring_probe,
     .remedy = uring_remedy,

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "dialect/fio.h"
+#include "dialect/fio_options.h"
 
 #include <fnmatch.h>
 #include <libgen.h>

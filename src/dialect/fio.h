@@ -5,6 +5,3 @@
 #include "options/recipe.h"
 
 bool fio_read(struct recipe *recipe, const struct ini *ini, struct error *error);
-
-/* The engine on which gpuio runs a job of that one of fio's. Any other name is returned. */
-const char *fio_native_engine(const char *engine);

@@ -3,7 +3,6 @@
 
 #include "base/arith.h"
 #include "base/text.h"
-#include "dialect/fio.h"
 #include "options/device_syntax.h"
 #include "placement/placement.h"
 #include "plan/plan.h"
@@ -198,13 +197,6 @@ static void keep_one_in_flight(struct fio_job *job, struct fio_load *load, const
                     "as in fio",
                     load->depth, engine);
     load->depth = 1;
-}
-
-const char *fio_native_engine(const char *engine)
-{
-    return IS_ONE_OF(engine, "libaio", "aio")               ? "io_uring"
-           : IS_ONE_OF(engine, "sync", "pvsync", "pvsync2") ? "psync"
-                                                            : engine;
 }
 
 static void translate_engine(struct fio_job *job, const struct translation *out,

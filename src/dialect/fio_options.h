@@ -47,3 +47,6 @@ struct text_list fio_split(struct fio_job *job, const char *text, char separator
 
 void fio_refuse(struct fio_job *job, const struct fio_option *option, const char *format, ...)
     PRINTF_LIKE(3);
+
+/* The engine on which gpuio runs a job of that one of fio's. Any other name is returned. */
+const char *fio_native_engine(const char *engine);

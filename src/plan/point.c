@@ -41,7 +41,7 @@ struct engine_workload job_workload(const struct job *job)
         .memory = options->memory,
         .in_memory = job_is_in_memory(job),
         .must_use_cache = job->asked.direct == TOGGLE_OFF,
-.must_bypass_cache = options->direct == TOGGLE_ON,
+        .must_bypass_cache = options->direct == TOGGLE_ON,
         .scatter = options->scatter,
         .sizes_vary = options->bs_mix.count || job->script,
         .is_model = options->model != NULL,

@@ -100,7 +100,8 @@ bool search_widen(struct plan *plan, struct recipe *recipe, struct error *error)
         set_default(recipe, "warmup", "250ms");
     }
     for (size_t i = 0; !paced && i < COUNT_OF(ladders); i++)
-        set_default(recipe, ladders[i].key, ladders[i].rungs ? ladders[i].rungs : storage_engines(&recipe->arena));
+        set_default(recipe, ladders[i].key,
+                    ladders[i].rungs ? ladders[i].rungs : storage_engines(&recipe->arena));
     plan_free(plan);
     if (!plan_build(plan, recipe, error))
         return false;

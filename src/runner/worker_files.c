@@ -107,9 +107,9 @@ bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
         (worker->config->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
         return true;
     const int code = errno;
-fail_as(ERROR_FSYNC, error, STATUS_FAILED, "fsync %s: ", worker_path(worker, file));
-engine_explain(worker->type, &worker->engine_config, OP_FSYNC, code, error);
-return false;
+    fail_as(ERROR_FSYNC, error, STATUS_FAILED, "fsync %s: ", worker_path(worker, file));
+    engine_explain(worker->type, &worker->engine_config, OP_FSYNC, code, error);
+    return false;
 }
 
 bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error)

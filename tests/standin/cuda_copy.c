@@ -23,7 +23,7 @@ static void read_faults(void)
     faults.drop_at = setting("DROP_AT", 0);
     faults.corrupt_at = setting("CORRUPT_AT", 0);
     faults.slow_after_ms = setting("SLOW_AFTER_MS", UINT64_MAX);
-faults.transfer_us = setting("TRANSFER_US", faults.slow_after_ms == UINT64_MAX ? 0 : 1000);
+    faults.transfer_us = setting("TRANSFER_US", faults.slow_after_ms == UINT64_MAX ? 0 : 1000);
     faults.first_transfer_ns = clock_ns();
 }
 

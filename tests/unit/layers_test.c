@@ -1,4 +1,5 @@
 /* Holds the includes to the table of folders in docs/architecture.md. */
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -70,12 +71,10 @@ Test(layers, includes_point_down_the_table)
 /* Words of the result and of JSON that are spelled as an engine is. */
 static bool is_other_word(const char *path, const char *name)
 {
-    static const char *const words[][2] = {{"src/doctor/doctor.c", "io_uring"},
-                                           {"src/live/counts_text.c", "bounce"},
-                                           {"src/metrics/limit.c", "bounce"},
-                                           {"src/metrics/limit.c", "gds"},
-                                           {"src/mpi/mpi.c", "null"},
-                                           {"src/runner/worker_files.c", "null"}};
+    static const char *const words[][2] = {
+        {"src/doctor/doctor.c", "io_uring"}, {"src/live/counts_text.c", "bounce"},
+        {"src/metrics/limit.c", "bounce"},   {"src/metrics/limit.c", "gds"},
+        {"src/mpi/mpi.c", "null"},           {"src/runner/worker_files.c", "null"}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcmp(path, words[i][0]) == 0 && strcmp(name, words[i][1]) == 0)
             return true;
@@ -98,7 +97,8 @@ Test(layers, only_the_dialects_name_an_engine)
                       "%s names the engine %s; ask for its traits", *path, quoted);
         }
         for (const char *at = text; (at = strstr(at, "#include \"engines/")); at++)
-            cr_expect(starts_with(strchr(at, '/'), "/engine.h") || starts_with(strchr(at, '/'), "/catalog.h"),
+            cr_expect(starts_with(strchr(at, '/'), "/engine.h") ||
+                          starts_with(strchr(at, '/'), "/catalog.h"),
                       "%s includes an engine's own header", *path);
         free(text);
     }

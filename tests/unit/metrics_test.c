@@ -108,7 +108,7 @@ Test(metric_table, each_path_is_in_the_schema)
     for (const struct metric_row *row = metric_rows; row < metric_rows + METRIC_COUNT; row++)
         if (row->path && row->scope == IN_RUN)
             cr_expect(schema_at(schema, "run", row->path) ||
-                          schema_at(schema, "run_gpu", row->path),
+                          schema_at(schema, "gpu_figures", row->path),
                       "%s", row->path);
         else if (row->path)
             cr_expect_not_null(schema_at(schema, "figures", row->path), "%s", row->path);

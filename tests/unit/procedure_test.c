@@ -58,6 +58,8 @@ static bool fake_run_plan(struct session *session, struct plan *step, struct tri
          point++) {
         point->jobs->workers =
             arena_alloc(&step->arena, point_options(point)->threads, sizeof(struct worker_plan));
+        for (uint64_t i = 0; i < point_options(point)->threads; i++)
+            point->jobs->workers[i].parts = 1;
         json_t *described = describe_point(point);
         for (uint64_t i = 0; i < point_options(point)->repeat; i++)
             result_add_run(described, fake_run(point_options(point)));
@@ -258,8 +260,8 @@ Test(tune, a_stop_ends_every_search_and_names_no_winner)
 Test(tune, a_rate_is_doubled_and_then_bisected)
 {
     tune("engine=psync threads=1 rate-iops=300");
-    expect_tried("rate_iops", "300 600 1200 849 1010 925 966 988 988*");
-    cr_expect(strstr(json_text_at(winner(0), "command"), " --rate-iops 988"));
+    expect_tried("rate_iops", "300 600 1200 849 1010 925 966 987 987*");
+    cr_expect(strstr(json_text_at(winner(0), "command"), " --rate-iops 987"));
 }
 
 Test(tune, a_rate_is_searched_on_when_the_storage_slows_before_the_second_measurement)
@@ -267,7 +269,7 @@ Test(tune, a_rate_is_searched_on_when_the_storage_slows_before_the_second_measur
     storage.slow_step = 9;
     storage.slow_channels = 0.1;
     tune("engine=psync threads=1 rate-iops=300");
-    cr_expect(strstr(tried("rate_iops"), " 988* "));
+    cr_expect(strstr(tried("rate_iops"), " 987* "));
     cr_expect(winning("rate_iops") > 96 && winning("rate_iops") <= 100, "tried %s",
               tried("rate_iops"));
 }
