@@ -3,9 +3,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "dataset/file_locks.h"
-#include "dataset/partial_file.h"
 #include "procedure/check.h"
 #include "target/datafile.h"
+#include "target/partial_file.h"
+#include "target/target.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -27,21 +28,23 @@ static bool is_partial(const char *path)
 }
 
 /* A layout that was killed before its first byte is known by its name alone. */
-static bool is_removable(const char *path, const struct stat *info)
+static bool is_removable(const struct target *file)
 {
-    return S_ISREG(info->st_mode) &&
-           ((info->st_size == 0 && is_partial(path)) || datafile_is_own(path));
+    struct stat info;
+    return lstat(file->path, &info) == 0 && S_ISREG(info.st_mode) &&
+           ((file->size_bytes == 0 && is_partial(file->path)) || datafile_is_own(file));
 }
 
-static bool remove_unless_used(const char *path, bool dry_run, struct error *error)
+static bool remove_unless_used(const struct target *file, bool dry_run, struct error *error)
 {
+    const char *path = file->path;
     const size_t length = strlen(path) - (is_partial(path) ? strlen(PARTIAL_SUFFIX) : 0);
     char *data_path = xasprintf("%.*s", (int)length, path);
     struct file_locks locks = {0};
     file_locks_request(&locks, data_path, USE_WRITE);
     const bool ok = file_locks_check(&locks, error) &&
                     (!is_partial(path) || partial_file_check_unheld(path, error)) &&
-                    (dry_run || file_locks_remove(path, data_path, error));
+                    (dry_run || file_locks_remove(file, data_path, error));
     file_locks_free(&locks);
     free(data_path);
     return ok;
@@ -50,16 +53,16 @@ static bool remove_unless_used(const char *path, bool dry_run, struct error *err
 /* Returns whether the file was gpuio's. A symbolic link never is. */
 static bool clean_file(struct cleaning *cleaning, const char *path)
 {
-    struct stat info;
-    if (lstat(path, &info) != 0 || !is_removable(path, &info))
+    const struct target file = target_at(path);
+    if (!is_removable(&file))
         return false;
     struct error error;
-    if (!remove_unless_used(path, cleaning->dry_run, &error)) {
+    if (!remove_unless_used(&file, cleaning->dry_run, &error)) {
         terminal_say(STYLE_BAD, "gpuio", "%s", error.text);
         cleaning->failed = true;
         return true;
     }
-    const uint64_t bytes = (uint64_t)info.st_blocks * 512;
+    const uint64_t bytes = file.allocated_bytes;
     cleaning->bytes += bytes;
     json_array_append_new(cleaning->removed, json_pack("{s:o, s:o}", "path", json_text(path),
                                                        "bytes", json_count(bytes)));

@@ -1,13 +1,9 @@
 #include "dataset/common_files.h"
 
-#include "base/file.h"
 #include "mpi/mpi.h"
 #include "mpi/wire.h"
-#include "target/datafile.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define SHARED_REMEDY "name a file on a file system that all hosts mount, or use --dir"
 
@@ -71,18 +67,9 @@ void common_files_unite(struct common_files *files)
     json_decref(united);
 }
 
-/* An NFS client asks the server again only about what is opened. */
 bool common_files_check_visible(const char *path, const char *remedy, struct error *error)
 {
-    char *folder = file_existing_folder(path);
-    const char *const paths[] = {folder, path};
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        const int fd = open(paths[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (fd >= 0)
-            close(fd);
-    }
-    free(folder);
-    return access(path, F_OK) == 0 ||
+    return target_type_of(path)->is_visible(path) ||
            fail(error, STATUS_FAILED, "another rank has %s, and this one does not see it; %s", path,
                 remedy);
 }
@@ -102,7 +89,7 @@ static bool see_all(const struct layout_file *files, size_t count, const char *s
 static bool check_missing(const struct layout_file *files, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++)
-        if (access(files[i].path, F_OK) == 0)
+        if (target_at(files[i].path).exists)
             return fail(error, STATUS_FAILED, "it has %s, and another rank does not see it; %s",
                         files[i].path, SHARED_REMEDY);
     return true;
@@ -135,9 +122,11 @@ static bool reserve(const struct common_files *common, struct created *created, 
     const struct layout_file *files = common->to_reserve;
     const size_t count = common->reserve_count;
     bool ok = true;
-    for (size_t i = 0; ok && mpi_is_root() && i < count; i++)
-        ok =
-            created_reserve(files[i].path, files[i].size_bytes, common->timeout_ns, created, error);
+    for (size_t i = 0; ok && mpi_is_root() && i < count; i++) {
+        struct target file;
+        ok = target_stat(files[i].path, &file, error) &&
+             created_reserve(&file, files[i].size_bytes, common->timeout_ns, created, error);
+    }
     return mpi_agree("reserved", ok, error) &&
            mpi_agree("found", see_all(files, count, "", error), error);
 }

@@ -39,17 +39,14 @@ void created_make_folder(struct created *created, const struct job *job)
             arena_printf(&created->arena, "%s", path);
 }
 
-bool created_reserve(const char *path, uint64_t end_bytes, uint64_t timeout_ns,
+bool created_reserve(const struct target *file, uint64_t end_bytes, uint64_t timeout_ns,
                      struct created *created, struct error *error)
 {
-    struct datafile file;
-    if (!datafile_stat(path, &file, error))
+    if (file->type->maker && file->size_bytes < end_bytes &&
+        !layout_reserve(file->path, end_bytes, timeout_ns, error))
         return false;
-    if (file.kind != DATAFILE_DEVICE && file.size_bytes < end_bytes &&
-        !layout_reserve(path, end_bytes, timeout_ns, error))
-        return false;
-    if (file.kind == DATAFILE_MISSING)
-        created_add_file(created, path);
+    if (!file->exists)
+        created_add_file(created, file->path);
     return true;
 }
 
@@ -85,28 +82,28 @@ static bool is_temporary(const struct created *created, const char *path)
 
 /* A copy over the file keeps its inode, and shows only in the content. */
 static bool is_still_ours(const struct created *created, const struct created_file *file,
-                          const struct stat *info)
+                          const struct target *target)
 {
     return file_has_identity(file->path, file->identity) &&
-           (created->has_other_data || info->st_size < (off_t)sizeof(uint64_t) ||
-            datafile_is_own(file->path));
+           (created->has_other_data || target->size_bytes < sizeof(uint64_t) ||
+            datafile_is_own(target));
 }
 
 /* Returns whether the file stays as a data file. */
 static bool settle_file(const struct created *created, const struct created_file *file,
-                        struct stat *info)
+                        const struct target *target)
 {
-    if (lstat(file->path, info) != 0)
+    if (!target->exists)
         return false;
     if (!is_temporary(created, file->path))
         return true;
-    if (!is_still_ours(created, file, info)) {
+    if (!is_still_ours(created, file, target)) {
         terminal_say(STYLE_WARNING, "warning", "%s is kept: it is not the file that gpuio created",
                      file->path);
         return false;
     }
     struct error error;
-    if (file_locks_remove(file->path, file->path, &error))
+    if (file_locks_remove(target, file->path, &error))
         return false;
     terminal_say(STYLE_WARNING, "warning", "%s", error.text);
     return true;
@@ -120,11 +117,11 @@ void created_settle(struct created *created, struct file_locks *locks, bool quie
     double left_bytes = 0;
     const char *first_left = "another rank's file";
     for (size_t i = 0; i < created->file_count; i++) {
-        struct stat info;
-        if (!settle_file(created, &created->files[i], &info))
+        const struct target target = target_at(created->files[i].path);
+        if (!settle_file(created, &created->files[i], &target))
             continue;
         first_left = left++ ? first_left : created->files[i].path;
-        left_bytes += (double)info.st_blocks * 512;
+        left_bytes += (double)target.allocated_bytes;
     }
     /* These also wait for the other ranks to empty the folders. */
     const double all_bytes = mpi_sum("bytes left", left_bytes);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "dataset/file_locks.h"
 #include "plan/plan.h"
+#include "target/target.h"
 
 /* A zeroed one is empty. */
 struct created {
@@ -24,7 +25,7 @@ void created_add_file(struct created *created, const char *path);
 /* Makes the folder of the job's --dir, if it is missing. */
 void created_make_folder(struct created *created, const struct job *job);
 /* Has the file reach `end_bytes`, creating it if need be. */
-bool created_reserve(const char *path, uint64_t end_bytes, uint64_t timeout_ns,
+bool created_reserve(const struct target *file, uint64_t end_bytes, uint64_t timeout_ns,
                      struct created *created, struct error *error);
 /* Notes which files of the plan are to be removed, if the session comes to create them. */
 void created_mark_temporary(struct created *created, const struct plan *plan);

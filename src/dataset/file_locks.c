@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/pattern_word.h"
+#include "target/target.h"
 #include "trace/place.h"
 
 #include <ctype.h>
@@ -216,7 +217,7 @@ void file_locks_end_layouts(struct file_locks *locks)
         struct locked_folder *folder = &locks->folders[i];
         size_t kept = 0;
         for (size_t j = 0; j < folder->count; j++)
-            if (folder->files[j].use != USE_LAYOUT || access(folder->files[j].path, F_OK) != 0)
+            if (folder->files[j].use != USE_LAYOUT || !target_at(folder->files[j].path).exists)
                 folder->files[kept++] = folder->files[j];
         if (kept == folder->count)
             continue;
@@ -236,15 +237,15 @@ void file_locks_free(struct file_locks *locks)
     *locks = (struct file_locks){0};
 }
 
-bool file_locks_remove(const char *path, const char *data_path, struct error *error)
+bool file_locks_remove(const struct target *target, const char *data_path, struct error *error)
 {
     struct file_locks locks = {0};
     file_locks_request(&locks, data_path, USE_WRITE);
-    const bool ok =
-        file_locks_check(&locks, error) && file_locks_take(&locks, error) &&
-        (unlink(path) == 0 || errno == ENOENT || fail(error, STATUS_FAILED, "%s", strerror(errno)));
+    const bool ok = file_locks_check(&locks, error) && file_locks_take(&locks, error) &&
+                    (target->type->maker->remove(target->path) == 0 || errno == ENOENT ||
+                     fail(error, STATUS_FAILED, "%s", strerror(errno)));
     if (!ok)
-        error_prefix(error, "cannot remove %s", path);
+        error_prefix(error, "cannot remove %s", target->path);
     file_locks_free(&locks);
     return ok;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "target/target_type.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -31,4 +32,4 @@ void file_locks_end_layouts(struct file_locks *locks);
 void file_locks_free(struct file_locks *locks);
 
 /* Unlinks `path`, unless a process uses `data_path`, which is the same or its final name. */
-bool file_locks_remove(const char *path, const char *data_path, struct error *error);
+bool file_locks_remove(const struct target *target, const char *data_path, struct error *error);

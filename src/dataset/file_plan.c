@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "dataset/safety.h"
 #include "system/filesystem.h"
+#include "target/datafile.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,18 +55,18 @@ uint64_t file_plan_layout_bytes(const struct file_plan *file_plan, const struct 
     return file_entry(file_plan->layouts, job, file);
 }
 
-bool file_plan_check_access(const struct job *job, const char *path, struct datafile *file,
+bool file_plan_check_access(const struct job *job, const char *path, struct target *file,
                             struct error *error)
 {
-    if (!datafile_stat(path, file, error))
+    if (!target_stat(path, file, error))
         return false;
     /* The check holds a device for a moment, in which it looks busy to the other ranks. */
-    for (int tries = file->kind == DATAFILE_DEVICE && job->ranks > 1 ? 50 : 1; tries > 1; tries--) {
-        if (safety_check_access(job, path, file, error))
+    for (int tries = !file->type->maker && job->ranks > 1 ? 50 : 1; tries > 1; tries--) {
+        if (safety_check_access(job, file, error))
             return true;
         usleep(1000);
     }
-    return safety_check_access(job, path, file, error);
+    return safety_check_access(job, file, error);
 }
 
 /* The most that every file of the job has after the offset. */
@@ -73,9 +74,7 @@ static uint64_t choose_size(const struct file_plan *file_plan, const struct job 
 {
     uint64_t size_bytes = AUTO;
     for (size_t i = 0; i < job->files.count; i++) {
-        struct datafile file;
-        struct error unused;
-        datafile_stat(job->files.items[i], &file, &unused);
+        const struct target file = target_at(job->files.items[i]);
         const uint64_t end = MAX(file.size_bytes, file_entry(file_plan->sizes, job, i));
         const uint64_t start = job_last_offset(job, i);
         if (end > start)
@@ -136,10 +135,10 @@ bool file_plan_check_space(const struct file_plan *file_plan, struct error *erro
     return true;
 }
 
-static bool refuse_short(const struct job *job, size_t index, uint64_t has_bytes,
-                         struct error *error)
+static bool refuse_short(const struct job *job, size_t index, const struct target *file,
+                         uint64_t has_bytes, struct error *error)
 {
-    const char *path = job->files.items[index];
+    const char *path = file->path;
     const struct byte_range range = job_file_range(job, index);
     if (job->options.replay)
         return fail(
@@ -160,7 +159,7 @@ static bool refuse_short(const struct job *job, size_t index, uint64_t has_bytes
     return fail(error, STATUS_USAGE,
                 "%s has %" PRIu64 " bytes, and --offset and --size reach %" PRIu64 "; lower them%s",
                 path, has_bytes, range.end,
-                datafile_is_own(path) ? ", or remove it with `gpuio clean` to have it laid out anew"
+                datafile_is_own(file) ? ", or remove it with `gpuio clean` to have it laid out anew"
                                       : "");
 }
 
@@ -179,16 +178,14 @@ static enum coverage coverage(const struct job *job)
 /* The targets of a dry run need not exist, but a file that does can be judged. */
 static void foresee_refusal(struct job *job, size_t index, struct arena *arena)
 {
-    const char *path = job->files.items[index];
+    const struct target file = target_at(job->files.items[index]);
     const struct byte_range range = job_file_range(job, index);
-    struct stat info;
-    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+    if (!file.exists || !file.type->maker)
         return;
-    const struct datafile file = {.kind = DATAFILE_REGULAR, .size_bytes = (uint64_t)info.st_size};
     struct error reason;
-    if (!safety_check_access(job, path, &file, &reason) ||
+    if (!safety_check_access(job, &file, &reason) ||
         (options_read_percent(&job->options) > 0 && range.end > file.size_bytes &&
-         !refuse_short(job, index, file.size_bytes, &reason)))
+         !refuse_short(job, index, &file, file.size_bytes, &reason)))
         job_note(job, arena, "a real run would be refused: %s", reason.text);
 }
 
@@ -200,7 +197,7 @@ static bool add_file(struct file_plan *file_plan, struct job *job, size_t index,
     const uint64_t end = job_file_range(job, index).end,
                    planned_bytes = table_get(file_plan->sizes, key);
     const uint32_t read_percent = options_read_percent(&job->options);
-    struct datafile file;
+    struct target file;
     if (!output_check_target(path, error))
         return false;
     if (plan->command.dry_run) {
@@ -214,15 +211,15 @@ static bool add_file(struct file_plan *file_plan, struct job *job, size_t index,
         return false;
 
     const uint64_t has_bytes = MAX(file.size_bytes, planned_bytes);
-    const bool untouched = file.kind != DATAFILE_MISSING && !table_get(file_plan->written, key);
+    const bool untouched = file.exists && !table_get(file_plan->written, key);
     /* In a search, the first point to write a file would pay for its allocation, and no other. */
     const bool needs_data = read_percent > 0 || job->options.lay_out ||
                             (plan->command.tune && job->options.data_format == DATA_GPUIO);
-    const bool lays_out = needs_data && file.kind == DATAFILE_MISSING &&
+    const bool lays_out = needs_data && !file.exists &&
                           (!planned_bytes || table_get(file_plan->layouts, key) ||
                            table_get(file_plan->written, key) == WRITTEN_IN_PART);
-    if (end > has_bytes && !lays_out && (read_percent > 0 || file.kind == DATAFILE_DEVICE))
-        return refuse_short(job, index, has_bytes, error);
+    if (end > has_bytes && !lays_out && (read_percent > 0 || !file.type->maker))
+        return refuse_short(job, index, &file, has_bytes, error);
     if (lays_out && job->options.data_format != DATA_GPUIO)
         return fail(error, STATUS_USAGE,
                     "%s does not exist, and the records of gdsio are not laid out; write it first",

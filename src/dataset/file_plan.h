@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "target/datafile.h"
+#include "target/target.h"
 
 /* The JSON objects are tables by path. Every rank does the same to files of its own, so those go by
  * the path of rank 0's. */
@@ -25,7 +25,7 @@ bool file_plan_check_space(const struct file_plan *file_plan, struct error *erro
 /* 0 unless the plan lays the file out. */
 uint64_t file_plan_layout_bytes(const struct file_plan *file_plan, const struct job *job,
                                 size_t file);
-/* datafile_stat, and then safety_check_access. */
-bool file_plan_check_access(const struct job *job, const char *path, struct datafile *file,
+/* target_stat, and then safety_check_access. */
+bool file_plan_check_access(const struct job *job, const char *path, struct target *file,
                             struct error *error);
 void file_plan_free(struct file_plan *file_plan);

@@ -5,24 +5,17 @@
 #include "base/interrupt.h"
 #include "base/pattern.h"
 #include "base/terminal.h"
-#include "dataset/partial_file.h"
 #include "dataset/stall.h"
 #include "gpu/buffer.h"
-#include "target/datafile.h"
+#include "target/target.h"
 #include "workload/workload.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define CHUNK_BYTES (4 * MIB)
-#define RESERVE_STEP_BYTES GIB
 enum { THREAD_LIMIT = 16, THREAD_FLOOR = 4 };
 /* Another layout of the same files meets the first ones first, so only those are kept locked. */
 enum { HELD_FILE_LIMIT = 16 };
@@ -31,13 +24,13 @@ enum { HELD_FILE_LIMIT = 16 };
 struct layout {
     struct arena arena;
     struct layout_file *files;
-    struct partial_file *partials;
+    struct draft *drafts;
     size_t count;
     uint64_t timeout_ns, total_bytes, start_ns;
     bool filled;
-    _Atomic bool stalled;
+    struct target_watch watch;
     _Atomic size_t begun, named;
-    _Atomic uint64_t done_bytes, progress;
+    _Atomic uint64_t done_bytes;
 
     pthread_mutex_t lock; /* for the rest */
     size_t next_file;
@@ -45,46 +38,6 @@ struct layout {
     bool failed;
     struct error error;
 };
-
-static bool io_failed(const char *operation, const char *path, struct error *error)
-{
-    const int cause = errno;
-    return fail(error, STATUS_FAILED, "cannot %s %s: %s%s", operation, path, strerror(cause),
-                cause == ENOSPC || cause == EDQUOT ? "; free some space, or lower --size" : "");
-}
-
-static bool write_all(int fd, const uint8_t *bytes, size_t size_bytes, uint64_t offset)
-{
-    for (size_t done = 0; done < size_bytes;) {
-        const ssize_t moved = pwrite(fd, bytes + done, size_bytes - done, (off_t)(offset + done));
-        if (moved <= 0)
-            return false;
-        done += (size_t)moved;
-    }
-    return true;
-}
-
-static bool reserve(struct layout *layout, int fd, const char *path, uint64_t size_bytes,
-                    struct error *error)
-{
-    const uint64_t magic = PATTERN_MAGIC_FILLER;
-    const bool is_empty = lseek(fd, 0, SEEK_END) == 0;
-    /* The flush keeps a dirty page from meeting the O_DIRECT writes that follow. */
-    bool ok = !is_empty ||
-              (write_all(fd, (const uint8_t *)&magic, MIN(sizeof magic, size_bytes), 0) &&
-               sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0);
-    for (uint64_t at = 0; ok && at < size_bytes && !layout->stalled; at += RESERVE_STEP_BYTES) {
-        layout->progress++;
-        if (fallocate(fd, 0, (off_t)at, (off_t)MIN(RESERVE_STEP_BYTES, size_bytes - at)) != 0) {
-            ok = errno == EOPNOTSUPP && ftruncate(fd, (off_t)size_bytes) == 0;
-            break;
-        }
-    }
-    if (!ok)
-        io_failed("make room for", path, error);
-    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    return ok;
-}
 
 static uint64_t chunks_of(const struct layout_file *file)
 {
@@ -107,7 +60,7 @@ static bool claim_chunk(struct layout *layout, const struct error *problem, size
     if (problem && !layout->failed)
         layout->error = *problem, layout->failed = true;
     const bool claimed =
-        !layout->failed && !layout->stalled && !interrupt_signal() && layout->chunks_left > 0;
+        !layout->failed && !layout->watch.stalled && !interrupt_signal() && layout->chunks_left > 0;
     if (claimed) {
         layout->chunks_left--;
         *file = layout->next_file;
@@ -126,21 +79,10 @@ static bool write_chunk(struct layout *layout, size_t index, uint64_t offset, ui
     const struct layout_file *file = &layout->files[index];
     const size_t size_bytes = MIN(CHUNK_BYTES, file->size_bytes - offset);
     pattern_fill(bytes, size_bytes, file->pattern, offset);
-    int fd = size_bytes == CHUNK_BYTES
-                 ? open(layout->partials[index].path, O_WRONLY | O_DIRECT | O_CLOEXEC)
-                 : -1;
-    if (fd < 0)
-        fd = open(layout->partials[index].path, O_WRONLY | O_CLOEXEC);
-    const bool ok = (fd >= 0 && write_all(fd, bytes, size_bytes, offset)) ||
-                    io_failed("lay out", file->path, error);
-    if (fd >= 0) {
-        /* Without O_DIRECT the final fsync would have all to write, and show no progress. */
-        if (size_bytes == CHUNK_BYTES)
-            sync_file_range(fd, (off_t)offset, CHUNK_BYTES,
-                            SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
-        close(fd);
-    }
-    layout->progress++;
+    const struct draft *draft = &layout->drafts[index];
+    const bool ok = draft->type->maker->write(draft, bytes, size_bytes, offset,
+                                              size_bytes == CHUNK_BYTES, error);
+    layout->watch.progress++;
     layout->done_bytes += size_bytes;
     return ok;
 }
@@ -184,28 +126,16 @@ static bool write_in_parallel(struct layout *layout, struct error *error)
 static bool begin_files(struct layout *layout, struct error *error)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < layout->count && !layout->stalled; i++) {
-        struct partial_file *partial = &layout->partials[i];
-        const int fd = partial_file_create(partial, i < HELD_FILE_LIMIT, error);
-        if (fd < 0)
+    for (size_t i = 0; ok && i < layout->count && !layout->watch.stalled; i++) {
+        struct draft *draft = &layout->drafts[i];
+        if (!draft->type->maker->begin(draft, i < HELD_FILE_LIMIT, error))
             return false;
         layout->begun++;
-        layout->progress++;
-        ok = reserve(layout, fd, partial->path, layout->files[i].size_bytes, error);
-        close(fd);
+        layout->watch.progress++;
+        ok = draft->type->maker->reserve(draft->path, layout->files[i].size_bytes, &layout->watch,
+                                         error);
     }
     return ok;
-}
-
-static bool make_durable(const char *partial_path, const char *path, struct error *error)
-{
-    const int fd = open(partial_path, O_WRONLY | O_CLOEXEC);
-    const bool durable = (fd >= 0 && fsync(fd) == 0) || io_failed("fsync", path, error);
-    if (fd >= 0) {
-        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-        close(fd);
-    }
-    return durable;
 }
 
 static bool fill_files(struct layout *layout, struct error *error)
@@ -213,8 +143,9 @@ static bool fill_files(struct layout *layout, struct error *error)
     const size_t first = layout->next_file;
     bool ok = write_in_parallel(layout, error);
     for (size_t i = first; ok && i < layout->next_file + (layout->next_offset > 0); i++) {
-        ok = make_durable(layout->partials[i].path, layout->files[i].path, error);
-        layout->progress++;
+        ok = target_flush(layout->drafts[i].path, TARGET_WRITES) ||
+             target_call_failed("fsync", layout->files[i].path, error);
+        layout->watch.progress++;
     }
     return ok;
 }
@@ -222,27 +153,20 @@ static bool fill_files(struct layout *layout, struct error *error)
 static bool end_files(struct layout *layout, struct error *error)
 {
     for (size_t i = 0; i < layout->begun; i++) {
-        if (layout->filled && !layout->stalled && layout->named == i &&
-            partial_file_name(&layout->partials[i], layout->files[i].path, error))
+        const struct draft *draft = &layout->drafts[i];
+        if (layout->filled && !layout->watch.stalled && layout->named == i &&
+            draft->type->maker->commit(draft, error))
             layout->named++;
-        partial_file_end(&layout->partials[i]);
-        layout->progress++;
+        draft->type->maker->end(draft);
+        layout->watch.progress++;
     }
     return !layout->filled || layout->named == layout->begun;
 }
 
 static bool reserve_file(struct layout *layout, struct error *error)
 {
-    const char *path = layout->files->path;
-    const bool is_new = access(path, F_OK) != 0;
-    const int fd = open(path, O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT : 0), 0666);
-    if (fd < 0)
-        return io_failed("create", path, error);
-    const bool ok = reserve(layout, fd, path, layout->files->size_bytes, error);
-    close(fd);
-    if (!ok && is_new)
-        unlink(path);
-    return ok;
+    return layout->drafts->type->maker->reserve(layout->files->path, layout->files->size_bytes,
+                                                &layout->watch, error);
 }
 
 struct step {
@@ -271,10 +195,11 @@ static bool run_step(struct layout *layout, bool (*work)(struct layout *, struct
     struct step *step = arena_alloc(&layout->arena, 1, sizeof *step);
     *step = (struct step){.layout = layout, .work = work};
     const struct stall_guard guard = {do_step, show_progress ? draw_step : NULL, step,
-                                      &layout->progress, layout->stalled ? 0 : layout->timeout_ns};
+                                      &layout->watch.progress,
+                                      layout->watch.stalled ? 0 : layout->timeout_ns};
     const enum stall_outcome outcome = stall_guard_run(&guard, error);
     if (outcome == STALL_ABANDONED) {
-        layout->stalled = true;
+        layout->watch.stalled = true;
         error_prefix(error, "the layout of %s stalled", layout->files->path);
     } else if (outcome == STALL_NONE && !step->ok) {
         *error = step->error;
@@ -304,21 +229,24 @@ struct layout *layout_new(const struct layout_file *files, size_t count, uint64_
     struct layout *layout = xcalloc(1, sizeof *layout);
     struct arena *arena = &layout->arena;
     layout->files = arena_alloc(arena, count, sizeof *layout->files);
-    layout->partials = arena_alloc(arena, count, sizeof *layout->partials);
+    layout->drafts = arena_alloc(arena, count, sizeof *layout->drafts);
     layout->count = count;
     layout->timeout_ns = timeout_ns;
     pthread_mutex_init(&layout->lock, NULL);
     for (size_t i = 0; i < count; i++) {
         layout->files[i] = files[i];
         layout->files[i].path = arena_printf(arena, "%s", files[i].path);
-        layout->partials[i].path = arena_printf(arena, "%s" PARTIAL_SUFFIX, files[i].path);
+        layout->drafts[i] =
+            (struct draft){.type = target_type_of(files[i].path),
+                           .path = arena_printf(arena, "%s" PARTIAL_SUFFIX, files[i].path),
+                           .final_path = layout->files[i].path};
     }
     return layout;
 }
 
 static void layout_free(struct layout *layout)
 {
-    if (layout->stalled)
+    if (layout->watch.stalled)
         return;
     arena_free(&layout->arena);
     free(layout);

@@ -3,8 +3,6 @@
 #include "mpi/mpi.h"
 #include "plan/files.h"
 
-#include <unistd.h>
-
 static void take_first_rank(void *first_ranks, uint32_t rank, json_t *boot_id)
 {
     const json_t *known = json_object_get(first_ranks, json_string_value(boot_id));
@@ -38,7 +36,7 @@ static void request_job(struct plan_locks *locks, const struct job *job)
         const char *path = job_file_of_rank(job, i, mpi_place()->rank, &arena);
         file_locks_request(&locks->files, path,
                            writes && !locks->shares_files ? USE_WRITE : USE_READ);
-        if (!writes && access(path, F_OK) != 0)
+        if (!writes && !target_at(path).exists)
             file_locks_request(&locks->files, path, USE_LAYOUT);
     }
     arena_free(&arena);

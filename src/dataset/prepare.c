@@ -7,9 +7,6 @@
 #include "dataset/write_plan.h"
 #include "mpi/mpi.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 struct preparation {
     const struct file_plan *file_plan;
     struct created *created;
@@ -44,18 +41,18 @@ static struct pattern new_pattern(struct preparation *preparation, const struct 
 }
 
 static void list_if_lacking(struct preparation *preparation, const struct job *job, size_t index,
-                            const char *path, const struct datafile *file)
+                            const struct target *file)
 {
+    const char *path = file->path;
     const bool is_common = job->ranks > 1 && !job_has_rank_files(job);
     const uint32_t read_percent = options_read_percent(&job->options);
     const uint64_t layout_bytes = file_plan_layout_bytes(preparation->file_plan, job, index);
     const struct layout_file lack = {path, MAX(layout_bytes, job_file_range(job, index).end),
                                      job->patterns[index]};
     struct common_files *common = &preparation->common;
-    if (is_common && read_percent < 100 && file->kind != DATAFILE_DEVICE &&
-        file->size_bytes < lack.size_bytes)
+    if (is_common && read_percent < 100 && file->type->maker && file->size_bytes < lack.size_bytes)
         *ARENA_PUSH(&common->arena, common->to_reserve, common->reserve_count) = lack;
-    if (file->kind != DATAFILE_MISSING || (read_percent == 0 && !layout_bytes) ||
+    if (file->exists || (read_percent == 0 && !layout_bytes) ||
         json_object_get(preparation->listed, path))
         return;
     json_object_set_new_nocheck(preparation->listed, path, json_true());
@@ -71,11 +68,11 @@ static bool find_missing(struct preparation *preparation, struct job *job, struc
     created_make_folder(preparation->created, job);
     for (size_t i = 0; i < job->files.count; i++) {
         const char *path = job_file_of_rank(job, i, mpi_place()->rank, &preparation->arena);
-        struct datafile file;
+        struct target file;
         if (!file_plan_check_access(job, path, &file, error))
             return false;
         job->patterns[i] = new_pattern(preparation, job, path);
-        list_if_lacking(preparation, job, i, path, &file);
+        list_if_lacking(preparation, job, i, &file);
     }
     return true;
 }
@@ -100,27 +97,15 @@ static bool prepare_to_write(struct preparation *preparation, struct job *job, s
                              struct error *error)
 {
     const char *path = job->files.items[index];
-    struct datafile file;
-    if (!datafile_stat(path, &file, error) ||
-        !created_reserve(path, job_file_range(job, index).end, preparation->common.timeout_ns,
+    struct target file;
+    if (!target_stat(path, &file, error) ||
+        !created_reserve(&file, job_file_range(job, index).end, preparation->common.timeout_ns,
                          preparation->created, error))
         return false;
-    if (file.kind != DATAFILE_MISSING && job->options.fill == FILL_UNIQUE &&
-        job->options.data_format == DATA_GPUIO)
-        write_plan_choose_pattern(job, index, file.size_bytes,
+    if (file.exists && job->options.fill == FILL_UNIQUE && job->options.data_format == DATA_GPUIO)
+        write_plan_choose_pattern(job, index, &file,
                                   json_object_get(preparation->shared, path) != NULL);
     return true;
-}
-
-/* Dirty pages cannot be dropped, so they are written first. */
-static void drop_from_cache(const char *path)
-{
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    fdatasync(fd);
-    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    close(fd);
 }
 
 static bool prepare_job(struct preparation *preparation, struct job *job, struct error *error)
@@ -135,7 +120,7 @@ static bool prepare_job(struct preparation *preparation, struct job *job, struct
             (read_percent > 0 && !safety_check_content(job, i, preparation->plan_arena, error)))
             return false;
         if (job->options.drop_cache)
-            drop_from_cache(job->files.items[i]);
+            target_flush(job->files.items[i], 0);
     }
     return safety_choose_direct(job, preparation->plan_arena, error);
 }

@@ -1,11 +1,10 @@
 /* What a job may do with one of its files. Each refusal names the remedy. */
 #pragma once
 
-#include "target/datafile.h"
+#include "target/target.h"
 
 /* Permissions, consent to overwrite, and a place to create it. */
-bool safety_check_access(const struct job *job, const char *path, const struct datafile *file,
-                         struct error *error);
+bool safety_check_access(const struct job *job, const struct target *target, struct error *error);
 /* For a job that reads: holes, and with --verify, data that can be checked, whose pattern it keeps.
  */
 bool safety_check_content(struct job *job, size_t file, struct arena *arena, struct error *error);

@@ -40,15 +40,15 @@ static bool rewrites_every_byte(const struct job *job, struct byte_range range, 
            range.end >= size_bytes;
 }
 
-void write_plan_choose_pattern(struct job *job, size_t file, uint64_t size_bytes, bool is_shared)
+void write_plan_choose_pattern(struct job *job, size_t file, const struct target *target,
+                               bool is_shared)
 {
-    const char *path = job->files.items[file];
-    const struct byte_range range = job_file_range(job, file), whole = {0, size_bytes};
-    if (!is_shared && rewrites_every_byte(job, range, size_bytes))
+    const struct byte_range range = job_file_range(job, file), whole = {0, target->size_bytes};
+    if (!is_shared && rewrites_every_byte(job, range, target->size_bytes))
         return;
     struct pattern old = {0};
-    if ((datafile_identify(path, range, &old) && old.kind == PATTERN_VERIFIABLE) ||
-        (datafile_identify(path, whole, &old) && old.kind == PATTERN_VERIFIABLE))
+    if ((datafile_identify(target, range, &old) && old.kind == PATTERN_VERIFIABLE) ||
+        (datafile_identify(target, whole, &old) && old.kind == PATTERN_VERIFIABLE))
         job->patterns[file] = old;
 }
 

@@ -4,10 +4,8 @@
 #include "runner/worker_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 struct check {
     struct worker *worker;
@@ -22,13 +20,14 @@ static bool check_step(struct check *check, const struct script_step *step, stru
     const char *path = worker_path(worker, step->file);
     if (check->fd < 0 || check->file != step->file) {
         if (check->fd >= 0)
-            close(check->fd);
-        check->fd = open(path, O_RDONLY | O_CLOEXEC);
+            worker->io->close(check->fd);
+        check->fd = worker->io->open(path, 0);
         check->file = step->file;
     }
-    const ssize_t got = check->fd < 0 ? -1
-                                      : pread(check->fd, check->expected, step->size_bytes,
-                                              (off_t)step->file_offset);
+    const ssize_t got = check->fd < 0
+                            ? -1
+                            : worker->io->read(check->fd, check->expected, step->size_bytes,
+                                               (off_t)step->file_offset);
     if (got != step->size_bytes)
         return fail(error, STATUS_FAILED, "reading %s again, at offset %" PRIu64 ": %s", path,
                     step->file_offset, got < 0 ? strerror(errno) : "the file ends there");
@@ -60,6 +59,6 @@ bool worker_check_resident(struct worker *worker, struct error *error)
          ok && i < MIN(worker->workload.made, shape->step_count) && !shm_stopping(worker->shm); i++)
         ok = check_step(&check, &shape->steps[i], error);
     if (check.fd >= 0)
-        close(check.fd);
+        worker->io->close(check.fd);
     return ok;
 }

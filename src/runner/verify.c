@@ -3,9 +3,7 @@
 #include "base/arith.h"
 #include "base/pattern.h"
 #include "gpu/gpu.h"
-
-#include <fcntl.h>
-#include <unistd.h>
+#include "target/target.h"
 
 static struct held_reads held_reads_new(struct arena *arena, uint32_t capacity)
 {
@@ -21,15 +19,15 @@ void verify_open(struct verifier *verifier, struct io_buffers *buffers, counter_
     verifier->checking = held_reads_new(&buffers->arena, buffers->config->depth);
 }
 
-/* Without readahead, which would warm the cache for the run. Returns how many bytes it got. */
+/* Returns how many bytes it got. */
 static uint32_t peek(const char *path, uint8_t *bytes, const struct pattern_span *range)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    const struct target_io *io = target_type_of(path)->io;
+    const int handle = io->open(path, TARGET_PEEKS);
+    if (handle < 0)
         return 0;
-    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-    const ssize_t got = pread(fd, bytes, range->size_bytes, (off_t)range->file_offset);
-    close(fd);
+    const ssize_t got = io->read(handle, bytes, range->size_bytes, (off_t)range->file_offset);
+    io->close(handle);
     return (uint32_t)MAX(got, 0);
 }
 

@@ -3,6 +3,7 @@
 
 #include "runner/verify.h"
 #include "runner/write_data.h"
+#include "target/target_type.h"
 #include "trace/writer.h"
 
 #define NO_SERIAL UINT64_MAX
@@ -44,6 +45,7 @@ struct worker {
     struct worker_counters *counters;
 
     struct arena arena;
+    const struct target_io *io; /* of all its files */
     /* The files, then with O_DIRECT the same files without it, for pieces that it would refuse.
      * One that is closed is -1. */
     int *fds;

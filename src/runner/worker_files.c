@@ -1,9 +1,9 @@
 #include "runner/worker_files.h"
 
+#include "target/target.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 const char *worker_path(const struct worker *worker, uint32_t file)
 {
@@ -21,10 +21,12 @@ static bool through_cufile(const struct worker *worker)
 bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error *error)
 {
     const struct worker_config *config = worker->config;
-    const int access = config->workload.read_percent == 100 ? O_RDONLY : O_RDWR;
-    const int direct =
-        config->direct_align_bytes && index < config->workload.file_count ? O_DIRECT : 0;
-    worker->fds[index] = open(worker_path(worker, index), access | direct | O_CLOEXEC);
+    /* O_NOATIME saves each read a look at the clock. cuFile refuses it. */
+    const uint32_t mode =
+        (config->workload.read_percent < 100 ? TARGET_WRITES : 0) |
+        (config->direct_align_bytes && index < config->workload.file_count ? TARGET_DIRECT : 0) |
+        (!through_cufile(worker) && !config->reopens ? TARGET_NO_ATIME : 0);
+    worker->fds[index] = worker->io->open(worker_path(worker, index), mode);
     if (worker->fds[index] < 0)
         return fail(
             error, STATUS_FAILED, "cannot open %s: %s%s", worker_path(worker, index),
@@ -33,9 +35,6 @@ bool worker_open_descriptor(struct worker *worker, uint32_t index, struct error 
             : config->workload.scripted
                 ? "; each worker keeps its files open, so raise `ulimit -Hn` or lower --threads"
                 : "; raise `ulimit -Hn`, lower --files or --threads, or use --open each");
-    /* Saves a look at the clock a read, where the file is the user's. cuFile refuses it. */
-    if (!through_cufile(worker) && !config->reopens)
-        fcntl(worker->fds[index], F_SETFL, direct | O_NOATIME);
     return true;
 }
 
@@ -53,6 +52,7 @@ bool worker_open_files(struct worker *worker, struct error *error)
     const struct worker_config *config = worker->config;
     const struct workload_shape *shape = &worker->workload.shape;
     const uint32_t files = config->has_files ? shape->file_count : 0;
+    worker->io = target_type_of(worker_path(worker, 0))->io;
     /* cuFile deals with unaligned requests itself, and bounce aligns its own staging. */
     if (config->direct_align_bytes && !through_cufile(worker))
         worker->unaligned_mask = config->direct_align_bytes - 1;
@@ -73,7 +73,7 @@ void worker_close_files(struct worker *worker)
 {
     for (uint32_t i = 0; i < worker->fd_count; i++)
         if (worker->fds[i] >= 0)
-            close(worker->fds[i]);
+            worker->io->close(worker->fds[i]);
 }
 
 bool worker_open_file(struct worker *worker, uint32_t file, struct error *error)
@@ -93,7 +93,7 @@ bool worker_close_file(struct worker *worker, uint32_t file, struct error *error
         worker->ops->detach(worker->engine, file);
     bool ok = true;
     for (uint32_t i = file; i < worker->fd_count; i += worker->config->workload.file_count) {
-        if (worker->fds[i] >= 0 && close(worker->fds[i]) != 0)
+        if (worker->fds[i] >= 0 && worker->io->close(worker->fds[i]) != 0)
             ok = fail(error, STATUS_FAILED, "closing %s: %s", worker_path(worker, i),
                       strerror(errno));
         worker->fds[i] = -1;
@@ -104,7 +104,7 @@ bool worker_close_file(struct worker *worker, uint32_t file, struct error *error
 bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 {
     if (!worker->config->has_files ||
-        (worker->config->fdatasync ? fdatasync : fsync)(worker->fds[file]) == 0)
+        worker->io->sync(worker->fds[file], worker->config->fdatasync) == 0)
         return true;
     const int code = errno;
     fail_as(ERROR_FSYNC, error, STATUS_FAILED, "fsync %s: ", worker_path(worker, file));
@@ -115,11 +115,7 @@ bool worker_fsync(struct worker *worker, uint32_t file, struct error *error)
 bool worker_drop_cache(struct worker *worker, uint32_t file, struct error *error)
 {
     (void)error;
-    /* Dirty pages cannot be dropped, so they are written first. */
-    sync_file_range(worker->fds[file], 0, 0,
-                    SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
-                        SYNC_FILE_RANGE_WAIT_AFTER);
-    posix_fadvise(worker->fds[file], 0, 0, POSIX_FADV_DONTNEED);
+    worker->io->drop_cache(worker->fds[file]);
     return true;
 }
 

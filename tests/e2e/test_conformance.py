@@ -1,9 +1,13 @@
-"""What every engine must do. `make test-gpu` runs this on a real GPU, where each run is dear."""
+"""What every engine must do, on every kind of target.
+
+`make test-gpu` runs this on a real GPU, where each run takes seconds.
+"""
 
 import re
 import unittest
 import zlib
 
+import machine
 import pattern
 from harness import GIB, KIB, MIB, REAL_GPU, Case
 
@@ -39,16 +43,30 @@ class ReadConformance:
         self.assertIn(run["path"]["route"], self.route)
         return run
 
+    def put(self, data, offset=0):
+        """Leaves the target with that data at its end."""
+        with open(self.file, "wb") as file:
+            file.seek(offset)
+            file.write(data)
+
+    def contents(self, offset=0):
+        with open(self.file, "rb") as file:
+            file.seek(offset)
+            return file.read()
+
+    def empty(self):
+        self.file.unlink()
+
     def plant(self, change=None):
         """Another seed and file number than the defaults: a reader must take them from the data."""
         data = bytearray(pattern.data(ODD_SIZE, seed=77, file=3))
         if change:
             change(data)
-        self.file.write_bytes(data)
+        self.put(data)
 
     def assert_written(self, run, size, block_size, offset=0, path=None, file=0):
         """The range holds the blocks of that run, each with a stamp of its own."""
-        contents = (path or self.file).read_bytes()
+        contents = path.read_bytes() if path else self.contents()
         starts = range(offset, offset + size, block_size)
         stamps = [pattern.stamp_at(contents, start) for start in starts]
         self.assertEqual({stamp.data_seed for stamp in stamps}, {run["data_seed"]})
@@ -123,7 +141,7 @@ class ReadConformance:
             pattern.written(start, 64 * KIB, 77, 3, pattern.Stamp(9, 0, 1, start))
             for start in range(0, 256 * KIB, 64 * KIB)))
         contents[offset] ^= 0x20
-        self.file.write_bytes(contents)
+        self.put(contents)
         self.assertRegex(self.mismatch(), rf"\b{offset}: corrupt")
 
     def test_zeros_are_named(self):
@@ -181,19 +199,19 @@ class Conformance(ReadConformance):
         self.assertEqual(run["read"]["bytes"] + run["write"]["bytes"], ODD_SIZE)
         self.assertAlmostEqual(run["read"]["bytes"] / ODD_SIZE, 0.7, delta=0.1)
         self.assertGreaterEqual(run["verified_bytes"], run["read"]["bytes"])
-        self.assertEqual(self.file.stat().st_size, ODD_SIZE)
+        self.assertEqual(len(self.contents()), ODD_SIZE)
         self.gpuio("run --file data --engine psync --verify")
 
     def test_small_and_large_blocks_in_flight_together(self):
         # Real batches mix cached and direct writes here, for which Linux may fail the next fsync.
         flush = "--end-fsync off" if self.engine == "gds-batch" else ""
-        run = self.run_job(f"--rw randwrite --size 48m --bs-mix 4k:40+64k:30+2m:30 --verify {flush}")
+        run = self.run_job(f"--rw randwrite --size {48 * MIB} --bs-mix 4k:40+64k:30+2m:30 --verify {flush}")
         self.assertGreaterEqual(run["verified_bytes"], run["write"]["bytes"])
         self.assertGreater(run["write"]["ops"], 48 // 2)
 
     def test_unaligned_write_stays_within_its_range(self):
         offset, size = 1001, 300_007
-        self.file.write_bytes(b"u" * MIB)
+        self.put(b"u" * MIB)
         run = self.run_job(f"--rw write --offset {offset} --size {size} --bs 5003 --threads 2 "
                            "--verify --overwrite")
         self.assert_moved(run["write"], size, blocks(size, 5003))
@@ -204,13 +222,10 @@ class Conformance(ReadConformance):
     def test_offsets_beyond_32_bits(self):
         self.skip_on_real_gpu()
         offset = 4 * GIB + 8 * KIB
-        with open(self.file, "wb") as file:
-            file.truncate(offset + 8 * KIB)
+        self.put(bytes(8 * KIB), offset)
         run = self.run_job(f"--rw randwrite --offset {offset} --bs 4k --verify --overwrite")
         self.assertEqual(run["verified_bytes"], 8 * KIB)
-        with open(self.file, "rb") as file:
-            file.seek(offset)
-            first = file.read(4 * KIB)
+        first = self.contents(offset)[:4 * KIB]
         seed = run["data_seed"]
         self.assertTrue(any(first == pattern.written(offset, 4 * KIB, seed, 0, pattern.Stamp(seed, 0, 0, serial))
                             for serial in (0, 1)))
@@ -222,7 +237,7 @@ class Conformance(ReadConformance):
                                    f"--memory {kind}")
                 self.assertEqual(run["verified_bytes"], ODD_SIZE)
                 self.assert_written(run, ODD_SIZE, 128 * KIB)
-                self.file.unlink()
+                self.empty()
 
     def test_unregistered_buffers_and_a_file_a_worker(self):
         run = self.one_run(self.words(), "--dir . --threads 2 --rw write --size 512k --bs 32k",
@@ -231,6 +246,40 @@ class Conformance(ReadConformance):
         for number, path in enumerate(sorted(self.dir.glob("gpuio.*"))):
             self.assert_written(run, 512 * KIB, 32 * KIB, path=path, file=number)
         self.assertEqual(len(list(self.dir.iterdir())), 2)
+
+
+@unittest.skipIf(REAL_GPU, "files cover the GPU's side")
+class OnBlockDevice:
+    """`data` is a link to a loop device. A command stays within what a file would hold by then."""
+
+    test_unregistered_buffers_and_a_file_a_worker = None
+
+    def setUp(self):
+        super().setUp()
+        self.file.symlink_to(machine.loop_device(self, 5 * GIB)[0])
+        self.length = 0
+
+    def command(self, *words):
+        argv = super().command(*words)
+        given = dict(zip(argv, argv[1:]))
+        offset = int(given.get("--offset", 0))
+        if "--size" not in given:
+            argv += ["--size", str(self.length - offset)]
+        self.length = max(self.length, offset + int(given.get("--size", 0)))
+        writes = given.get("--rw", "read") not in ("read", "randread")
+        return argv + ["--overwrite"] * (writes and "--overwrite" not in argv)
+
+    def put(self, data, offset=0):
+        super().put(data, offset)
+        self.length = offset + len(data)
+
+    def contents(self, offset=0):
+        with open(self.file, "rb") as device:
+            device.seek(offset)
+            return device.read(self.length - offset)
+
+    def empty(self):
+        self.put(bytes(self.length))
 
 
 class CuFileConformance(Conformance):
@@ -289,9 +338,7 @@ class Mapped(ReadConformance, Case):
 
     def test_offsets_beyond_32_bits(self):
         offset = 4 * GIB + 8 * KIB
-        with open(self.file, "wb") as file:
-            file.seek(offset)
-            file.write(pattern.block(1, 0, offset))
+        self.put(pattern.block(1, 0, offset), offset)
         self.assertEqual(self.run_job(f"--offset {offset} --bs 1k --verify")["verified_bytes"], 4 * KIB)
 
 
@@ -307,6 +354,18 @@ class IoUring(Conformance, Case):
 
 class Psync(IoUring):
     engine, checker, depth = "psync", "io_uring", 1
+
+
+class IoUringOnDevice(OnBlockDevice, IoUring):
+    pass
+
+
+class PsyncOnDevice(OnBlockDevice, Psync):
+    pass
+
+
+class BounceOnDevice(OnBlockDevice, Bounce):
+    checker = "psync"
 
 
 class Null(Case):

@@ -1,4 +1,4 @@
-#include "dataset/partial_file.h"
+#include "target/partial_file.h"
 
 #include "target/datafile.h"
 
@@ -27,52 +27,51 @@ bool partial_file_check_unheld(const char *path, struct error *error)
     return !held || refuse_held(path, error);
 }
 
-static bool remove_leftover(const char *path, struct error *error)
+static bool remove_leftover(const struct draft *draft, struct error *error)
 {
+    const char *path = draft->path;
     struct stat info;
     if (lstat(path, &info) != 0)
         return true;
-    if (!(S_ISREG(info.st_mode) && (info.st_size == 0 || datafile_is_own(path))))
+    const struct target leftover = {draft->type, path, true, (uint64_t)info.st_size, 0};
+    if (!(S_ISREG(info.st_mode) && (info.st_size == 0 || datafile_is_own(&leftover))))
         return fail(error, STATUS_FAILED, "%s is in the way, and is not gpuio's; move it", path);
     return partial_file_check_unheld(path, error) &&
            (unlink(path) == 0 || errno == ENOENT ||
             fail(error, STATUS_FAILED, "cannot remove %s: %s", path, strerror(errno)));
 }
 
-int partial_file_create(struct partial_file *partial, bool holds, struct error *error)
+bool partial_file_begin(struct draft *draft, bool holds, struct error *error)
 {
-    if (!remove_leftover(partial->path, error))
-        return -1;
-    const int fd = open(partial->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        if (errno == EEXIST)
-            refuse_held(partial->path, error);
-        else
-            error_set(error, STATUS_FAILED, "cannot create %s: %s", partial->path, strerror(errno));
-        return -1;
-    }
-    const bool is_locked = holds && fcntl(fd, F_OFD_SETLK, &layout_lock) == 0;
-    partial->held_fd = is_locked ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
-    partial->identity = file_identify(partial->path);
-    return fd;
+    if (!remove_leftover(draft, error))
+        return false;
+    const int fd = open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno == EEXIST ? refuse_held(draft->path, error)
+                               : target_call_failed("create", draft->path, error);
+    draft->identity = file_identify(draft->path);
+    draft->held_fd = holds && fcntl(fd, F_OFD_SETLK, &layout_lock) == 0 ? fd : -1;
+    if (draft->held_fd < 0)
+        close(fd);
+    return true;
 }
 
-bool partial_file_name(const struct partial_file *partial, const char *path, struct error *error)
+bool partial_file_commit(const struct draft *draft, struct error *error)
 {
-    if (!file_has_identity(partial->path, partial->identity))
+    const char *path = draft->final_path;
+    if (!file_has_identity(draft->path, draft->identity))
         return fail(error, STATUS_FAILED, "another process removed %s while gpuio was filling it",
-                    partial->path);
+                    draft->path);
     if (access(path, F_OK) == 0)
         return fail(error, STATUS_FAILED, "%s appeared while gpuio was laying it out, and is kept",
                     path);
-    return rename(partial->path, path) == 0 ||
-           fail(error, STATUS_FAILED, "cannot name %s: %s", path, strerror(errno));
+    return rename(draft->path, path) == 0 || target_call_failed("name", path, error);
 }
 
-void partial_file_end(const struct partial_file *partial)
+void partial_file_end(const struct draft *draft)
 {
-    if (partial->held_fd >= 0)
-        close(partial->held_fd);
-    if (file_has_identity(partial->path, partial->identity))
-        unlink(partial->path);
+    if (draft->held_fd >= 0)
+        close(draft->held_fd);
+    if (file_has_identity(draft->path, draft->identity))
+        unlink(draft->path);
 }
