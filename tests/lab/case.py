@@ -12,6 +12,7 @@ class LabCase(Case):
     """`gpuio`, `result`, `one_run` and `use_gpu` work as in tests/e2e. Paths are the guest's."""
 
     guest: Guest  # set by main.py
+    dir = None  # until setUp has made it
 
     def setUp(self):
         self.env = {"CUDA_VISIBLE_DEVICES": ""}

@@ -60,13 +60,14 @@ class Guest:
 
 def qemu_arguments(image: Image, kernel: str, listener: socket.socket) -> list[str]:
     return [
-        "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "max", "-nodefaults",
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max", "-nodefaults",
         "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:console",
         "-kernel", str(image.kernel(kernel)), "-initrd", str(image.initramfs(kernel)),
         # A loaded host stalls the emulated CPUs, which the kernel must not take for a fault.
+        # With fixed addresses, QEMU keeps its translations of a program from one run to the next.
         "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check nowatchdog "
                    "tsc=reliable rcupdate.rcu_cpu_stall_suppress=1 cryptomgr.notests "
-                   f"nvme_core.io_timeout={TIMEOUT_SECONDS}",
+                   f"norandmaps init_on_alloc=0 nvme_core.io_timeout={TIMEOUT_SECONDS}",
         "-drive", f"if=none,id=root,file={image.root},format=raw,readonly=on",
         "-device", "virtio-blk-pci,drive=root,bus=pcie.0",
         "-fsdev", "local,id=share,path=share,security_model=none,readonly=on",
