@@ -138,6 +138,8 @@ bool gpu_pattern_await_check(struct gpu_pattern *kernels, gpu_pattern_judge_t *j
 
 void gpu_pattern_close(struct gpu_pattern *kernels)
 {
+    if (kernels->stream) /* a timed run can end while the data for later writes is being made */
+        cuda.cuStreamSynchronize(kernels->stream);
     if (kernels->exchange)
         cuda.cuMemFreeHost(kernels->exchange);
     if (kernels->stream)
