@@ -26,11 +26,11 @@ static void give_up(const struct engine_config *config, const char *what, const 
 
 static bool setup_failed(int code, struct error *error)
 {
-    const char *remedy = code == -EPERM
-                             ? "a seccomp profile (Docker's default) or the sysctl "
-                               "kernel.io_uring_disabled forbids it; allow it, or use psync"
-                         : code == -ENOMEM ? "raise `ulimit -l`, lower --depth, or use psync"
-                                           : "it needs Linux 5.6 or later; use psync";
+    const char *remedy =
+        code == -EPERM    ? "a seccomp profile (Docker's default) or the sysctl "
+                            "kernel.io_uring_disabled forbids it; allow it, or use libaio or psync"
+        : code == -ENOMEM ? "raise `ulimit -l`, lower --depth, or use libaio"
+                          : "it needs Linux 5.6 or later; use libaio";
     return fail(error, STATUS_UNAVAILABLE, "io_uring cannot start: %s; %s", strerror(-code),
                 remedy);
 }

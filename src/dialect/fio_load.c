@@ -219,15 +219,14 @@ static void translate_engine(struct fio_job *job, const struct translation *out,
             job, fio_find(job, "mem"),
             "this engine cannot reach GPU memory; use ioengine=libcufile, or --engine bounce");
     translate_polling(job, out, names_equal(engine, "io_uring"));
-    if (IS_ONE_OF(engine, "io_uring", "libaio", "aio", "null")) {
-        translate_text(out, "engine", names_equal(engine, "null") ? "null" : "io_uring");
-        if (IS_ONE_OF(engine, "libaio", "aio"))
-            recipe_note(job->recipe, "ioengine=libaio runs on io_uring");
+    const char *native = fio_native_engine(engine);
+    if (IS_ONE_OF(native, "io_uring", "libaio", "null")) {
+        translate_text(out, "engine", native);
         return;
     }
     if (names_equal(engine, "libcufile"))
         translate_cufile(job, out, load);
-    else if (IS_ONE_OF(engine, "psync", "sync", "pvsync", "pvsync2"))
+    else if (names_equal(native, "psync"))
         translate_text(out, "engine", "psync");
     else
         fio_refuse(job, fio_find(job, "ioengine"),

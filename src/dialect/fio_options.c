@@ -266,11 +266,8 @@ struct text_list fio_split(struct fio_job *job, const char *text, char separator
 
 const char *fio_native_engine(const char *engine)
 {
-    static const char *const others[][2] = {{"libaio", "io_uring"},
-                                            {"aio", "io_uring"},
-                                            {"sync", "psync"},
-                                            {"pvsync", "psync"},
-                                            {"pvsync2", "psync"}};
+    static const char *const others[][2] = {
+        {"aio", "libaio"}, {"sync", "psync"}, {"pvsync", "psync"}, {"pvsync2", "psync"}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (names_equal(engine, others[i][0]))
             return others[i][1];

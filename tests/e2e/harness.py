@@ -24,7 +24,7 @@ REAL_GPU = os.environ.get("GPUIO_REAL_GPU") == "1"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 CUFILE_ENGINES = ["gds", "gds-batch", "gds-stream"]
 GPU_ENGINES = [*CUFILE_ENGINES, "bounce"]
-HOST_ENGINES = ["io_uring", "psync"]
+HOST_ENGINES = ["io_uring", "libaio", "psync"]
 # Only a hang takes this long.
 PATIENCE_SECONDS = 120
 

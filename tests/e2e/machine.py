@@ -95,8 +95,10 @@ def limit(which, value):
 LOAD, JUMP_IF_EQUAL, GIVE = 0x20, 0x15, 0x06
 FAIL_WITH, ASK_LISTENER, ALLOW = 0x00050000, 0x7FC00000, 0x7FFF0000
 SYSTEM_CALLS = {
-    "x86_64": {"seccomp": 317, "fcntl": 72, "pwrite64": 18, "fsync": 74, "fallocate": 285},
-    "aarch64": {"seccomp": 277, "fcntl": 25, "pwrite64": 68, "fsync": 82, "fallocate": 47},
+    "x86_64": {"seccomp": 317, "fcntl": 72, "pwrite64": 18, "fsync": 74, "fallocate": 285,
+               "io_setup": 206, "io_submit": 209},
+    "aarch64": {"seccomp": 277, "fcntl": 25, "pwrite64": 68, "fsync": 82, "fallocate": 47,
+                "io_setup": 0, "io_submit": 2},
 }[os.uname().machine]
 
 

@@ -356,6 +356,18 @@ class Psync(IoUring):
     engine, checker, depth = "psync", "io_uring", 1
 
 
+class Libaio(IoUring):
+    engine = "libaio"
+
+
+class BounceOverLibaio(Bounce):
+    options = "--host-engine libaio"
+
+
+class LibaioOnDevice(OnBlockDevice, Libaio):
+    pass
+
+
 class IoUringOnDevice(OnBlockDevice, IoUring):
     pass
 

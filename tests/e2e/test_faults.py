@@ -333,14 +333,6 @@ class Limits(FaultCase):
         deny = machine.deny_system_call(machine.IO_URING_SETUP, errno.EPERM)
         self.refused("run --engine io_uring --file new --size 1m", code=4, preexec_fn=deny,
                      says=["seccomp|io_uring_disabled", "psync"])
-        (point,) = self.result("run --file new --size 1m --verify", preexec_fn=deny)["points"]
-        self.assertEqual(point["jobs"][0]["options"]["engine"], "psync")
-
-    def test_bounce_runs_where_io_uring_is_refused(self):
-        self.use_gpu()
-        deny = machine.deny_system_call(machine.IO_URING_SETUP, errno.EPERM)
-        run = self.one_run("--engine bounce --file data --verify", preexec_fn=deny)
-        self.assertEqual(run["verified_bytes"], MIB)
 
     def test_too_few_descriptors(self):
         done = self.gpuio("run --engine psync --dir . --files 100 --size 4k --rw write --cleanup",

@@ -38,7 +38,7 @@ class Plans(FioCase):
 
     def test_a_file_with_many_options(self):
         first, second = self.phases(FIXTURES / "jobs" / "mixed.fio")
-        self.has(first["scan"], engine="io_uring", depth=8, threads=2, files=2, size=2 * MIB,
+        self.has(first["scan"], engine="libaio", depth=8, threads=2, files=2, size=2 * MIB,
                  bs=128 * KIB, direct="on", dir="data")
         self.has(second["serve"], rw="randrw", read_percent=70, bs_mix="4k:100+16k:50+64k:50",
                  runtime=2, loops=None, file="data/shared", end_fsync="off")

@@ -33,7 +33,7 @@ class BadInput(Case):
             ("--runtime soon", ["--runtime", "soon"]),
             ("--runtime nan", "--runtime"),
             ("--read-percent 101", ["--read-percent", "100"]),
-            ("--engine libaio", ["libaio", "io_uring"]),
+            ("--engine posixaio", ["posixaio", "io_uring"]),
             ("--direct maybe", ["maybe", "auto"]),
             ("--gpu seven", ["--gpu", "seven"]),
             ("--cpus 3-1", "--cpus"),

@@ -40,7 +40,7 @@ class Model(Case):
         before = self.snapshot()
         points = self.result("run model-load --model m.safetensors --threads 3 --bs 64k --verify",
                              "--engine", ",".join([*GPU_ENGINES, *HOST_ENGINES]))["points"]
-        self.assertEqual(len(points), 6)
+        self.assertEqual(len(points), 7)
         for point in points:
             (run,) = point["runs"]
             self.assertEqual((run["read"]["bytes"], run["verified_bytes"]), (sum(SIZES.values()),) * 2)

@@ -16,7 +16,7 @@ class Rate(Case):
         self.use_gpu()
         points = self.result("run --file data --size 1m --bs 4k --threads 2 --ops 50 --rate-iops 500",
                              "--engine", ",".join([*GPU_ENGINES, *HOST_ENGINES]))["points"]
-        self.assertEqual(len(points), 6)
+        self.assertEqual(len(points), 7)
         for point in points:
             (run,) = point["runs"]
             self.assertEqual((run["read"]["ops"], run["rate"]["offered_iops"]), (100, 500))

@@ -99,7 +99,7 @@ class Files(Case):
 
     def test_a_dry_run_shows_the_space_and_where_the_search_starts(self):
         done = self.refused("run --tune --dir d --dry-run", code=0,
-                            says="tuning engine io_uring, psync; threads 1 to 128; depth 1 to 1024")
+                            says="tuning engine io_uring, libaio, psync; threads 1 to 128; depth 1 to 1024")
         self.assertIn("io_uring, read of 1 MiB, 1 thread at depth 1, 1.00 s over 1 GiB", done.stdout)
 
     def test_refusals(self):

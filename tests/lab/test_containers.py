@@ -146,7 +146,7 @@ class Container(Contained):
         self.assertIn("io_uring", self.gpuio("run --engine io_uring --file", self.disk, code=4).stderr)
         self.use_gpus()
         (point,) = self.result("run --engine bounce --size 1m --file", self.disk)["points"]
-        self.assertNotEqual(point["jobs"][0]["options"]["host_engine"], "io_uring")
+        self.assertEqual(point["jobs"][0]["options"]["host_engine"], "libaio")
 
     def test_io_uring_forbidden_by_seccomp(self):
         program = base64.b64encode(seccomp_program(denial_steps(IO_URING_SETUP, errno.EPERM))).decode()
