@@ -30,9 +30,11 @@ test-gpu: $(if $(PREBUILT),,$(BUILD)/gpuio)
 # A file in mk/ adds a check to .ci/run by the line `ci-extra: ITS_TARGET`.
 ci-extra:
 
+# tests/unit/simulation.c takes the place of the clock.
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(CORE_OBJECTS)
 	@echo "link $@"
-	@$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
+	@$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion \
+	    -Wl,--wrap=clock_gettime,--wrap=nanosleep
 
 C_FILES = $(shell find src engines tests -name '*.[ch]' -o -name '*.cu')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))

@@ -1,12 +1,6 @@
-"""Load at an offered rate: its schedule, latency from the due time, and the search for a rate."""
-
-import os
-import signal
-import statistics
-import time
+"""Load at an offered rate: what the result says of it. tests/unit/loop_test.c has the schedule."""
 
 from harness import GPU_ENGINES, HOST_ENGINES, Case, warning_codes
-from tracefile import Trace
 
 SLOW_GDS = "--engine gds --file data --size 1m --bs 64k"
 
@@ -23,48 +17,10 @@ class Rate(Case):
             self.assertGreaterEqual(run["seconds"], 99 / 500)
             self.assertGreaterEqual(run["read"]["latency_ns"]["mean"], run["read"]["service_ns"]["mean"])
 
-    def test_a_rate_in_bytes_follows_the_sizes(self):
-        run = self.one_run("--engine null --size 4m --bs-mix 4k:1+60k:1 --rate-bytes 16m")
-        self.assertGreaterEqual(run["seconds"], 0.24)
+    def test_a_rate_in_bytes_is_offered_as_the_requests_that_it_came_to(self):
+        run = self.one_run("--engine null --size 1m --bs-mix 4k:1+60k:1 --rate-bytes 16m")
         self.assertAlmostEqual(run["rate"]["offered_iops"] * run["read"]["bytes"] / run["read"]["ops"],
                                16 << 20, delta=1)
-
-    def test_poisson_gaps_vary_as_much_as_they_are_long(self):
-        self.gpuio("run --engine null --ops 150 --rate-iops 200 --arrival poisson --trace t")
-        starts = [event.start for event in Trace(self.dir / "t").events]
-        gaps = [b - a for a, b in zip(starts, starts[1:])]
-        self.assertGreater(statistics.stdev(gaps) / statistics.mean(gaps), 0.7)
-
-    def test_a_timed_run_gets_as_many_poisson_arrivals_as_fixed_ones(self):
-        for seed in 1, 2, 3:
-            run = self.one_run("--engine null --threads 3 --rate-iops 200 --arrival poisson --runtime 1s",
-                               f"--seed {seed} --trace t")
-            self.assertEqual(run["read"]["latency_ns"]["samples"], 200)
-            starts = sorted(event.start for event in Trace(self.dir / "t").events)
-            gaps = [b - a for a, b in zip(starts, starts[1:])]
-            self.assertGreater(statistics.stdev(gaps) / statistics.mean(gaps), 0.7)
-
-    def stalled(self, seconds, runtime):
-        process = self.start("run --engine psync --file data --size 1m --bs 4k --direct off --rate-iops 1000",
-                             "--runtime", runtime, "--prometheus live.prom --json result.json")
-        live = self.dir / "live.prom"
-        self.wait_until(lambda: live.exists() and 'direction="read"' in live.read_text(), "it reads")
-        os.killpg(process.pid, signal.SIGSTOP)
-        time.sleep(seconds)
-        os.killpg(process.pid, signal.SIGCONT)
-        self.finish(process, 0)
-        return self.saved()["points"][0]["runs"][0]
-
-    def test_a_stall_that_outlasts_the_window_shows_in_the_latency(self):
-        run = self.stalled(3, "3s")
-        self.assertGreater(run["read"]["latency_ns"]["p90"], 0.5e9)
-        self.assertLessEqual(run["read"]["latency_ns"]["samples"], 3000)
-        self.assertIn("saturated", warning_codes(run))
-
-    def test_a_stall_of_a_quarter_of_the_run_shows_at_p90_and_not_in_the_service_time(self):
-        read = self.stalled(1, "4s")["read"]
-        self.assertGreater(read["latency_ns"]["p90"], 0.5e9)
-        self.assertLess(read["service_ns"]["p90"], 0.1e9)
 
     def test_more_than_can_be_done_is_flagged(self):
         self.use_gpu(transfer_us=10000)
