@@ -57,8 +57,19 @@ class Multipath(LabCase):
         self.assertEqual([(gpu["index"], gpu["class"]) for gpu in site["nearest_gpus"]],
                          [(0, "PIX"), (2, "PIX")])
 
+    def restore_nearest_paths(self):
+        """Linux 6.1 keeps each node on the path that round robin left it on, until a rescan."""
+        device = stacks.multipath(self, SHARED_NSID, "numa")
+        self.sh(f"echo 1 | tee /sys/block/{device.name}/device/nvme*/rescan_controller")
+        for name, address in truth.paths_of(self, device).items():
+            cpus = self.sh(f"cat /sys/bus/pci/devices/{address}/local_cpulist")
+            self.wait_for(f"""before=$(</sys/class/block/{name}/stat)
+                              taskset -c {cpus} dd if={device} of=/dev/null bs=4k count=1 iflag=direct
+                              [[ $before != "$(</sys/class/block/{name}/stat)" ]]""")
+
     def test_round_robin_takes_every_path_so_the_worst_counts(self):
         gpus = self.use_gpus()
+        self.addCleanup(self.restore_nearest_paths)
         point, used = self.read(stacks.multipath(self, SHARED_NSID, "round-robin"), "--gpu 2")
         self.assertCountEqual([truth.distance(self, gpus[2], each) for each in used], ["PIX", "SYS"])
         self.assertEqual(point["jobs"][0]["workers"][0]["distance"], "SYS")
