@@ -14,6 +14,8 @@ FILE_A_THREAD = Target("--dir {memory} --file-name gdsio.{{worker}} --size 512m 
 DISK = Target("--file {disk}/data --size 4g --direct on", "-f {disk}/data -s 4G", writers=4)
 CACHED = Target("--file {disk}/cached --size 256m --direct off",
                 fio="--filename={disk}/cached --size=256m --invalidate=0", writers=1)
+DIRECT = Target("--file {disk}/direct --size 1g --direct on",
+                fio="--filename={disk}/direct --size=1g --direct=1", writers=1)
 COPY = Copy("pinned copy", None, "")
 
 
@@ -107,5 +109,6 @@ PARTS = {
     "host": [
         against_fio("null", None, "--size=1g", 4),
         against_fio("io_uring", CACHED, "--fixedbufs --registerfiles", 1.2),
+        against_fio("libaio", DIRECT, "", 1),
     ],
 }
