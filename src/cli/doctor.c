@@ -55,17 +55,13 @@ static struct finding judge_read(struct arena *arena, const json_t *read)
 {
     const char *engine = json_text_at(read, "engine"), *file = json_text_at(read, "file");
     const char *route = json_text_at(read, "path/route");
-    if (result_outcome(read) != OUTCOME_OK) {
-        /* The causes that a failed run is given stand above already. */
-        const char *error = json_text_at(read, "error"), *causes = strstr(error, DOCTOR_CAUSE);
+    if (result_outcome(read) != OUTCOME_OK)
         return (struct finding){
             FINDING_PROBLEM,
-            arena_printf(arena, "%s failed: %.*s", engine,
-                         (int)(causes ? (size_t)(causes - error) : strlen(error)), error),
+            arena_printf(arena, "%s failed: %s", engine, json_text_at(read, "error")),
             uses_cufile(engine)
                 ? "see the problems above; until then, --engine bounce needs no cuFile"
                 : "see the problems above, and `dmesg`"};
-    }
     const char *detail = arena_printf(arena, "route %s, source %s: %s read %s of %s", route,
                                       json_text_at(read, "path/source"), engine,
                                       format_bytes(json_number_at(read, "bytes")).text,

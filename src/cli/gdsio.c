@@ -56,7 +56,7 @@ struct drop_in {
 };
 
 /* Scripts read stdout and stderr together, and take the first rate or the last line. So warnings
- * come before the line, and none may hold a rate. */
+ * come before the line, and the one whose message holds a rate is only named. */
 static void print_warnings(const struct gdsio_work *work, const json_t *run)
 {
     size_t i = 0;
@@ -69,7 +69,7 @@ static void print_warnings(const struct gdsio_work *work, const json_t *run)
             kind == WARNING_ABOVE_LINK_RATE ||
             (kind == WARNING_PAGE_CACHE && gdsio_is_direct(work, work->jobs)))
             terminal_say(STYLE_WARNING, "warning", "%s: %s", code,
-                         strstr(message, "B/s") ? "--json has the details" : message);
+                         kind == WARNING_ABOVE_LINK_RATE ? "--json has the details" : message);
     }
 }
 
