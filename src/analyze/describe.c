@@ -203,16 +203,13 @@ static json_t *describe_cost(const struct cost *cost, enum trace_op op)
                      seconds_if(!cost->untimed, cost->ns));
 }
 
-/* An entry for each kind of call that was made; NULL if there was none. */
+/* An entry for each kind of call that was made. */
 static json_t *describe_calls(const struct cost costs[TRACE_OPS])
 {
-    json_t *calls = NULL;
-    for (enum trace_op op = 0; op < TRACE_OPS; op++) {
-        if (!costs[op].count)
-            continue;
-        calls = calls ? calls : json_object();
-        json_object_set_new(calls, op_names[op], describe_cost(&costs[op], op));
-    }
+    json_t *calls = json_object();
+    for (enum trace_op op = 0; op < TRACE_OPS; op++)
+        if (costs[op].count)
+            json_object_set_new(calls, op_names[op], describe_cost(&costs[op], op));
     return calls;
 }
 
@@ -222,8 +219,9 @@ static json_t *describe_apis(const struct analysis *analysis)
     json_t *apis = json_object();
     for (size_t api = 0; api < TRACE_APIS; api++) {
         json_t *calls = describe_calls(analysis->calls[api]);
-        if (calls)
-            json_object_set_new(apis, analysis->native ? api_names[api] : "unknown", calls);
+        if (json_object_size(calls))
+            json_object_set(apis, analysis->native ? api_names[api] : "unknown", calls);
+        json_decref(calls);
     }
     return apis;
 }

@@ -24,17 +24,6 @@ struct order {
     uint64_t top, perfetto_limit;
 };
 
-static bool read_count(const struct arguments *arguments, const char *flag, uint64_t *count,
-                       struct error *error)
-{
-    const char *text = arguments_get(arguments, flag);
-    if (!text || (parse_count(text, count, error) &&
-                  (*count || fail(error, STATUS_USAGE, "it must be at least 1"))))
-        return true;
-    error_prefix(error, "--%s", flag);
-    return false;
-}
-
 static bool read_order(struct order *order, const struct arguments *arguments, struct error *error)
 {
     *order = (struct order){.input = arguments->operands[0],
@@ -49,8 +38,9 @@ static bool read_order(struct order *order, const struct arguments *arguments, s
             return false;
         order->prints_text &= !output_is_stdout(path);
     }
-    return read_count(arguments, "top", &order->top, error) &&
-           read_count(arguments, "perfetto-limit", &order->perfetto_limit, error);
+    return arguments_number(arguments, "top", parse_count, "1", &order->top, error) &&
+           arguments_number(arguments, "perfetto-limit", parse_count, "1", &order->perfetto_limit,
+                            error);
 }
 
 static bool write_product(const struct order *order, enum product product,

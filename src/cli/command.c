@@ -1,10 +1,13 @@
 #include "cli/command.h"
 
+#include "base/output.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "options/option_table.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct flag *find_flag(const struct command *command, const char *name,
                                     struct error *error)
@@ -109,6 +112,17 @@ const char *arguments_get(const struct arguments *arguments, const char *name)
         if (strcmp(arguments->flags[i].name, name) == 0)
             return arguments->flags[i].value;
     return NULL;
+}
+
+bool arguments_take_paths(const struct arguments *arguments, bool must_exist, struct error *error)
+{
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        const char *path = arguments->operands[i];
+        if (must_exist && access(path, F_OK) != 0)
+            return fail(error, STATUS_USAGE, "cannot look at %s: %s", path, strerror(errno));
+        output_protect_input(path);
+    }
+    return true;
 }
 
 bool arguments_number(const struct arguments *arguments, const char *name, number_parser *parse,

@@ -45,6 +45,9 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
                      char **argv, struct error *error);
 /* The flag's last value, or NULL if it was not given. */
 const char *arguments_get(const struct arguments *arguments, const char *name);
+/* Makes each operand an input that no output may replace. With `must_exist`, refuses one that is
+ * not there. */
+bool arguments_take_paths(const struct arguments *arguments, bool must_exist, struct error *error);
 typedef bool number_parser(const char *text, uint64_t *value, struct error *error);
 /* Refuses a value below `least`, which is spelled as one. Leaves `value` alone if none was given.
  */

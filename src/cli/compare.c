@@ -33,13 +33,11 @@ static bool write_outputs(const struct arguments *arguments, const json_t *compa
 static enum status run(const struct arguments *arguments, struct error *error)
 {
     struct sides sides = {0};
-    struct arena arena = {0};
     struct compare_options options;
     const bool ready = check_operands(arguments, error) &&
-                       judging_options(arguments, &arena, &options, error) &&
+                       judging_options(arguments, &sides.arena, &options, error) &&
                        judging_check_outputs(arguments, outputs, CONTENT_TEXT, error) &&
-                       judging_load(arguments, LOAD_TOTALS, &sides, error) &&
-                       judging_split(arguments, &sides, error);
+                       judging_load(arguments, LOAD_TOTALS, &sides, error);
     json_t *comparison = ready ? compare_sides(&sides, &options, error) : NULL;
     const enum status status = !comparison || !write_outputs(arguments, comparison, error)
                                    ? error->status
@@ -47,7 +45,6 @@ static enum status run(const struct arguments *arguments, struct error *error)
                                                                              : STATUS_GATE;
     json_decref(comparison);
     sides_free(&sides);
-    arena_free(&arena);
     return status;
 }
 

@@ -61,20 +61,10 @@ bool judging_load(const struct arguments *arguments, enum load_detail detail, st
         json_decref(loads[i].results);
     }
     free(loads);
-    return ok && output_check_claims(error) &&
-           (!cycle || cycle_apply(sides->results, cycle, error));
-}
-
-bool judging_split(const struct arguments *arguments, struct sides *sides, struct error *error)
-{
     const char *by = arguments_get(arguments, "by");
-    if (!by)
-        return true;
-    struct sides whole = *sides;
-    *sides = (struct sides){0};
-    const bool ok = sides_split(sides, whole.results, by, error);
-    sides_free(&whole);
-    return ok;
+    return ok && output_check_claims(error) &&
+           (!cycle || cycle_apply(sides->results, cycle, error)) &&
+           (!by || sides_split(sides, by, error));
 }
 
 static bool parse_threshold(const char *text, double *fraction, struct error *error)
@@ -109,8 +99,7 @@ bool judging_options(const struct arguments *arguments, struct arena *arena,
 bool judging_check_outputs(const struct arguments *arguments, const char *const *flags,
                            enum content json_kind, struct error *error)
 {
-    for (size_t i = 0; i < arguments->operand_count; i++)
-        output_protect_input(arguments->operands[i]);
+    arguments_take_paths(arguments, false, error);
     for (; *flags; flags++)
         if (!output_claim(*flags, arguments_get(arguments, *flags),
                           strcmp(*flags, "json") == 0 ? json_kind : CONTENT_TEXT, error))

@@ -20,11 +20,9 @@
 
 enum load_detail { LOAD_TOTALS, LOAD_EVERYTHING };
 
-/* Loads each operand as a side. */
+/* Loads each operand as a side, and regroups the sides if --by was given. */
 bool judging_load(const struct arguments *arguments, enum load_detail detail, struct sides *sides,
                   struct error *error);
-/* Regroups the sides as --by says, if it was given. */
-bool judging_split(const struct arguments *arguments, struct sides *sides, struct error *error);
 /* The options point into `arena`. */
 bool judging_options(const struct arguments *arguments, struct arena *arena,
                      struct compare_options *options, struct error *error);

@@ -45,13 +45,8 @@ static bool read_flags(struct monitor *monitor, const struct arguments *argument
     monitor->prints = !arguments_get(arguments, "quiet") && !output_is_stdout(json_path);
     monitor->interval_ns = NS_PER_SECOND;
     monitor->history.limit = SAMPLES_KEPT;
-    for (size_t i = 0; i < arguments->operand_count; i++) {
-        const char *path = arguments->operands[i];
-        if (!*sysroot() && access(path, F_OK) != 0)
-            return fail(error, STATUS_USAGE, "cannot look at %s: %s", path, strerror(errno));
-        output_protect_input(path);
-    }
-    return arguments_number(arguments, "interval", parse_duration, REFRESH_LEAST_TIME,
+    return arguments_take_paths(arguments, !*sysroot(), error) &&
+           arguments_number(arguments, "interval", parse_duration, REFRESH_LEAST_TIME,
                             &monitor->interval_ns, error) &&
            arguments_number(arguments, "runtime", parse_duration, REFRESH_LEAST_TIME,
                             &monitor->runtime_ns, error) &&

@@ -27,15 +27,13 @@ static bool compare_if_possible(const struct arguments *arguments, const struct 
 static enum status run(const struct arguments *arguments, struct error *error)
 {
     struct sides sides = {0};
-    struct arena arena = {0};
     struct compare_options options;
     json_t *comparison = NULL;
     const char *path = arguments_get(arguments, "html");
     bool ok = (path || fail(error, STATUS_USAGE, "name the page to write: --html report.html")) &&
-              judging_options(arguments, &arena, &options, error) &&
+              judging_options(arguments, &sides.arena, &options, error) &&
               judging_check_outputs(arguments, outputs, CONTENT_TEXT, error) &&
               judging_load(arguments, LOAD_EVERYTHING, &sides, error) &&
-              judging_split(arguments, &sides, error) &&
               compare_if_possible(arguments, &sides, &options, &comparison, error);
     if (ok) {
         json_t *model = html_model(&sides, comparison, arguments_get(arguments, "title"));
@@ -46,7 +44,6 @@ static enum status run(const struct arguments *arguments, struct error *error)
         terminal_say(STYLE_DIM, "note", "wrote %s", path);
     json_decref(comparison);
     sides_free(&sides);
-    arena_free(&arena);
     return ok ? STATUS_OK : error->status;
 }
 

@@ -11,7 +11,6 @@
 #include "plan/unused_options.h"
 #include "procedure/sweep.h"
 #include "procedure/tune_space.h"
-#include "report/ranks_text.h"
 #include "supervisor/rank_agreement.h"
 
 #include <string.h>
@@ -42,9 +41,8 @@ static enum status run_plan(struct plan *plan, struct error *error)
         output_protect_input(command->xml);
     struct sweep sweep = {plan, {.out = text_stream(command)}};
     sweep_fit_names(&sweep);
-    const struct session_view view = {.run_finished = ranks_text_print,
-                                      .point_skipped = run_text_skipped,
-                                      .context = &sweep.text};
+    const struct session_view view = {
+        .run_finished = run_text_print, .point_skipped = run_text_skipped, .context = &sweep.text};
     procedure *steps = command->matrix ? matrix_procedure
                        : command->tune ? tune_procedure
                                        : sweep_procedure;

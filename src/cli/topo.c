@@ -12,18 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A path that is not there would be taken for a new file in its folder, and a typo go unseen. */
-static bool check_paths(const struct arguments *arguments, struct error *error)
-{
-    if (arguments_get(arguments, "xml") || *sysroot())
-        return true;
-    for (size_t i = 0; i < arguments->operand_count; i++)
-        if (access(arguments->operands[i], F_OK) != 0)
-            return fail(error, STATUS_USAGE, "cannot look at %s: %s", arguments->operands[i],
-                        strerror(errno));
-    return true;
-}
-
 static bool add_sites(json_t *document, const struct topology *topology,
                       const struct arguments *arguments, struct error *error)
 {
@@ -67,13 +55,15 @@ static struct topology *load(const char *xml, struct error *error)
 static enum status run_topo(const struct arguments *arguments, struct error *error)
 {
     const char *json_path = arguments_get(arguments, "json");
-    if (arguments_get(arguments, "xml"))
-        output_protect_input(arguments_get(arguments, "xml"));
-    for (size_t i = 0; i < arguments->operand_count; i++)
-        output_protect_input(arguments->operands[i]);
-    if (!check_paths(arguments, error) || !output_claim("json", json_path, CONTENT_TEXT, error))
+    const char *xml = arguments_get(arguments, "xml");
+    if (xml)
+        output_protect_input(xml);
+    /* A path that is not there would be taken for a new file in its folder, and a typo go unseen.
+     */
+    if (!arguments_take_paths(arguments, !xml && !*sysroot(), error) ||
+        !output_claim("json", json_path, CONTENT_TEXT, error))
         return error->status;
-    struct topology *topology = load(arguments_get(arguments, "xml"), error);
+    struct topology *topology = load(xml, error);
     if (!topology)
         return error->status;
     const bool fold = !arguments_get(arguments, "all");

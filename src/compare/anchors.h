@@ -1,5 +1,5 @@
 /*
- * Paths, names, fills and cuFile settings do not part points, since they may differ from run to
+ * Paths, names, fills and cuFile settings do not separate points, since they may differ from run to
  * run. But one that every side has measured in full names a thing of its own, such as a drive: an
  * anchor. Pooling its runs with another's would hide a drop in either.
  */

@@ -53,20 +53,12 @@ static json_t *ignored_keys(const struct sides *sides, const char *ignore, struc
     return ignored;
 }
 
-static bool all_skipped(struct pool pool)
+static bool all_are(struct pool pool, enum outcome outcome)
 {
     for (size_t i = 0; i < pool.count; i++)
-        if (result_outcome(pool.members[i].point) != OUTCOME_SKIPPED)
+        if (result_outcome(pool.members[i].point) != outcome)
             return false;
     return true;
-}
-
-static bool any_incomplete(struct pool pool)
-{
-    for (size_t i = 0; i < pool.count; i++)
-        if (result_outcome(pool.members[i].point) != OUTCOME_OK)
-            return true;
-    return false;
 }
 
 /* Under --by, a name says which value is judged, and not the value of BASE. */
@@ -97,9 +89,9 @@ static void pair_workload(struct pairing *pairing, const struct sides *sides,
     const char *reason = NULL;
     if (!base.count)
         reason = "only in NEW";
-    else if (all_skipped(base) && all_skipped(new))
+    else if (all_are(base, OUTCOME_SKIPPED) && all_are(new, OUTCOME_SKIPPED))
         reason = "skipped in BASE, and not run in NEW";
-    else if (!pool_has_ok_run(base) && new.count && !any_incomplete(new))
+    else if (!pool_has_ok_run(base) && new.count && all_are(new, OUTCOME_OK))
         reason = "BASE has no run of it that completed";
     if (reason)
         json_array_append_new(pairing->not_judged,

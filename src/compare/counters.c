@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The counters include other programs' IO, so only a large change is news. */
+/* The counters include other programs' IO, so only a large change is reported. */
 #define NOTABLE_RATIO 1.5
 #define NOTABLE_BUSY 0.25
 

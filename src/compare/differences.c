@@ -186,7 +186,7 @@ static const char *join_values(struct arena *arena, json_t *values, const char *
     return text ? text : when_empty;
 }
 
-/* Mount options are long, and one word of them is the news. */
+/* Mount options are long, so only the words that the other side lacks are shown. */
 static const char *words_not_in(struct arena *arena, const char *list, const char *other)
 {
     const char *padded = arena_printf(arena, ",%s,", other), *text = NULL;

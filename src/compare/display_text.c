@@ -1,6 +1,7 @@
 /* A comparison on a terminal: what differs, the figures, the notes, and last the verdict. */
 #include "base/table.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "compare/display.h"
 
 #include <string.h>
@@ -95,11 +96,8 @@ static void print_verdict(const json_t *comparison, FILE *out)
 
 void comparison_print_text(const json_t *comparison, FILE *out)
 {
-    struct table table = {.align = "l"};
-    table_cell(&table, "BASE  %s", json_text_at(comparison, "base"));
-    table_cell(&table, "NEW   %s", json_text_at(comparison, "new"));
-    table_print(&table, out);
-    fputc('\n', out);
+    fprintf(out, "BASE  %s\nNEW   %s\n\n", masked(json_text_at(comparison, "base")).text,
+            masked(json_text_at(comparison, "new")).text);
     print_differences(comparison, out);
     print_figures(json_at(comparison, "points"), out);
     print_notes(comparison, out);

@@ -131,14 +131,6 @@ static void check_path(struct finding *finding, const struct pair *pair)
     finding->verdict = VERDICT_REGRESSED;
 }
 
-static void check_steadiness(const struct judge *judge, struct finding *finding, const char *side,
-                             const struct judged *metric, struct pool pool)
-{
-    json_t *unsteady = steadiness_check_side(side, pool, metric, judge->threshold);
-    if (unsteady)
-        json_array_append_new(json_at(finding->point, "notes"), unsteady);
-}
-
 static void plan_tests(struct judge *judge, struct finding *finding, const struct pair *pair,
                        size_t pair_index)
 {
@@ -159,8 +151,11 @@ static void plan_tests(struct judge *judge, struct finding *finding, const struc
         *test = (struct test){.metric = metric, .pair = pair_index, .base = base, .new = new};
         test->basis = across_collect(&judge->arena, pair, metric, &test->levels);
         if (!lower_is_better(metric)) {
-            check_steadiness(judge, finding, "BASE", metric, pair->base);
-            check_steadiness(judge, finding, "NEW", metric, pair->new);
+            json_t *notes = json_at(finding->point, "notes");
+            json_array_append_new(
+                notes, steadiness_check_side("BASE", pair->base, metric, judge->threshold));
+            json_array_append_new(
+                notes, steadiness_check_side("NEW", pair->new, metric, judge->threshold));
         }
     }
     if (judge->test_count == tests_before)
@@ -297,17 +292,18 @@ static json_t *list_failures(const struct judge *judge)
     json_t *failures = json_array();
     for (size_t i = 0; i < FAILURE_COUNT; i++) {
         const size_t points = judge->failed_points[i];
+        if (!points)
+            continue;
         char remedy[120] = "";
-        if (i == FAIL_TOO_FEW && points)
+        if (i == FAIL_TOO_FEW)
             snprintf(remedy, sizeof remedy,
                      "; judging %zu figure%s takes at least %zu runs a side (--repeat)",
                      judge->test_count, judge->test_count == 1 ? "" : "s",
                      stats_fewest_runs(judge->test_count));
-        if (points)
-            json_array_append_new(
-                failures, json_pack("{s:s, s:o}", "code", failure_kinds[i].code, "message",
-                                    json_sprintf("%zu point%s %s%s", points, points == 1 ? "" : "s",
-                                                 failure_kinds[i].predicate, remedy)));
+        json_array_append_new(
+            failures, json_pack("{s:s, s:o}", "code", failure_kinds[i].code, "message",
+                                json_sprintf("%zu point%s %s%s", points, points == 1 ? "" : "s",
+                                             failure_kinds[i].predicate, remedy)));
     }
     return failures;
 }

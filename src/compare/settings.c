@@ -1,6 +1,7 @@
 #include "compare/settings.h"
 
 #include "options/option_table.h"
+#include "result/likeness.h"
 
 #include <math.h>
 #include <string.h>
@@ -79,10 +80,5 @@ const char *setting_used(struct speller *speller, const json_t *job, const char 
 
 const char *setting_given(struct speller *speller, const json_t *job, const char *key)
 {
-    size_t i = 0;
-    const json_t *name = NULL;
-    json_array_foreach(json_object_get(job, "auto"), i, name)
-        if (json_is_string(name) && strcmp(json_string_value(name), key) == 0)
-            return "auto";
-    return setting_used(speller, job, key);
+    return job_left_to_gpuio(job, key) ? "auto" : setting_used(speller, job, key);
 }

@@ -125,12 +125,15 @@ static bool add_parts(struct sides *sides, struct speller *speller, json_t *part
     return true;
 }
 
-bool sides_split(struct sides *sides, const json_t *results, const char *by, struct error *error)
+bool sides_split(struct sides *sides, const char *by, struct error *error)
 {
     struct speller speller = speller_new();
     char *named = arena_printf(&sides->arena, "%s", by);
     sides->key = normal_key(&sides->arena, strsep(&named, "="));
-    json_t *parts = partition(&speller, results, sides->key);
+    json_t *parts = partition(&speller, sides->results, sides->key);
+    json_array_clear(sides->results);
+    sides->items = NULL;
+    sides->count = 0;
     const bool ok = add_parts(sides, &speller, parts, named, error);
     json_decref(parts);
     speller_free(&speller);

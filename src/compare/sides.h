@@ -18,8 +18,9 @@ struct sides {
 };
 
 void sides_add(struct sides *sides, const char *name, json_t *results);
-/* --by: a side for each value of an option or a label. `by` is KEY, or KEY=BASE,NEW,... */
-bool sides_split(struct sides *sides, const json_t *results, const char *by, struct error *error);
+/* Regroups the results into a side for each value of an option or a label. `by` is KEY, or
+ * KEY=BASE,NEW,... */
+bool sides_split(struct sides *sides, const char *by, struct error *error);
 void sides_free(struct sides *sides);
 
 /* A key as the result spells it, however it was typed. */

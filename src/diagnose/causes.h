@@ -5,11 +5,11 @@
 
 struct cause {
     const char *phrases; /* parts of messages, with '|' between them */
-    const char *text, *remedy;
-    bool harmless;
+    const char *text;
+    const char *remedy; /* NULL for a harmless one */
 };
 
-/* The gravest first. Every message has one: the last but the harmless is for any other. */
+/* The gravest first. The cause with no phrases stands for every message that matches no other. */
 extern const struct cause causes[];
 extern const unsigned cause_count;
 

@@ -104,12 +104,12 @@ static void read_global(struct counters_reader *reader, const char *line)
                                                                 : "Avg Write Latency");
 }
 
-static void read_size(json_t *sizes, const char *line)
+static void read_size(struct counters_reader *reader, const char *line)
 {
     char range[WORD_BYTES], reads[WORD_BYTES], writes[WORD_BYTES];
     if (sscanf(line, "%63[-0-9.](KiB): %63[0-9] %63[0-9]", range, reads, writes) == 3)
         json_object_set_new(
-            sizes, range,
+            member(reader->report, "sizes"), range,
             json_pack("{s:o, s:o}", "reads", amount(reads, 1), "writes", amount(writes, 1)));
 }
 
@@ -142,7 +142,7 @@ static json_t *read_gpu_direction(const char *from, const char *to)
 }
 
 /* The key is the UUID where there is one, since processes may number the GPUs differently. */
-static void read_gpu(json_t *gpus, const char *line)
+static void read_gpu(struct counters_reader *reader, const char *line)
 {
     static const struct field registered[] = {{" n=", "ops", 1},
                                               {" err=", "errors", 1},
@@ -155,39 +155,40 @@ static void read_gpu(json_t *gpus, const char *line)
     const int found = sscanf(line, "GPU %63[0-9](UUID: %63[-0-9a-f])", index, uuid);
     if (found < 1 || !buffers)
         return;
-    json_object_set_new(gpus, found == 2 ? uuid : index,
+    json_object_set_new(member(reader->report, "gpus"), found == 2 ? uuid : index,
                         json_pack("{s:s, s:o, s:o, s:o, s:n, s:{}}", "index", index, "read",
                                   read_gpu_direction(read, write), "write",
                                   read_gpu_direction(write, buffers), "registered",
                                   read_fields(buffers, registered), "pool", "host_pools"));
 }
 
-static json_t *gpu_of_line(json_t *gpus, const char *line)
+static json_t *gpu_of_line(const struct counters_reader *reader, const char *line)
 {
     char index[WORD_BYTES];
     const char *key = NULL;
     json_t *gpu = NULL;
     if (sscanf(line, "GPU%*[ :]%63[0-9]", index) == 1)
-        json_object_foreach(gpus, key, gpu) {
+        json_object_foreach(member(reader->report, "gpus"), key, gpu)
             if (strcmp(json_text_at(gpu, "index"), index) == 0)
                 return gpu;
-        }
     return NULL;
 }
 
-static void read_gpu_pool(json_t *gpu, const char *line)
+static void read_gpu_pool(struct counters_reader *reader, const char *line)
 {
     static const struct field fields[] = {{"pool_size_MiB", "bytes", MIB},
                                           {"used_MiB", "used_bytes", MIB},
                                           {"/", "buffers", 1},
                                           {"usage", "used", 1},
                                           {0}};
+    json_t *gpu = gpu_of_line(reader, line);
     if (gpu && strstr(line, "used_MiB"))
         json_object_set_new(gpu, "pool", read_fields(line, fields));
 }
 
-static void read_host_pools(json_t *gpu, const char *line)
+static void read_host_pools(struct counters_reader *reader, const char *line)
 {
+    json_t *gpu = gpu_of_line(reader, line);
     char size[WORD_BYTES], used[WORD_BYTES], all[WORD_BYTES];
     int end = 0;
     sscanf(line, "GPU %*[0-9]%n", &end);
@@ -200,7 +201,7 @@ static void read_host_pools(json_t *gpu, const char *line)
 
 /* "GPU 0000:07:00.0(UUID: 12ab) : mlx5_0(3:48):Reads: 9 Writes: 0  mlx5_1(7:48):..."; older
  * libraries give one sum for each adapter. Both are in MiB. */
-static void read_rdma(json_t *rdma, const char *line)
+static void read_rdma(struct counters_reader *reader, const char *line)
 {
     char gpu[WORD_BYTES], nic[WORD_BYTES], affinity[WORD_BYTES], reads[WORD_BYTES],
         writes[WORD_BYTES];
@@ -212,7 +213,7 @@ static void read_rdma(json_t *rdma, const char *line)
          end = 0) {
         json_t *flow = json_pack("{s:s, s:n, s:n, s:n}", "affinity", affinity, "bytes",
                                  "read_bytes", "write_bytes");
-        json_object_set_new(member(rdma, gpu), nic, flow);
+        json_object_set_new(member(member(reader->report, "rdma"), gpu), nic, flow);
         line += end;
         if (sscanf(line, " : Reads: %63[0-9] Writes: %63[0-9]%n", reads, writes, &end) == 2) {
             json_object_set_new(flow, "read_bytes", amount(reads, MIB));
@@ -226,58 +227,37 @@ static void read_rdma(json_t *rdma, const char *line)
     }
 }
 
-static void read_rdma_memory(json_t *memory, const char *line)
+static void read_rdma_memory(struct counters_reader *reader, const char *line)
 {
     char nic[WORD_BYTES], regions[WORD_BYTES], size[WORD_BYTES];
     if (sscanf(line, "%63[A-Za-z0-9_.-] %63[0-9] %63[0-9]", nic, regions, size) == 3)
         json_object_set_new(
-            memory, nic,
+            member(reader->report, "rdma_memory"), nic,
             json_pack("{s:o, s:o}", "regions", amount(regions, 1), "bytes", amount(size, MIB)));
 }
 
 void counters_read_line(struct counters_reader *reader, const char *line)
 {
-    static const char *const headings[] = {
-        [SECTION_GLOBAL] = "GLOBAL STATS",
-        [SECTION_SIZES] = "READ-WRITE SIZE HISTOGRAM",
-        [SECTION_GPUS] = "PER_GPU STATS",
-        [SECTION_GPU_POOLS] = "PER_GPU POOL BUFFER STATS",
-        [SECTION_HOST_POOLS] = "PER_GPU POSIX POOL BUFFER STATS",
-        [SECTION_RDMA] = "PER_GPU RDMA STATS",
-        [SECTION_RDMA_MEMORY] = "RDMA MRSTATS",
-        [SECTION_THREADS] = "PER GPU THREAD POOL STATS",
+    static const struct {
+        const char *heading;
+        void (*read)(struct counters_reader *reader, const char *line);
+    } sections[] = {
+        [SECTION_GLOBAL] = {"GLOBAL STATS", read_global},
+        [SECTION_SIZES] = {"READ-WRITE SIZE HISTOGRAM", read_size},
+        [SECTION_GPUS] = {"PER_GPU STATS", read_gpu},
+        [SECTION_GPU_POOLS] = {"PER_GPU POOL BUFFER STATS", read_gpu_pool},
+        [SECTION_HOST_POOLS] = {"PER_GPU POSIX POOL BUFFER STATS", read_host_pools},
+        [SECTION_RDMA] = {"PER_GPU RDMA STATS", read_rdma},
+        [SECTION_RDMA_MEMORY] = {"RDMA MRSTATS", read_rdma_memory},
+        [SECTION_THREADS] = {"PER GPU THREAD POOL STATS", NULL},
     };
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        if (starts_with(line, headings[i])) {
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (starts_with(line, sections[i].heading)) {
             reader->section = (enum counters_section)i;
             return;
         }
-    json_t *report = reader->report, *gpus = member(report, "gpus");
-    switch (reader->section) {
-    case SECTION_GLOBAL:
-        read_global(reader, line);
-        break;
-    case SECTION_SIZES:
-        read_size(member(report, "sizes"), line);
-        break;
-    case SECTION_GPUS:
-        read_gpu(gpus, line);
-        break;
-    case SECTION_GPU_POOLS:
-        read_gpu_pool(gpu_of_line(gpus, line), line);
-        break;
-    case SECTION_HOST_POOLS:
-        read_host_pools(gpu_of_line(gpus, line), line);
-        break;
-    case SECTION_RDMA:
-        read_rdma(member(report, "rdma"), line);
-        break;
-    case SECTION_RDMA_MEMORY:
-        read_rdma_memory(member(report, "rdma_memory"), line);
-        break;
-    case SECTION_THREADS:
-        break;
-    }
+    if (sections[reader->section].read)
+        sections[reader->section].read(reader, line);
 }
 
 void counters_add(json_t *sum, json_t *report)

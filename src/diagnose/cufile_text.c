@@ -27,7 +27,7 @@ struct reading {
     bool reader_logged; /* the report is part of a log */
     json_t *logged_sum, *last_printed, *groups, *version;
     uint64_t logged_reports;
-    struct evidence evidence;
+    struct evidence *evidence;
 };
 
 /* A log's reports are each of a whole process. Those of gds_stats are of one, as time passes. */
@@ -42,7 +42,7 @@ static void end_report(struct reading *reading)
     } else if (reading->reader_logged) {
         reading->reports++;
         reading->logged_reports++;
-        evidence_add_counters(&reading->evidence, reading->reader_pid, counters_transfers(report));
+        evidence_add_counters(reading->evidence, reading->reader_pid, counters_transfers(report));
         counters_add(reading->logged_sum, report);
     } else {
         reading->reports++;
@@ -65,7 +65,7 @@ static void read_message(struct reading *reading, const struct message *message)
     reading->log_lines++;
     if (message->pid == reading->reader_pid)
         end_report(reading);
-    evidence_add_message(&reading->evidence, message);
+    evidence_add_message(reading->evidence, message);
     messages_note(reading->groups, message);
     char version[32];
     if (*message->level != 'I')
@@ -164,15 +164,15 @@ static json_t *list_notes(const struct reading *reading, uint64_t log_processes)
 
 static json_t *make_document(struct reading *reading, const char *path)
 {
-    const uint64_t log_processes = reading->evidence.process_count;
+    const uint64_t log_processes = reading->evidence->process_count;
     json_t *counters = reading->logged_reports ? reading->logged_sum : reading->last_printed;
     if (counters && !reading->logged_reports)
-        evidence_add_counters(&reading->evidence, 0, counters_transfers(counters));
+        evidence_add_counters(reading->evidence, 0, counters_transfers(counters));
     return json_pack(
         "{s:s, s:o, s:o, s:o, s:O?, s:o, s:o, s:o, s:O?, s:o, s:o, s:o}", "format",
         reading->log_lines ? "cufile.log" : "gds_stats", "file", json_text(path), "lines",
         json_count(reading->lines), "processes", json_count_if(reading->log_lines, log_processes),
-        "cufile_version", reading->version, "path", evidence_judge(&reading->evidence), "read",
+        "cufile_version", reading->version, "path", evidence_judge(reading->evidence), "read",
         counters_totals(counters, "read"), "write", counters_totals(counters, "write"), "counters",
         counters, "findings", counter_findings(counters), "errors",
         messages_explain(reading->groups), "notes", list_notes(reading, log_processes));
@@ -181,8 +181,9 @@ static json_t *make_document(struct reading *reading, const char *path)
 json_t *cufile_text_read(const char *path, struct error *error)
 {
     const int fd = open(file_input_path(path), O_RDONLY | O_CLOEXEC);
-    struct reading reading = {
-        .logged_sum = json_object(), .groups = json_object(), .evidence = evidence_open()};
+    struct reading reading = {.logged_sum = json_object(),
+                              .groups = json_object(),
+                              .evidence = xcalloc(1, sizeof(struct evidence))};
     json_t *document = NULL;
     if (fd < 0 || !read_lines(&reading, fd))
         error_set(error, STATUS_USAGE, "%s: %s", path, strerror(errno));
@@ -198,6 +199,6 @@ json_t *cufile_text_read(const char *path, struct error *error)
     json_decref(reading.last_printed);
     json_decref(reading.groups);
     json_decref(reading.version);
-    evidence_close(&reading.evidence);
+    free(reading.evidence);
     return document;
 }

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PID_LIMIT = 1 << 22 }; /* the kernel's */
-
 /* A pid may come again, as in containers, so its counters settle only the lines before them. */
 enum process_flag {
     SEEN = 1,
@@ -33,16 +31,6 @@ static const struct {
     {"posix path taken", SIGN_IO_COMPAT},
     {"gds path taken", SIGN_IO_PEER},
 };
-
-struct evidence evidence_open(void)
-{
-    return (struct evidence){.processes = xcalloc(PID_LIMIT, 1)};
-}
-
-void evidence_close(struct evidence *evidence)
-{
-    free(evidence->processes);
-}
 
 static uint8_t *process_of(struct evidence *evidence, uint32_t pid)
 {

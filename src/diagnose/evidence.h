@@ -6,8 +6,11 @@
 
 enum sign { SIGN_DRIVER_COMPAT, SIGN_FILE_COMPAT, SIGN_IO_COMPAT, SIGN_IO_PEER, SIGNS };
 
+enum { PID_LIMIT = 1 << 22 }; /* the kernel's */
+
+/* A zeroed one is empty. It is too large for the stack. */
 struct evidence {
-    uint8_t *processes; /* by pid */
+    uint8_t processes[PID_LIMIT]; /* by pid */
     uint64_t process_count;
     struct {
         uint64_t count, first_line;
@@ -15,9 +18,7 @@ struct evidence {
     struct transfers counted;
 };
 
-struct evidence evidence_open(void);
 void evidence_add_message(struct evidence *evidence, const struct message *message);
 void evidence_add_counters(struct evidence *evidence, uint32_t pid, struct transfers transfers);
 /* Gives {route, caveat, evidence, p2p_share}. */
 json_t *evidence_judge(const struct evidence *evidence);
-void evidence_close(struct evidence *evidence);

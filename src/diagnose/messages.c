@@ -69,9 +69,7 @@ static json_t *clean_text(const char *text, int most_bytes)
 {
     char clean[2 * SHAPE_BYTES];
     snprintf(clean, sizeof clean, "%.*s", most_bytes, text);
-    for (char *byte = clean; *byte; byte++)
-        if (iscntrl((unsigned char)*byte))
-            *byte = '?';
+    mask_controls(clean);
     return json_text(clean);
 }
 
@@ -127,7 +125,7 @@ json_t *messages_explain(json_t *groups)
         if (count)
             json_array_append_new(explained,
                                   json_pack("{s:s, s:s?, s:b, s:I, s:O}", "cause", cause->text,
-                                            "remedy", cause->remedy, "harmless", cause->harmless,
+                                            "remedy", cause->remedy, "harmless", !cause->remedy,
                                             "count", count, "messages", messages));
         json_decref(messages);
     }

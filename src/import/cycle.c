@@ -95,7 +95,7 @@ static bool split_result(struct cycle *cycle, json_t *result, struct error *erro
     size_t i = 0;
     bool ok = true;
     json_array_foreach(json_at(result, "points"), i, point) {
-        const json_t *options = json_at(json_array_get(json_at(point, "jobs"), 0), "options");
+        const json_t *options = json_at(first_job(point), "options");
         if (!*json_text_at(point, "imported") || json_at(json_at(point, "cycle"), cycle->key) ||
             json_array_size(json_at(point, "runs")) == 0)
             json_array_append(points, point);

@@ -17,9 +17,11 @@ static const char *const directions[] = {"read", "write", "mixed"};
 struct sum {
     size_t records;
     double bytes, ops;
+    double rated_ops; /* fio 2 has no count of requests, so they come from each record's rate */
     double min_ns, max_ns, weighted_mean_ns, weight;
     const json_t *last;
-    struct histogram *bins; /* NULL once a record has none */
+    struct histogram bins;
+    bool lacks_bins; /* some record has none */
 };
 
 /* fio 2 has `lat` in microseconds where fio 3 has `lat_ns`. */
@@ -74,8 +76,7 @@ static void add_latency(struct sum *sum, const json_t *figures, double weight)
     sum->weighted_mean_ns += json_number_at(latency, "mean") * to_ns * weight;
     sum->weight += weight;
     sum->last = figures;
-    if (sum->bins && !add_bins(sum->bins, figures))
-        sum->bins = NULL;
+    sum->lacks_bins |= !add_bins(&sum->bins, figures);
 }
 
 static void add_record(struct sum *sum, const json_t *figures)
@@ -89,7 +90,13 @@ static void add_record(struct sum *sum, const json_t *figures)
     const double ops = json_number_at(figures, "total_ios");
     sum->bytes += bytes;
     sum->ops += ops;
+    sum->rated_ops += json_number_at(figures, "iops") * json_number_at(figures, "runtime") / 1000;
     add_latency(sum, figures, ops > 0 ? ops : bytes);
+}
+
+static bool has_bins(const struct sum *sum)
+{
+    return !sum->lacks_bins && counter_get(&sum->bins.count) > 0;
 }
 
 /* Percentiles of several records cannot be merged, but the bins of json+ can. */
@@ -111,8 +118,8 @@ static json_t *sum_latency(const struct sum *sum)
                                 json_measure(sum->weighted_mean_ns / sum->weight));
     for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
         double ns = sum->records == 1 ? json_number_at(block, percentiles[i].fio) * to_ns : NAN;
-        if (isnan(ns) && sum->bins)
-            ns = (double)histogram_percentile_ns(sum->bins, percentiles[i].fraction);
+        if (isnan(ns) && has_bins(sum))
+            ns = (double)histogram_percentile_ns(&sum->bins, percentiles[i].fraction);
         json_object_set_new(latency, percentiles[i].key, whole_if_measured(ns));
     }
     json_object_set_new(latency, "max", whole_if_measured(sum->max_ns));
@@ -120,47 +127,39 @@ static json_t *sum_latency(const struct sum *sum)
     return latency;
 }
 
+/* Of a sum with at least one record. Takes over `rate`. */
+static json_t *describe_sum(const struct sum *sum, double seconds, json_t *rate, double iops)
+{
+    json_t *figures =
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "bytes", whole(sum->bytes), "ops",
+                  whole(sum->ops), "seconds", json_measure(seconds), "bytes_per_second", rate,
+                  "iops", json_measure(iops), "latency_ns", sum_latency(sum));
+    if (has_bins(sum))
+        json_object_set_new(figures, "histogram", result_histogram(&sum->bins));
+    return figures;
+}
+
 static json_t *sum_figures(const json_t *records, const char *direction)
 {
-    struct histogram *bins = xcalloc(1, sizeof *bins);
-    struct sum sum = {.min_ns = NAN, .bins = bins};
-    double iops = 0; /* fio 2 has no count of requests, so they come from each record's rate */
-    size_t i = 0;
-    const json_t *record = NULL;
-    json_array_foreach(records, i, record) {
-        const json_t *figures = json_at(record, direction);
-        add_record(&sum, figures);
-        if (figures && sum.last == figures)
-            iops += json_number_at(figures, "iops") * json_number_at(figures, "runtime") / 1000;
-    }
-    if (sum.bins && counter_get(&bins->count) == 0)
-        sum.bins = NULL;
+    struct sum sum = {.min_ns = NAN};
+    for (size_t i = 0; i < json_array_size(records); i++)
+        add_record(&sum, json_at(json_array_get(records, i), direction));
+    if (sum.records == 0)
+        return json_null();
     const double seconds = fio_timeline_seconds(records, direction);
-    double rate = sum.bytes / seconds;
-    iops /= seconds;
-    if (sum.records == 1) {
-        rate = json_at(sum.last, "bw_bytes") ? json_number_at(sum.last, "bw_bytes")
-                                             : json_number_at(sum.last, "bw") * KIB;
-        iops = json_number_at(sum.last, "iops");
-    }
-    json_t *figures = sum.records == 0
-                          ? json_null()
-                          : json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "bytes", whole(sum.bytes),
-                                      "ops", whole(sum.ops), "seconds", json_measure(seconds),
-                                      "bytes_per_second", json_measure(rate), "iops",
-                                      json_measure(iops), "latency_ns", sum_latency(&sum));
-    if (sum.bins)
-        json_object_set_new(figures, "histogram", result_histogram(sum.bins));
-    free(bins);
-    return figures;
+    if (sum.records > 1)
+        return describe_sum(&sum, seconds, json_measure(sum.bytes / seconds),
+                            sum.rated_ops / seconds);
+    const double rate = json_at(sum.last, "bw_bytes") ? json_number_at(sum.last, "bw_bytes")
+                                                      : json_number_at(sum.last, "bw") * KIB;
+    return describe_sum(&sum, seconds, json_measure(rate), json_number_at(sum.last, "iops"));
 }
 
 /* NULL if there were none. fio 3.33 leaves `total_ios` at 0 for fdatasync, but counts the samples.
  */
 static json_t *sum_syncs(const json_t *records)
 {
-    struct histogram *bins = xcalloc(1, sizeof *bins);
-    struct sum sum = {.min_ns = NAN, .bins = bins};
+    struct sum sum = {.min_ns = NAN};
     size_t i = 0;
     const json_t *record = NULL;
     json_array_foreach(records, i, record) {
@@ -172,18 +171,8 @@ static json_t *sum_syncs(const json_t *records)
             add_latency(&sum, sync, ops);
         }
     }
-    if (counter_get(&bins->count) == 0)
-        sum.bins = NULL;
     const double seconds = fio_timeline_seconds(records, NULL);
-    json_t *figures =
-        sum.records ? json_pack("{s:i, s:o, s:o, s:i, s:o, s:o}", "bytes", 0, "ops", whole(sum.ops),
-                                "seconds", json_measure(seconds), "bytes_per_second", 0, "iops",
-                                json_measure(sum.ops / seconds), "latency_ns", sum_latency(&sum))
-                    : NULL;
-    if (sum.bins)
-        json_object_set_new(figures, "histogram", result_histogram(sum.bins));
-    free(bins);
-    return figures;
+    return sum.records ? describe_sum(&sum, seconds, json_integer(0), sum.ops / seconds) : NULL;
 }
 
 /* A record of group_reporting has the options of one section, and may hold the reads of another.

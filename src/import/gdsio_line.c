@@ -210,11 +210,8 @@ static bool has_field(const char *text, const char *label)
 
 bool gdsio_line_resembles(const char *text)
 {
-    static const char *const first_fields[] = {"IoType: R", "IoType: W"};
-    for (size_t i = 0; i < COUNT_OF(first_fields); i++)
-        if (strstr(text, first_fields[i]))
-            return true;
-    return has_field(text, "XferType:") || has_field(text, "DataSetSize:") ||
+    return strstr(text, "IoType: R") || strstr(text, "IoType: W") || has_field(text, "XferType:") ||
+           has_field(text, "DataSetSize:") ||
            (has_field(text, "Avg_Latency:") && has_field(text, "ops:"));
 }
 

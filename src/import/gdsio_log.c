@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "import/formats.h"
 #include "import/gdsio_line.h"
+#include "result/result.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -148,8 +149,7 @@ static void take_readback(struct log *log, const struct gdsio_line *line)
     json_t *figures = line_figures(line);
     json_object_set_new(figures, "readback", json_true());
     json_object_set_new(held_run(log), "read", figures);
-    json_object_set_new(json_at(json_array_get(json_at(log->point, "jobs"), 0), "options"),
-                        "verify", json_true());
+    json_object_set_new(json_at(first_job(log->point), "options"), "verify", json_true());
     flush_point(log);
 }
 

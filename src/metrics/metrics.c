@@ -31,6 +31,11 @@ struct short_text metric_format(enum metric metric, double value)
     }
 }
 
+struct short_text metric_text(const json_t *holder, enum metric metric)
+{
+    return metric_format(metric, metric_value(holder, metric));
+}
+
 const json_t *load_figures(const json_t *run, const char *operation)
 {
     const json_t *figures = json_at(run, operation);

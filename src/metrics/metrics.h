@@ -10,6 +10,8 @@
 /* `holder` is what the metric's scope says: an operation's figures, or a run, job, host or GPU. */
 double metric_value(const json_t *holder, enum metric metric);
 struct short_text metric_format(enum metric metric, double value);
+/* The holder's value, formatted. */
+struct short_text metric_text(const json_t *holder, enum metric metric);
 
 /* An operation's figures; NULL for the read-back of --verify, which is a check and not the load. */
 const json_t *load_figures(const json_t *run, const char *operation);

@@ -101,12 +101,6 @@ static const json_t *run_step(struct check *check, const struct step *step)
         json_at(driver_step_recipe(check->driver, &recipe, flags, "check"), "runs"), 0);
 }
 
-/* Whether cuFile did not start or refused a file. That is a finding, and leaves the exit code 0. */
-static bool is_refusal(const json_t *run)
-{
-    return result_error_kind(run) == ERROR_CUFILE_REFUSED;
-}
-
 /* Returns the run if it went well. It belongs to the session. */
 static const json_t *measure(struct check *check, const struct step *step)
 {
@@ -119,7 +113,8 @@ static const json_t *measure(struct check *check, const struct step *step)
         check_text_row(check->out, step->workload->name, step->way, run);
         fflush(check->out);
     }
-    if (!check->driver->stopped && is_refusal(run))
+    /* That cuFile did not start or refused a file is a finding, and leaves the exit code 0. */
+    if (!check->driver->stopped && result_error_kind(run) == ERROR_CUFILE_REFUSED)
         check->driver->status = before;
     return run && result_outcome(run) == OUTCOME_OK ? run : NULL;
 }
@@ -233,17 +228,16 @@ static bool make_scratch(struct check_target *target, struct error *error)
 
 static void remove_scratch(struct check_target *target)
 {
-    DIR *folder = target->scratch ? opendir(target->scratch) : NULL;
+    DIR *folder = opendir(target->scratch);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
         if (starts_with(entry->d_name, "gpuio."))
             unlinkat(dirfd(folder), entry->d_name, 0);
     if (folder)
         closedir(folder);
-    if (target->scratch && rmdir(target->scratch) != 0)
+    if (rmdir(target->scratch) != 0)
         terminal_say(STYLE_WARNING, "warning", "cannot remove %s: %s", target->scratch,
                      strerror(errno));
     free(target->scratch);
-    target->scratch = NULL;
 }
 
 /* Starts each target's report with where it lies, and with the doctor's findings. */
@@ -311,7 +305,7 @@ static void measure_in_scratch(struct check *check)
         if (!make_scratch(&check->targets[i], &error))
             driver_stop(check->driver, &error);
     measure_all(check);
-    for (size_t i = 0; i < check->target_count; i++)
+    for (size_t i = 0; i < check->target_count && check->targets[i].scratch; i++)
         remove_scratch(&check->targets[i]);
 }
 

@@ -309,23 +309,15 @@ static json_t *describe_search(const struct tuner *tuner, const json_t *points, 
 static void explain_no_winner(struct driver *driver, bool of_rate, const json_t *points,
                               size_t first)
 {
-    const json_t *nearest = NULL, *gate = NULL;
+    const json_t *nearest = NULL;
     for (size_t i = first; i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
         if (json_array_size(json_at(point, "gates")) && !point_qualifies(point) &&
             (!nearest || of_rate || point_throughput(point) > point_throughput(nearest)))
             nearest = point;
     }
-    size_t i = 0;
-    json_array_foreach(json_at(nearest, "gates"), i, gate) {
-        if (json_is_true(json_at(gate, "passed")))
-            continue;
-        error_append(driver->error, "%s%s: %s failed: %s",
-                     driver->error->text[0] ? "\n       " : "--tune found no point that passes; ",
-                     json_text_at(nearest, "name"), json_text_at(gate, "gate"),
-                     json_text_at(gate, "detail"));
+    if (gates_explain(nearest, "--tune found no point that passes; ", driver->error))
         driver->status = MAX(driver->status, STATUS_GATE);
-    }
 }
 
 static void run_search(struct tuner *tuner, const struct search *search)

@@ -29,11 +29,9 @@ void check_text_row(FILE *out, const char *workload, const char *way, const json
     snprintf(cores, sizeof cores, "%.1f", metric_value(run, METRIC_CORES));
     if (json_is_number(json_at(run, "link/share")))
         snprintf(link, sizeof link, "%.0f%%", metric_value(run, METRIC_LINK_SHARE) * 100);
-    fprintf(out, COLUMNS, workload, way, format_rate(metric_value(figures, METRIC_BW)).text,
-            format_count(metric_value(figures, METRIC_IOPS)).text,
-            format_ns(metric_value(figures, METRIC_P50)).text,
-            format_ns(metric_value(figures, METRIC_P99)).text, cores, link,
-            json_text_at(run, "path/route"));
+    fprintf(out, COLUMNS, workload, way, metric_text(figures, METRIC_BW).text,
+            metric_text(figures, METRIC_IOPS).text, metric_text(figures, METRIC_P50).text,
+            metric_text(figures, METRIC_P99).text, cores, link, json_text_at(run, "path/route"));
     const json_t *warnings = json_at(run, "warnings"), *warning;
     size_t i;
     json_array_foreach(warnings, i, warning)

@@ -11,9 +11,9 @@
 #include <string.h>
 
 /* fio's tooling does arithmetic on every key, so what did not happen is 0 here, as in fio. */
-static double number_at(const json_t *root, const char *path)
+static double metric_or_zero(const json_t *holder, enum metric metric)
 {
-    return fmax(json_number_at(root, path), 0);
+    return fmax(metric_value(holder, metric), 0);
 }
 
 static json_t *whole(double value)
@@ -30,19 +30,20 @@ static double deviation_ns(const struct histogram *histogram, double mean_ns)
     return sqrt(squares / fmax((double)counter_get(&histogram->count) - 1, 1));
 }
 
-/* `stored` is the histogram of these very figures, or NULL. */
-static json_t *latency_record(const json_t *latency, const json_t *stored)
+/* `figures` are an operation's, or NULL. */
+static json_t *latency_record(const json_t *figures)
 {
     static const double percents[] = {1,  5,  10, 20, 30,   40,   50,    60,   70,
                                       80, 90, 95, 99, 99.5, 99.9, 99.95, 99.99};
-    const double min_ns = number_at(latency, "min"), max_ns = number_at(latency, "max");
-    json_t *record = json_pack("{s:o, s:o, s:f, s:f, s:o}", "min", whole(min_ns), "max",
-                               whole(max_ns), "mean", number_at(latency, "mean"), "stddev", 0.0,
-                               "N", whole(number_at(latency, "samples")));
+    const double min_ns = metric_or_zero(figures, METRIC_MIN),
+                 max_ns = metric_or_zero(figures, METRIC_MAX),
+                 mean_ns = metric_or_zero(figures, METRIC_MEAN);
+    json_t *record =
+        json_pack("{s:o, s:o, s:f, s:f, s:o}", "min", whole(min_ns), "max", whole(max_ns), "mean",
+                  mean_ns, "stddev", 0.0, "N", whole(metric_value(figures, METRIC_SAMPLES)));
     struct histogram *histogram = xcalloc(1, sizeof *histogram);
-    if (result_read_histogram(stored, histogram)) {
-        json_object_set_new(record, "stddev",
-                            json_real(deviation_ns(histogram, number_at(latency, "mean"))));
+    if (result_read_histogram(json_at(figures, "histogram"), histogram)) {
+        json_object_set_new(record, "stddev", json_real(deviation_ns(histogram, mean_ns)));
         json_t *percentiles = json_object();
         for (size_t i = 0; i < COUNT_OF(percents); i++) {
             char key[16];
@@ -57,14 +58,15 @@ static json_t *latency_record(const json_t *latency, const json_t *stored)
 }
 
 /* fio's statistics of a rate over the intervals of a run: NAME_min, NAME_max and so on. */
-static void add_samples(json_t *record, const json_t *series, const char *path, double scale,
-                        const char *const keys[5])
+static void add_samples(json_t *record, const json_t *series, const char *direction,
+                        enum metric rate, const char *const keys[5])
 {
+    const double unit = rate == METRIC_BW ? KIB : 1;
     double min = NAN, max = 0, sum = 0, squares = 0, count = 0;
     size_t i = 0;
     const json_t *interval = NULL;
     json_array_foreach(series, i, interval) {
-        const double value = number_at(interval, path) / scale;
+        const double value = metric_or_zero(json_at(interval, direction), rate) / unit;
         min = fmin(min, value);
         max = fmax(max, value);
         sum += value;
@@ -87,32 +89,30 @@ static json_t *direction_record(const json_t *run, const json_t *job, const char
                                             "iops_samples"};
     const json_t *figures = json_at(job, direction), *total = json_at(run, direction);
     const bool alone = json_array_size(json_at(run, "jobs")) == 1;
-    const double bytes = number_at(figures, "bytes"), rate = number_at(figures, "bytes_per_second");
-    json_t *latency = latency_record(json_at(figures, "latency_ns"), json_at(figures, "histogram"));
+    const double bytes = metric_or_zero(figures, METRIC_BYTES),
+                 rate = metric_or_zero(figures, METRIC_BW);
+    json_t *latency = latency_record(figures);
     json_t *record =
         json_pack("{s:o, s:o, s:o, s:o, s:f, s:o, s:o, s:i, s:i, s:o, s:O, s:o, s:f}", "io_bytes",
                   whole(bytes), "io_kbytes", whole(bytes / KIB), "bw_bytes", whole(rate), "bw",
-                  whole(rate / KIB), "iops", number_at(figures, "iops"), "runtime",
-                  whole(ceil(number_at(figures, "seconds") * 1000)), "total_ios",
-                  whole(number_at(figures, "ops")), "short_ios", 0, "drop_ios", 0, "slat_ns",
-                  latency_record(NULL, NULL), "clat_ns", latency, "lat_ns", latency, "bw_agg",
-                  100 * bytes / fmax(number_at(total, "bytes"), 1));
+                  whole(rate / KIB), "iops", metric_or_zero(figures, METRIC_IOPS), "runtime",
+                  whole(ceil(metric_value(figures, METRIC_OPERATION_SECONDS) * 1000)), "total_ios",
+                  whole(metric_value(figures, METRIC_OPS)), "short_ios", 0, "drop_ios", 0,
+                  "slat_ns", latency_record(NULL), "clat_ns", latency, "lat_ns", latency, "bw_agg",
+                  100 * bytes / fmax(metric_value(total, METRIC_BYTES), 1));
     /* The time series is the run's, and leaves out a read-back. */
     const bool sampled = alone && bytes > 0 && !json_is_true(json_at(total, "readback"));
     const json_t *series = sampled ? json_at(run, "series") : NULL;
-    char path[32];
-    snprintf(path, sizeof path, "%s/bytes_per_second", direction);
-    add_samples(record, series, path, KIB, bw_keys);
-    snprintf(path, sizeof path, "%s/iops", direction);
-    add_samples(record, series, path, 1, iops_keys);
+    add_samples(record, series, direction, METRIC_BW, bw_keys);
+    add_samples(record, series, direction, METRIC_IOPS, iops_keys);
     return record;
 }
 
 static json_t *sync_record(const json_t *job)
 {
     const json_t *syncs = json_at(job, "fsync");
-    return json_pack("{s:o, s:o}", "total_ios", whole(number_at(syncs, "ops")), "lat_ns",
-                     latency_record(json_at(syncs, "latency_ns"), json_at(syncs, "histogram")));
+    return json_pack("{s:o, s:o}", "total_ios", whole(metric_value(syncs, METRIC_OPS)), "lat_ns",
+                     latency_record(syncs));
 }
 
 /* fio gives every value as text. */
@@ -136,11 +136,11 @@ static json_t *job_options(const json_t *planned)
     }
     if (strstr(json_text_at(options, "rw"), "rw"))
         json_object_set_new(record, "rwmixread",
-                            json_sprintf("%.0f", number_at(options, "read_percent")));
-    if (number_at(options, "fsync") > 0)
+                            json_sprintf("%.0f", json_number_at(options, "read_percent")));
+    if (json_number_at(options, "fsync") > 0)
         json_object_set_new(record,
                             json_is_true(json_at(options, "fdatasync")) ? "fdatasync" : "fsync",
-                            json_sprintf("%.0f", number_at(options, "fsync")));
+                            json_sprintf("%.0f", json_number_at(options, "fsync")));
     if (json_is_true(json_at(options, "verify"))) /* by which a reader tells a read-back */
         json_object_set_new(record, "verify", json_string("gpuio"));
     if (json_is_string(json_at(options, "bs_mix")))
@@ -163,7 +163,7 @@ static json_t *job_record(const json_t *point, const json_t *run, size_t index, 
     double thread_seconds = 0; /* fio gives CPU time as a percentage of each thread's time */
     size_t i = 0;
     json_array_foreach(json_at(point, "jobs"), i, each)
-        thread_seconds += number_at(each, "options/threads") * job_seconds(run, i);
+        thread_seconds += json_number_at(each, "options/threads") * job_seconds(run, i);
     const double percent = thread_seconds > 0 ? 100 / thread_seconds : 0;
     const enum outcome outcome = result_outcome(run);
     return json_pack(
@@ -176,9 +176,9 @@ static json_t *job_record(const json_t *point, const json_t *run, size_t index, 
         json_text_at(point, "name"), "read", direction_record(run, job, "read"), "write",
         direction_record(run, job, "write"), "trim", direction_record(run, job, "trim"), "sync",
         sync_record(job), "job_runtime",
-        whole(seconds * 1000 * number_at(planned, "options/threads")), "usr_cpu",
-        number_at(run, "cpu/user_seconds") * percent, "sys_cpu",
-        number_at(run, "cpu/system_seconds") * percent);
+        whole(seconds * 1000 * json_number_at(planned, "options/threads")), "usr_cpu",
+        metric_or_zero(run, METRIC_USER_SECONDS) * percent, "sys_cpu",
+        metric_or_zero(run, METRIC_SYSTEM_SECONDS) * percent);
 }
 
 json_t *fio_output(const json_t *result)

@@ -23,7 +23,7 @@ static struct totals add_up(const json_t *figures, enum directions directions)
         const double count = fmax(metric_value(part, METRIC_SAMPLES), 0);
         totals.bytes += metric_value(part, METRIC_BYTES);
         totals.ops += metric_value(part, METRIC_OPS);
-        totals.seconds = fmax(totals.seconds, json_number_at(part, "seconds"));
+        totals.seconds = fmax(totals.seconds, metric_value(part, METRIC_OPERATION_SECONDS));
         totals.gib_per_second += fmax(metric_value(part, METRIC_BW), 0) / (double)GIB;
         totals.latency_us += count * fmax(metric_value(part, METRIC_MEAN), 0) / NS_PER_US;
         samples += count;

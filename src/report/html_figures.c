@@ -110,7 +110,8 @@ static const json_t *typical_run(struct pool pool)
     return typical;
 }
 
-/* A long series keeps the slowest and the fastest interval of each step, so no stall is hidden. */
+/* A long series keeps the slowest and the fastest interval of each step, so no stall is hidden. It
+ * also keeps the intervals with telemetry, which are few. */
 static json_t *thin_series(const json_t *series)
 {
     const size_t count = json_array_size(series), step = count / SERIES_STEPS + 1;
@@ -118,16 +119,19 @@ static json_t *thin_series(const json_t *series)
     for (size_t start = 0; start < count; start += step) {
         size_t slowest = start, fastest = start;
         double least = INFINITY, most = -INFINITY;
-        for (size_t i = start; i < MIN(start + step, count); i++) {
+        const size_t end = MIN(start + step, count);
+        for (size_t i = start; i < end; i++) {
             const double rate = fmax(0, run_throughput(json_array_get(series, i)));
             slowest = rate < least ? i : slowest;
             fastest = rate >= most ? i : fastest;
             least = fmin(least, rate);
             most = fmax(most, rate);
         }
-        json_array_append(kept, json_array_get(series, MIN(slowest, fastest)));
-        if (slowest != fastest)
-            json_array_append(kept, json_array_get(series, MAX(slowest, fastest)));
+        for (size_t i = start; i < end; i++) {
+            json_t *interval = json_array_get(series, i);
+            if (i == slowest || i == fastest || json_is_object(json_at(interval, "telemetry")))
+                json_array_append(kept, interval);
+        }
     }
     return kept;
 }
@@ -145,7 +149,7 @@ static void add_distinct(json_t *distinct, json_t *object, const char *key)
         json_array_append(distinct, object);
 }
 
-/* What a workload's owner asks for, and what it cost. */
+/* The figures of the application that the workload models, and the efficiency. */
 static json_t *answers(struct pool pool)
 {
     static const struct {

@@ -67,26 +67,6 @@ static json_t *failed_gates(const json_t *point)
     return failed;
 }
 
-/* Thinning chose the entries of a long series by their throughput. Those with telemetry, which are
- * few, are put back. */
-static void restore_telemetry(json_t *kept, struct pool pool)
-{
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
-        const json_t *series = json_at(walk.run, "series");
-        json_t *entry = NULL;
-        size_t i = 0, at = 0;
-        bool is_source = false;
-        json_array_foreach(series, i, entry)
-            is_source |= entry == json_array_get(kept, 0);
-        json_array_foreach(is_source ? series : NULL, i, entry) {
-            if (entry == json_array_get(kept, at))
-                at++;
-            else if (json_is_object(json_at(entry, "telemetry")))
-                json_array_insert(kept, at++, entry);
-        }
-    }
-}
-
 /* `side` tells apart entries of one workload. */
 static void add_entry(struct page *page, const struct workload *workload, struct pool pool,
                       const char *side)
@@ -114,7 +94,6 @@ static void add_entry(struct page *page, const struct workload *workload, struct
         json_text_at(point, "status"), "reason", json_text_at(point, "reason"), "jobs", jobs,
         "failed_gates", failed_gates(point));
     html_describe_runs(entry, pool);
-    restore_telemetry(json_at(entry, "series"), pool);
     json_array_append_new(page->points, entry);
 }
 

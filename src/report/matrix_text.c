@@ -7,15 +7,6 @@
 
 #include <math.h>
 
-static void add_heading(struct table *table)
-{
-    static const char *const headings[] = {"  GPU", "class", "engine", "throughput",
-                                           "p50",   "p99",   ""};
-    *table = (struct table){.align = "rllrrrl"};
-    for (size_t i = 0; i < COUNT_OF(headings); i++)
-        table_cell(table, "%s", headings[i]);
-}
-
 static void add_pair(struct table *table, const json_t *pair)
 {
     const double rate = json_number_at(pair, "bytes_per_second");
@@ -37,13 +28,17 @@ static void add_pair(struct table *table, const json_t *pair)
 
 void matrix_text_print(const json_t *result, FILE *out)
 {
+    static const char *const headings[] = {"  GPU", "class", "engine", "throughput",
+                                           "p50",   "p99",   ""};
     const json_t *matrix = json_at(result, "matrix"), *pair;
     struct table table = {0};
     size_t i;
     json_array_foreach(matrix, i, pair) {
         if (table.cell_count == 0) {
             fprintf(out, "\n%s\n", masked(json_text_at(pair, "row")).text);
-            add_heading(&table);
+            table.align = "rllrrrl";
+            for (size_t j = 0; j < COUNT_OF(headings); j++)
+                table_cell(&table, "%s", headings[j]);
         }
         add_pair(&table, pair);
         if (!json_equal(json_at(pair, "row"), json_at(json_array_get(matrix, i + 1), "row"))) {

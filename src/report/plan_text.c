@@ -107,7 +107,7 @@ void plan_text_print(const json_t *result, FILE *out)
         json_array_foreach(json_at(point, "warnings"), j, item)
             terminal_say(STYLE_WARNING, "warning", "%s: %s", json_text_at(item, "code"),
                          json_text_at(item, "message"));
-        runs += json_number_at(json_array_get(json_at(point, "jobs"), 0), "options/repeat") -
+        runs += json_number_at(first_job(point), "options/repeat") -
                 (double)json_array_size(json_at(point, "runs"));
     }
     fprintf(out, "\n%zu point%s", i, i == 1 ? "" : "s");

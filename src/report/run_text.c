@@ -1,6 +1,7 @@
 #include "report/run_text.h"
 
 #include "base/alloc.h"
+#include "base/table.h"
 #include "base/terminal.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -10,24 +11,22 @@
 #include <math.h>
 #include <string.h>
 
-enum { ENGINE_COLUMNS = 10 };
+enum { ENGINE_COLUMNS = 10, RANK_LINE_LIMIT = 8 };
 
 static void print_latencies(FILE *out, const json_t *figures)
 {
     static const enum metric shown[] = {METRIC_MEAN, METRIC_P50, METRIC_P99, METRIC_P99_9,
                                         METRIC_MAX};
     for (size_t i = 0; i < COUNT_OF(shown); i++)
-        fprintf(out, " %s %7s", metric_rows[shown[i]].name,
-                format_ns(metric_value(figures, shown[i])).text);
+        fprintf(out, " %s %7s", metric_rows[shown[i]].name, metric_text(figures, shown[i]).text);
 }
 
 static void print_figures(FILE *out, const char *direction, const json_t *figures)
 {
     fprintf(out, "%-5s %s%11s%s %6s IOPS ",
             json_is_true(json_at(figures, "readback")) ? "check" : direction,
-            terminal_style(out, STYLE_BOLD), format_rate(metric_value(figures, METRIC_BW)).text,
-            terminal_style(out, STYLE_PLAIN),
-            format_count(metric_value(figures, METRIC_IOPS)).text);
+            terminal_style(out, STYLE_BOLD), metric_text(figures, METRIC_BW).text,
+            terminal_style(out, STYLE_PLAIN), metric_text(figures, METRIC_IOPS).text);
     print_latencies(out, figures);
 }
 
@@ -71,21 +70,18 @@ static void print_run_facts(FILE *out, const json_t *run)
     if (json_is_number(json_at(run, "link/share")))
         fprintf(out, "  link %.0f%%", metric_value(run, METRIC_LINK_SHARE) * 100);
     if (json_is_object(json_at(run, "registration")))
-        fprintf(out, "  registered %s in %s",
-                format_bytes(metric_value(run, METRIC_REGISTERED_BYTES)).text,
-                format_ns(metric_value(run, METRIC_REGISTRATION_SECONDS) * 1e9).text);
+        fprintf(out, "  registered %s in %s", metric_text(run, METRIC_REGISTERED_BYTES).text,
+                metric_text(run, METRIC_REGISTRATION_SECONDS).text);
     if (json_is_object(json_at(run, "rate")))
-        fprintf(out, "  offered %s IOPS",
-                format_count(metric_value(run, METRIC_OFFERED_IOPS)).text);
+        fprintf(out, "  offered %s IOPS", metric_text(run, METRIC_OFFERED_IOPS).text);
     if (json_is_number(json_at(run, "sync_seconds")))
-        fprintf(out, "  fsync %s (%s with it)",
-                format_ns(metric_value(run, METRIC_SYNC_SECONDS) * 1e9).text,
-                format_rate(metric_value(json_at(run, "write"), METRIC_DURABLE_BW)).text);
+        fprintf(out, "  fsync %s (%s with it)", metric_text(run, METRIC_SYNC_SECONDS).text,
+                metric_text(json_at(run, "write"), METRIC_DURABLE_BW).text);
     if (result_outcome(run) != OUTCOME_OK)
         fprintf(out, "  %s%s%s", terminal_style(out, STYLE_BAD), json_text_at(run, "status"),
                 terminal_style(out, STYLE_PLAIN));
     else if (json_is_number(json_at(run, "verified_bytes")))
-        fprintf(out, "  verified %s", format_bytes(metric_value(run, METRIC_VERIFIED_BYTES)).text);
+        fprintf(out, "  verified %s", metric_text(run, METRIC_VERIFIED_BYTES).text);
     const double service_ns = run_largest(run, METRIC_SERVICE_P99);
     if (!isnan(service_ns))
         fprintf(out, "  service p99 %s", format_ns(service_ns).text);
@@ -117,7 +113,7 @@ static void print_lines(const struct run_text *text, const char *name, const cha
     }
 }
 
-/* What a workload's owner asks for, under the lines of its requests. */
+/* The operations other than reads and writes, under the lines of those. */
 static void print_events(const struct run_text *text, const json_t *part)
 {
     static const char *const keys[] = {"transaction", "open", "close", "fsync"};
@@ -127,7 +123,7 @@ static void print_events(const struct run_text *text, const json_t *part)
         if (!json_is_object(figures))
             continue;
         fprintf(text->out, "%*s%-17s %6s /s   ", indent, "", keys[i],
-                format_count(metric_value(figures, METRIC_IOPS)).text);
+                metric_text(figures, METRIC_IOPS).text);
         print_latencies(text->out, figures);
         if (i == 0 && json_is_number(json_at(part, "gpu_busy")))
             fprintf(text->out, "  %sGPU busy %.1f%%%s", terminal_style(text->out, STYLE_BOLD),
@@ -144,12 +140,10 @@ static void print_elapsed(const struct run_text *text, const json_t *point, cons
         return;
     fprintf(text->out, "%*s%s %s%s%s", text->name_columns + 2 + ENGINE_COLUMNS + 1, "",
             time == METRIC_DURABLE_SECONDS ? "all durable after" : "last byte after",
-            terminal_style(text->out, STYLE_BOLD),
-            metric_format(time, metric_value(run, time)).text,
+            terminal_style(text->out, STYLE_BOLD), metric_text(run, time).text,
             terminal_style(text->out, STYLE_PLAIN));
     if (time == METRIC_FINISH_SECONDS)
-        fprintf(text->out, ", of which set-up %s",
-                format_ns(metric_value(run, METRIC_SETUP_SECONDS) * 1e9).text);
+        fprintf(text->out, ", of which set-up %s", metric_text(run, METRIC_SETUP_SECONDS).text);
     fputc('\n', text->out);
 }
 
@@ -175,10 +169,53 @@ static void print_run(const struct run_text *text, const json_t *point, const js
         print_lines(text, name, engine_of(point, i), part, NULL);
         print_events(text, part);
     }
-    json_array_foreach(json_array_size(gpus) > 1 ? gpus : NULL, i, part) {
+    /* A line for each GPU is too many for a cluster, and their numbers repeat. */
+    const bool lists_gpus = json_array_size(gpus) > 1 && json_array_size(json_at(run, "hosts")) < 2;
+    json_array_foreach(lists_gpus ? gpus : NULL, i, part) {
         snprintf(name, sizeof name, "  GPU %.0f", json_number_at(part, "index"));
         print_lines(text, name, "", part, NULL);
     }
+}
+
+static void add_part(struct table *table, const json_t *part, const char *remark)
+{
+    table_cell(table, "%s", format_rate(run_throughput(part)).text);
+    table_cell(table, "p99 %s", format_ns(run_largest(part, METRIC_P99)).text);
+    table_cell(table, "in %s", metric_text(part, METRIC_SECONDS).text);
+    table_cell(table, "%s", remark);
+}
+
+static void add_rank(struct table *table, const json_t *rank, const char *remark)
+{
+    table_cell(table, "    rank %.0f on %s", json_number_at(rank, "rank"),
+               json_text_at(rank, "host"));
+    add_part(table, rank, remark);
+}
+
+/* How the ranks and hosts took part. A run of one process has neither, and prints nothing. */
+static void print_ranks(FILE *out, const json_t *run)
+{
+    const json_t *ranks = json_at(run, "ranks"), *hosts = json_at(run, "hosts"), *part = NULL;
+    const size_t host_count = json_array_size(hosts);
+    if (json_is_object(json_at(run, "last_done")))
+        fprintf(out, "  %zu ranks on %zu host%s  first done %s  last done %s  start skew %s\n",
+                json_array_size(ranks), host_count, host_count == 1 ? "" : "s",
+                metric_text(json_at(run, "first_done"), METRIC_BW).text,
+                metric_text(json_at(run, "last_done"), METRIC_BW).text,
+                format_ns(json_number_at(run, "start_skew_seconds") * 1e9).text);
+    struct table table = {.align = "lrlll"};
+    size_t i = 0, lines = 0;
+    json_array_foreach(host_count > 1 && host_count <= RANK_LINE_LIMIT ? hosts : NULL, i, part) {
+        table_cell(&table, "    host %s", json_text_at(part, "name"));
+        add_part(&table, part, "");
+    }
+    json_array_foreach(json_at(run, "stragglers"), i, part)
+        if (lines++ < RANK_LINE_LIMIT)
+            add_rank(&table, json_array_get(ranks, (size_t)json_integer_value(part)), "straggler");
+    json_array_foreach(ranks, i, part)
+        if (result_outcome(part) == OUTCOME_FAILED && lines++ < RANK_LINE_LIMIT)
+            add_rank(&table, part, "failed");
+    table_print(&table, out);
 }
 
 void run_text_print(void *context, const json_t *point, const json_t *run)
@@ -206,6 +243,8 @@ void run_text_print(void *context, const json_t *point, const json_t *run)
     if (result_outcome(run) == OUTCOME_FAILED)
         terminal_say(STYLE_BAD, "gpuio", "%s failed: %s", json_text_at(point, "name"),
                      json_text_at(run, "error"));
+    if (text->out)
+        print_ranks(text->out, run);
 }
 
 void run_text_skipped(void *context, const json_t *point)

@@ -48,7 +48,7 @@ static struct short_text format_busy(double share)
     return out;
 }
 
-/* What a workload's owner asks for. Each is NaN in a point that has no such thing. */
+/* The figures of the application that the workload models. Each is NaN where there is none. */
 static const struct answer {
     const char *name;
     const char *operation;
@@ -294,26 +294,22 @@ static void print_table(const json_t *points, FILE *out)
 {
     static const char *const headings[] = {"point", "runs", "median", "spread",
                                            "IOPS",  "p50",  "p99",    "cores"};
-    char align[COUNT_OF(headings) + COUNT_OF(answers) + sizeof "ll"] = "lrrrrrrr";
-    size_t columns = COUNT_OF(headings), i = 0;
+    char align[COUNT_OF(headings) + COUNT_OF(answers) + sizeof "ll"] = "l";
+    struct table table = {.align = align};
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        table_cell(&table, "%s", headings[i]);
     bool shown[COUNT_OF(answers)];
-    for (; i < COUNT_OF(answers); i++) {
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
         shown[i] = any_has(points, &answers[i]);
         if (shown[i])
-            align[columns++] = 'r';
-    }
-    align[columns] = align[columns + 1] = 'l';
-    struct table table = {.align = align};
-    for (i = 0; i < COUNT_OF(headings); i++)
-        table_cell(&table, "%s", headings[i]);
-    for (i = 0; i < COUNT_OF(answers); i++)
-        if (shown[i])
             table_cell(&table, "%s", answers[i].name);
+    }
+    memset(align + 1, 'r', table.cell_count - 1);
+    memset(align + table.cell_count, 'l', 2);
     table_cell(&table, "path");
     table_cell(&table, "%s", "");
-    const json_t *point = NULL;
-    json_array_foreach(points, i, point)
-        add_rows(&table, point, shown);
+    for (size_t i = 0; i < json_array_size(points); i++)
+        add_rows(&table, json_array_get(points, i), shown);
     fputc('\n', out);
     table_print(&table, out);
 }

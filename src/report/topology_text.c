@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -21,32 +22,26 @@ static const char *join(struct arena *arena, const char *list, const char *betwe
     return arena_printf(arena, "%s%s%s", list, *list && *item ? between : "", item);
 }
 
-static const char *join_texts(struct arena *arena, const json_t *texts, size_t from)
+static const char *join_texts(struct arena *arena, const json_t *texts)
 {
     const char *list = "";
-    for (size_t i = from; i < json_array_size(texts); i++)
+    for (size_t i = 0; i < json_array_size(texts); i++)
         list = join(arena, list, ", ", json_string_value(json_array_get(texts, i)));
     return list;
 }
 
-static bool has_visible_gpu(const json_t *topology)
-{
-    size_t i;
-    const json_t *gpu;
-    json_array_foreach(json_at(topology, "gpus"), i, gpu)
-        if (json_is_true(json_at(gpu, "visible")))
-            return true;
-    return false;
-}
-
+/* Where no GPU is visible, as in another machine's topology, none counts as hidden. */
 static bool is_hidden_gpu(const json_t *topology, const char *pci)
 {
+    bool hidden = false, any_visible = false;
     size_t i;
     const json_t *gpu;
-    json_array_foreach(json_at(topology, "gpus"), i, gpu)
+    json_array_foreach(json_at(topology, "gpus"), i, gpu) {
+        any_visible |= json_is_true(json_at(gpu, "visible"));
         if (strcmp(json_text_at(gpu, "pci"), pci) == 0)
-            return json_is_false(json_at(gpu, "visible")) && has_visible_gpu(topology);
-    return false;
+            hidden = json_is_false(json_at(gpu, "visible"));
+    }
+    return hidden && any_visible;
 }
 
 static const char *entry_title(struct arena *arena, const json_t *entry)
@@ -63,7 +58,7 @@ static const char *entry_title(struct arena *arena, const json_t *entry)
     if (json_array_size(names) > 2)
         name = arena_printf(arena, "%s (and %zu more)", name, json_array_size(names) - 1);
     else if (json_array_size(names) == 2)
-        name = arena_printf(arena, "%s (%s)", name, join_texts(arena, names, 1));
+        name = arena_printf(arena, "%s (%s)", name, json_string_value(json_array_get(names, 1)));
     return join(arena, kind, " ", name);
 }
 
@@ -121,9 +116,8 @@ static bool tree_has(const json_t *entry, const char *pci)
 void print_topology_tree(FILE *out, const json_t *topology)
 {
     const json_t *tree = json_at(topology, "tree"), *gpu;
-    struct table title = {.align = "l"}, table = {.align = "llrl"};
-    table_cell(&title, "%s", json_text_at(tree, "name"));
-    table_print(&title, out);
+    struct table table = {.align = "llrl"};
+    fprintf(out, "%s\n", masked(json_text_at(tree, "name")).text);
     add_branches(&table, topology, tree, "");
     size_t i;
     json_array_foreach(json_at(topology, "gpus"), i, gpu) {
@@ -233,13 +227,13 @@ static void add_fact(struct table *table, const char *label, const char *text)
 static const char *stack_text(struct arena *arena, const json_t *site)
 {
     const char *text = "", *block = json_text_at(site, "block");
-    const char *disks = join_texts(arena, json_at(site, "disks"), 0);
+    const char *disks = join_texts(arena, json_at(site, "disks"));
     if (*json_text_at(site, "fs_type"))
         text = arena_printf(arena, "%s at %s", json_text_at(site, "fs_type"),
                             json_text_at(site, "mount_point"));
     text = join(arena, text, " > ", block);
     text = join(arena, text, " > ", strcmp(disks, block) == 0 ? "" : disks);
-    return join(arena, text, " > ", join_texts(arena, json_at(site, "nics"), 0));
+    return join(arena, text, " > ", join_texts(arena, json_at(site, "nics")));
 }
 
 static void add_site_devices(struct table *table, const json_t *site)
@@ -281,11 +275,9 @@ static const char *nearest_text(struct arena *arena, const json_t *topology, con
 
 void print_site(FILE *out, const json_t *topology, const json_t *site)
 {
-    struct table title = {.align = "l"}, table = {.align = "ll"};
+    struct table table = {.align = "ll"};
     const char *path = json_text_at(site, "path");
-    table_cell(&title, "%s", *path ? path : "--near");
-    fputc('\n', out);
-    table_print(&title, out);
+    fprintf(out, "\n%s\n", masked(*path ? path : "--near").text);
     add_fact(&table, "lies on", stack_text(&table.arena, site));
     add_site_devices(&table, site);
     add_fact(&table, "nearest", nearest_text(&table.arena, topology, site));

@@ -14,7 +14,7 @@ static bool tells_where(const char *key)
     return false;
 }
 
-static bool was_left_to_gpuio(const json_t *job, const char *key)
+bool job_left_to_gpuio(const json_t *job, const char *key)
 {
     size_t i = 0;
     const json_t *left = NULL;
@@ -30,7 +30,7 @@ bool jobs_are_alike(const json_t *first, const json_t *second)
     const char *key = NULL;
     json_object_foreach(json_at(first, "options"), key, value)
         if (!json_equal(value, json_object_get(others, key)) && !tells_where(key) &&
-            !(was_left_to_gpuio(first, key) && was_left_to_gpuio(second, key)))
+            !(job_left_to_gpuio(first, key) && job_left_to_gpuio(second, key)))
             return false;
     return true;
 }

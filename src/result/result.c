@@ -70,8 +70,7 @@ void result_add_run(json_t *point, json_t *run)
     if (result_outcome(point) == OUTCOME_FAILED)
         return;
     /* A point is ok only once it has all its runs, so a killed sweep never looks complete. */
-    const double repeat =
-        json_number_at(json_array_get(json_at(point, "jobs"), 0), "options/repeat");
+    const double repeat = json_number_at(first_job(point), "options/repeat");
     const bool unfinished =
         result_outcome(run) == OUTCOME_OK && (double)json_array_size(runs) < repeat;
     result_set_outcome(point, unfinished ? OUTCOME_INTERRUPTED : result_outcome(run));

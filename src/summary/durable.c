@@ -5,6 +5,7 @@
  */
 #include "summary/durable.h"
 
+#include "metrics/metrics.h"
 #include "result/result.h"
 #include "summary/working_set.h"
 
@@ -37,8 +38,8 @@ static struct written add_up(const json_t *run, const struct point *point, uint6
     for (size_t i = 0; i < point->job_count; i++) {
         const struct job *job = &point->jobs[i];
         const double bytes =
-            json_number_value(json_at(json_array_get(json_at(run, "jobs"), i), "write/bytes"));
-        if (bytes == 0 || !job_does_io(job))
+            metric_value(json_at(json_array_get(json_at(run, "jobs"), i), "write"), METRIC_BYTES);
+        if (!(bytes > 0) || !job_does_io(job))
             continue;
         const bool direct = job->options.direct == TOGGLE_ON;
         written.buffered_bytes += direct ? 0 : bytes;

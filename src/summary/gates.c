@@ -91,6 +91,22 @@ static void fail_on(json_t *gates, const json_t *point, const char *code)
     add_gate(gates, "fail-on", code, detail.status == STATUS_OK, &detail);
 }
 
+bool gates_explain(const json_t *point, const char *opening, struct error *error)
+{
+    bool any_failed = false;
+    size_t i = 0;
+    const json_t *gate = NULL;
+    json_array_foreach(json_at(point, "gates"), i, gate) {
+        if (json_is_true(json_at(gate, "passed")))
+            continue;
+        any_failed = true;
+        error_append(error, "%s%s: %s failed: %s", error->text[0] ? "\n       " : opening,
+                     json_text_at(point, "name"), json_text_at(gate, "gate"),
+                     json_text_at(gate, "detail"));
+    }
+    return any_failed;
+}
+
 bool gates_apply(json_t *point, const struct options *options, struct error *error)
 {
     json_t *gates = json_array();
@@ -102,18 +118,7 @@ bool gates_apply(json_t *point, const struct options *options, struct error *err
     for (size_t i = 0; i < options->fail_on.count; i++)
         fail_on(gates, point, options->fail_on.items[i]);
 
-    bool passed = true;
-    size_t i = 0;
-    const json_t *gate = NULL;
-    json_array_foreach(gates, i, gate) {
-        if (json_is_true(json_at(gate, "passed")))
-            continue;
-        passed = false;
-        error_append(error, "%s%s: %s failed: %s", error->text[0] ? "\n       " : "",
-                     json_text_at(point, "name"), json_text_at(gate, "gate"),
-                     json_text_at(gate, "detail"));
-    }
-    return passed;
+    return !gates_explain(point, "", error);
 }
 
 /* The point has its gates in the order in which gates_apply adds them. */

@@ -35,44 +35,37 @@ uint64_t summary_window_ns(const struct run_shm *shm, struct worker_set set, enu
     return last_ns - start_ns;
 }
 
-static bool reads(const struct worker_config *config)
+static const char *const operation_keys[OP_COUNT] = {
+    [OP_READ] = "read",     [OP_WRITE] = "write",
+    [OP_READBACK] = "read", [OP_TRANSACTION] = "transaction",
+    [OP_OPEN] = "open",     [OP_CLOSE] = "close",
+    [OP_FSYNC] = "fsync"};
+
+static bool worker_does(const struct worker_config *config, enum operation op)
 {
-    return config->workload.read_percent > 0;
+    switch (op) {
+    case OP_READ:
+        return config->workload.read_percent > 0;
+    case OP_WRITE:
+    case OP_READBACK:
+        return config->workload.read_percent < 100;
+    case OP_TRANSACTION:
+        return config->transaction > 0;
+    case OP_OPEN:
+    case OP_CLOSE:
+        return config->reopens;
+    case OP_FSYNC:
+        return config->fsync_every || config->workload.scripted;
+    }
+    return false;
 }
 
-static bool writes(const struct worker_config *config)
+/* One worker's window, on the clock of the stage in which the operation is timed. */
+static uint64_t worker_window_ns(const struct summary *summary, uint32_t worker, enum operation op)
 {
-    return config->workload.read_percent < 100;
+    return summary_window_ns(summary->shm, (struct worker_set){worker, 1, NULL},
+                             op == OP_READBACK ? STAGE_READBACK : STAGE_MEASURE, summary->cut_ns);
 }
-
-static bool has_transactions(const struct worker_config *config)
-{
-    return config->transaction > 0;
-}
-
-static bool reopens(const struct worker_config *config)
-{
-    return config->reopens;
-}
-
-static bool syncs_between(const struct worker_config *config)
-{
-    return config->fsync_every || config->workload.scripted;
-}
-
-static const struct {
-    const char *key;
-    bool (*is_done_by)(const struct worker_config *config);
-    enum stage stage; /* on whose clock it is timed */
-} operations[OP_COUNT] = {
-    [OP_READ] = {"read", reads, STAGE_MEASURE},
-    [OP_WRITE] = {"write", writes, STAGE_MEASURE},
-    [OP_READBACK] = {"read", writes, STAGE_READBACK},
-    [OP_TRANSACTION] = {"transaction", has_transactions, STAGE_MEASURE},
-    [OP_OPEN] = {"open", reopens, STAGE_MEASURE},
-    [OP_CLOSE] = {"close", reopens, STAGE_MEASURE},
-    [OP_FSYNC] = {"fsync", syncs_between, STAGE_MEASURE},
-};
 
 /* Until the last job that does it was done: one that goes on without it must not dilute its rate.
  */
@@ -81,10 +74,9 @@ static double operation_seconds(const struct summary *summary, struct worker_set
 {
     uint64_t window_ns = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (operations[op].is_done_by(shm_worker_config(summary->shm, i)))
-            window_ns =
-                MAX(window_ns, summary_window_ns(summary->shm, (struct worker_set){i, 1, set.gpu},
-                                                 operations[op].stage, summary->cut_ns));
+        if (worker_set_has(&set, summary->shm, i) &&
+            worker_does(shm_worker_config(summary->shm, i), op))
+            window_ns = MAX(window_ns, worker_window_ns(summary, i, op));
     return to_seconds(window_ns);
 }
 
@@ -151,8 +143,7 @@ static json_t *depth_figures(const struct summary *summary, struct worker_set se
     double flight_ns = 0, running_ns = 0, asked = 0;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
         const struct worker_config *config = shm_worker_config(summary->shm, i);
-        const double ran_ns = (double)summary_window_ns(
-            summary->shm, (struct worker_set){i, 1, NULL}, STAGE_MEASURE, summary->cut_ns);
+        const double ran_ns = (double)worker_window_ns(summary, i, OP_READ);
         double own_ns = 0;
         for (enum operation op = OP_READ; op <= OP_WRITE; op++) {
             const struct op_counters *counters = op_counters(summary->shm, i, STAGE_MEASURE, op);
@@ -176,8 +167,7 @@ static void add_worker_spread(json_t *figures, const struct summary *summary, st
     double min_rate = NAN, max_rate = NAN, min_ns = NAN, max_ns = NAN;
     for (uint32_t i = set.first; i < set.first + set.count; i++) {
         const struct op_counters *own = &shm_counters(summary->shm, i)->ops[op];
-        const uint64_t window_ns = summary_window_ns(summary->shm, (struct worker_set){i, 1, NULL},
-                                                     operations[op].stage, summary->cut_ns);
+        const uint64_t window_ns = worker_window_ns(summary, i, op);
         const double rate = (double)counter_get(&own->bytes) / to_seconds(window_ns);
         const double mean_ns =
             (double)counter_get(&own->latency.sum_ns) / (double)counter_get(&own->latency.count);
@@ -198,14 +188,14 @@ enum level { LEVEL_RUN, LEVEL_JOB, LEVEL_GPU };
 static void add_operations(json_t *out, const struct summary *summary, struct worker_set set,
                            enum level level, bool with_histogram)
 {
-    for (int op = 0; op < (level == LEVEL_GPU ? OP_READBACK + 1 : OP_COUNT); op++) {
-        if (json_is_object(json_at(out, operations[op].key)))
+    for (enum operation op = 0; op < (level == LEVEL_GPU ? OP_READBACK + 1 : OP_COUNT); op++) {
+        if (json_is_object(json_at(out, operation_keys[op])))
             continue;
-        json_t *figures = operation_figures(summary, set, (enum operation)op, with_histogram);
+        json_t *figures = operation_figures(summary, set, op, with_histogram);
         if (json_is_object(figures) && level == LEVEL_JOB && set.count > 1 && op <= OP_READBACK)
-            add_worker_spread(figures, summary, set, (enum operation)op);
-        if (json_is_object(figures) || op < DATA_OPS)
-            json_object_set_new(out, operations[op].key, figures);
+            add_worker_spread(figures, summary, set, op);
+        if (json_is_object(figures) || op <= OP_WRITE)
+            json_object_set_new(out, operation_keys[op], figures);
     }
 }
 
@@ -286,8 +276,7 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
     double offered = 0, achieved = 0;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         set = (struct worker_set){set.first + set.count, (uint32_t)job->options.threads, NULL};
-        json_t *out = json_pack("{s:o}", "name", json_text(job->name)),
-               *rate = rate_figures(summary, job, set);
+        json_t *out = json_pack("{s:o}", "name", json_text(job->name));
         add_operations(out, summary, set, LEVEL_JOB, job->options.format == FORMAT_FIO_JSON);
         if (job->options.compute_ns) {
             const double busy = gpu_busy(summary, set);
@@ -298,9 +287,9 @@ static void add_jobs(json_t *run, const struct summary *summary, const struct po
         }
         json_object_set_new(out, "depth", depth_figures(summary, set));
         json_object_set_new(out, "buffer_numa", buffer_nodes(summary->shm, set));
-        json_object_set_new(out, "rate", rate);
-        offered += json_number_value(json_at(rate, "offered_iops"));
-        achieved += json_number_value(json_at(rate, "achieved_iops"));
+        json_object_set_new(out, "rate", rate_figures(summary, job, set));
+        offered += fmax(metric_value(out, METRIC_OFFERED_IOPS), 0);
+        achieved += fmax(metric_value(out, METRIC_ACHIEVED_IOPS), 0);
         json_array_append_new(json_at(run, "jobs"), out);
     }
     json_object_set_new(run, "rate", offered > 0 ? rates(offered, achieved) : json_null());

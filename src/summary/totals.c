@@ -19,21 +19,19 @@ const struct op_counters *op_counters(const struct run_shm *shm, uint32_t worker
     return counters ? counters : &none;
 }
 
-static void add_counters(struct totals *totals, const struct op_counters *counters)
-{
-    totals->ops += counter_get(&counters->ops);
-    totals->bytes += counter_get(&counters->bytes);
-    histogram_merge(&totals->latency, &counters->latency);
-    histogram_merge(&totals->service, &counters->service);
-}
-
 struct totals *totals_take(const struct run_shm *shm, struct worker_set set, enum stage stage,
                            enum operation op)
 {
     struct totals *totals = xcalloc(1, sizeof *totals);
-    for (uint32_t i = set.first; i < set.first + set.count; i++)
-        if (worker_set_has(&set, shm, i))
-            add_counters(totals, op_counters(shm, i, stage, op));
+    for (uint32_t i = set.first; i < set.first + set.count; i++) {
+        if (!worker_set_has(&set, shm, i))
+            continue;
+        const struct op_counters *counters = op_counters(shm, i, stage, op);
+        totals->ops += counter_get(&counters->ops);
+        totals->bytes += counter_get(&counters->bytes);
+        histogram_merge(&totals->latency, &counters->latency);
+        histogram_merge(&totals->service, &counters->service);
+    }
     return totals;
 }
 

@@ -1,5 +1,6 @@
 #include "telemetry/sample_text.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 #include <ctype.h>
@@ -18,12 +19,6 @@ static struct short_text percent(const json_t *part, const char *key)
     return whole(json_number_at(part, key) * 100, "%");
 }
 
-static void put_word(const char *word, FILE *out)
-{
-    for (; word && *word; word++)
-        fputc(iscntrl((unsigned char)*word) ? '?' : *word, out);
-}
-
 void sample_print_cpu(const json_t *cpu, FILE *out)
 {
     fprintf(out, "CPU  user %4s  system %4s  iowait %4s  idle %4s", percent(cpu, "user").text,
@@ -39,10 +34,9 @@ void sample_print_gpu(const json_t *gpu, FILE *out)
     fprintf(out, "GPU %.0f", json_number_at(gpu, "index"));
     size_t i = 0;
     const json_t *reason = NULL;
-    json_array_foreach(json_at(gpu, "throttled"), i, reason) {
-        fputs(i ? "," : "  throttled: ", out);
-        put_word(json_string_value(reason), out);
-    }
+    json_array_foreach(json_at(gpu, "throttled"), i, reason)
+        if (json_is_string(reason))
+            fprintf(out, "%s%s", i ? "," : "  throttled: ", masked(json_string_value(reason)).text);
     fprintf(out, "  busy %4s  %5s  %4s  %8s  PCIe in %10s out %10s", percent(gpu, "busy").text,
             whole(json_number_at(gpu, "watts"), " W").text,
             whole(json_number_at(gpu, "celsius"), " C").text,
@@ -55,7 +49,7 @@ void sample_print_gpu(const json_t *gpu, FILE *out)
 
 void sample_print_device(const json_t *device, FILE *out)
 {
-    put_word(json_text_at(device, "name"), out);
+    fputs(masked(json_text_at(device, "name")).text, out);
     fprintf(out, "  read %10s %5s IOPS  write %10s %5s IOPS  busy %4s\n",
             format_rate(json_number_at(device, "read_bytes_per_second")).text,
             format_count(json_number_at(device, "read_iops")).text,

@@ -161,16 +161,15 @@ void telemetry_warn(const struct telemetry *telemetry, json_t *run)
 {
     for (size_t gpu = 0; gpu < telemetry->gpu_count; gpu++) {
         const struct throttling *throttling = &telemetry->throttling[gpu];
-        char reasons[64] = "";
-        for (size_t i = 0, used = 0; i < THROTTLES; i++)
+        struct error reasons = {0};
+        for (size_t i = 0; i < THROTTLES; i++)
             if (throttling->reasons[i])
-                used += (size_t)snprintf(reasons + used, sizeof reasons - used, "%s%s",
-                                         used ? ", " : "", throttle_names[i]);
+                error_append(&reasons, "%s%s", reasons.text[0] ? ", " : "", throttle_names[i]);
         if (throttling->throttled_steps)
             result_warn(run, WARNING_THROTTLED,
                         "GPU %u was throttled (%s) in %u of %u samples; check its cooling and "
                         "power limit with `nvidia-smi -q -d PERFORMANCE`",
-                        telemetry->gpus[gpu]->index, reasons, throttling->throttled_steps,
+                        telemetry->gpus[gpu]->index, reasons.text, throttling->throttled_steps,
                         throttling->steps);
     }
 }
