@@ -1,20 +1,22 @@
 #include "analyze/describe.h"
 
 #include "analyze/findings.h"
-#include "analyze/unseen.h"
 #include "base/arith.h"
+#include "base/json.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     SCHEMA = 1,
     RATE_TICKS = 10,    /* a rate needs a span of this many steps of the trace's clock */
     RATE_REQUESTS = 20, /* and this many requests, if the end of the last is not known */
 };
+
+#define LEAST_FILE_BYTES MIB
+enum { MOST_USED_PERCENT = 1, LEAST_SHARE_PERCENT = 10 };
 
 static const char *const group_names[GROUPS] = {"files", "threads", "gpus"};
 
@@ -244,6 +246,41 @@ static json_t *describe_failures(const struct analysis *analysis)
                       json_count_if(event_is_request(first), first->offset_bytes)));
     }
     return list;
+}
+
+static bool is_shared_memory(const char *path)
+{
+    return starts_with(path, "/dev/shm/") || starts_with(path, "/memfd:");
+}
+
+/* A large file that was opened and hardly used is a sign of IO that the tracer cannot see. Returns
+ * a note on such files, or NULL. */
+static json_t *unseen_note(const struct analysis *analysis)
+{
+    const uint64_t *sizes = analysis->file_sizes_bytes;
+    size_t count = 0, largest = 0;
+    double bytes = 0;
+    for (size_t i = 0; analysis->whole && i < analysis->trace->file_count; i++) {
+        const uint64_t used_bytes = profile_bytes(&analysis->profiles[GROUP_FILES][i]);
+        if (sizes[i] < LEAST_FILE_BYTES || used_bytes >= sizes[i] / 100 * MOST_USED_PERCENT ||
+            is_shared_memory(analysis->trace->files[i]))
+            continue;
+        if (!count++ || sizes[i] > sizes[largest])
+            largest = i;
+        bytes += (double)sizes[i];
+    }
+    if (!count || bytes * 100 < (double)profile_bytes(&analysis->total) * LEAST_SHARE_PERCENT)
+        return NULL;
+    char others[48] = "";
+    if (count > 1)
+        snprintf(others, sizeof others, " and %zu more", count - 1);
+    char *text = xasprintf("the program opened %s%s (%s), and under %d%% of that was seen to be "
+                           "read or written: any IO by mmap, io_uring, AIO or stdio is missing",
+                           analysis->trace->files[largest], others, format_bytes(bytes).text,
+                           MOST_USED_PERCENT);
+    json_t *note = json_text(text);
+    free(text);
+    return note;
 }
 
 static json_t *describe_notes(const struct analysis *analysis)

@@ -74,7 +74,8 @@ static void count_request(struct load *load, const struct request *request, stru
     extent->end_bytes = MAX(extent->end_bytes, event->offset_bytes + event_moved_bytes(event));
 }
 
-/* Threads that did a tenth of an even share: one that read a setting is no worker. */
+/* A thread counts as a worker if it moved a tenth of an even share of the bytes. That leaves out
+ * one that only read a settings file. */
 static uint64_t count_workers(const uint64_t *thread_bytes, size_t count, uint64_t total_bytes)
 {
     uint64_t active = 0, workers = 0;

@@ -1,7 +1,8 @@
 #include "analyze/perfetto.h"
 
-#include "analyze/describe.h"
+#include "analyze/names.h"
 #include "base/arith.h"
+#include "base/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -167,8 +168,7 @@ static void draw_thread(struct timeline *timeline, size_t number, size_t share)
 /* The least latency above which `count` calls at most lie. */
 static uint64_t find_slow_ns(const struct trace *trace, size_t count)
 {
-    uint64_t *buckets = xcalloc(HISTOGRAM_BUCKETS, sizeof *buckets);
-    uint64_t *longest_ns = xcalloc(HISTOGRAM_BUCKETS, sizeof *longest_ns);
+    uint64_t buckets[HISTOGRAM_BUCKETS] = {0}, longest_ns[HISTOGRAM_BUCKETS] = {0};
     for (size_t i = 0; i < trace->thread_count; i++) {
         for (size_t k = 0; k < trace->threads[i].event_count; k++) {
             const uint64_t ns = event_time_ns(&trace->threads[i].events[k]);
@@ -179,10 +179,7 @@ static uint64_t find_slow_ns(const struct trace *trace, size_t count)
     size_t bucket = HISTOGRAM_BUCKETS - 1;
     for (uint64_t seen = buckets[bucket]; bucket && seen <= count;)
         seen += buckets[--bucket];
-    const uint64_t slow_ns = longest_ns[bucket];
-    free(buckets);
-    free(longest_ns);
-    return slow_ns;
+    return longest_ns[bucket];
 }
 
 /* A request's bytes are spread over the time that it took. */

@@ -3,7 +3,6 @@
 #include "base/arith.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     STEPS = 50,         /* a pause, and a step that is judged, last a fiftieth of the time */
@@ -141,13 +140,12 @@ static void cut_burst(struct cutter *cutter, const struct phase *burst)
 /* A pause is long for the trace, and for the pace of its requests. */
 static uint64_t shortest_pause_ns(const struct request *requests, size_t count)
 {
-    struct histogram *gaps = xcalloc(1, sizeof *gaps);
+    struct histogram gaps = {0};
     const size_t stride = count / 4096 | 1;
-    histogram_record(gaps, 0, 1);
+    histogram_record(&gaps, 0, 1);
     for (size_t i = 1; i < count; i += stride)
-        histogram_record(gaps, requests[i].event->start_ns - requests[i - 1].event->start_ns, 1);
-    const uint64_t paced_ns = PAUSE_GAPS * histogram_percentile_ns(gaps, 0.5);
-    free(gaps);
+        histogram_record(&gaps, requests[i].event->start_ns - requests[i - 1].event->start_ns, 1);
+    const uint64_t paced_ns = PAUSE_GAPS * histogram_percentile_ns(&gaps, 0.5);
     const uint64_t span_ns = requests[count - 1].event->start_ns - requests[0].event->start_ns;
     return MAX(MAX(span_ns / STEPS, paced_ns), SHORTEST_PAUSE_NS);
 }

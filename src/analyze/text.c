@@ -6,22 +6,10 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { NAME_BYTES = 48, COMMAND_BYTES = 200, SIZES_SHOWN = 6 };
-
-/* A trace's names are anyone's text. */
-static PRINTF_LIKE(2) void print_line(FILE *out, const char *format, ...)
-{
-    char text[8192];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    fprintf(out, "%s\n", masked(text).text);
-}
 
 static void print_heading(FILE *out, const char *title)
 {
@@ -219,14 +207,13 @@ static void print_summary(FILE *out, const json_t *document)
 {
     const char *command = json_text_at(document, "command");
     const double seconds = json_number_at(document, "seconds");
-    print_line(out, "%s trace%s%.*s%s%s%s", json_text_at(document, "format"),
-               *command ? " of " : "", COMMAND_BYTES, command,
-               strlen(command) > COMMAND_BYTES ? "..." : "", isnan(seconds) ? "" : ", IO for ",
-               isnan(seconds) ? "" : format_seconds(seconds).text);
+    fprintf(out, "%s trace%s%.*s%s%s%s\n", json_text_at(document, "format"), *command ? " of " : "",
+            COMMAND_BYTES, masked(command).text, strlen(command) > COMMAND_BYTES ? "..." : "",
+            isnan(seconds) ? "" : ", IO for ", isnan(seconds) ? "" : format_seconds(seconds).text);
     size_t i;
     const json_t *note;
     json_array_foreach(json_at(document, "notes"), i, note)
-        print_line(out, "note: %s", json_string_value(note));
+        fprintf(out, "note: %s\n", masked(json_string_value(note)).text);
     fputc('\n', out);
     if (has_requests(json_at(document, "read")) || has_requests(json_at(document, "write")))
         print_profiles(out, json_pack("[O]", document));
@@ -322,11 +309,11 @@ static void print_findings(FILE *out, const struct analysis *analysis, const jso
     size_t i;
     const json_t *finding;
     json_array_foreach(findings, i, finding) {
-        fprintf(out, "%s%s%s: ", terminal_style(out, STYLE_WARNING), json_text_at(finding, "code"),
-                terminal_style(out, STYLE_PLAIN));
-        print_line(out, "%s", json_text_at(finding, "message"));
-        print_line(out, "  remedy: %s", json_text_at(finding, "remedy"));
-        print_line(out, "  threshold: %s", json_text_at(finding, "threshold"));
+        fprintf(out, "%s%s%s: %s\n", terminal_style(out, STYLE_WARNING),
+                json_text_at(finding, "code"), terminal_style(out, STYLE_PLAIN),
+                masked(json_text_at(finding, "message")).text);
+        fprintf(out, "  remedy: %s\n", json_text_at(finding, "remedy"));
+        fprintf(out, "  threshold: %s\n", json_text_at(finding, "threshold"));
     }
     if (!analysis->whole)
         fputs("With calls missing, only failures were looked for.\n", out);

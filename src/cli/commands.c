@@ -27,13 +27,11 @@ static void print(const struct generator *generator)
 
 static enum status generate(const struct arguments *arguments, struct error *error)
 {
-    static const struct {
-        const char *name;
-        const struct generator *generator;
-    } kinds[] = {{"man", &man_generator}, {"bash", &bash_generator}, {"zsh", &zsh_generator}};
+    static const struct generator *const kinds[] = {&man_generator, &bash_generator,
+                                                    &zsh_generator};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (strcmp(arguments->operands[0], kinds[i].name) == 0) {
-            print(kinds[i].generator);
+        if (strcmp(arguments->operands[0], kinds[i]->name) == 0) {
+            print(kinds[i]);
             return STATUS_OK;
         }
     }

@@ -1,7 +1,6 @@
 /* `gpuio gdsio`: gdsio's arguments in, and gdsio's lines out. */
 #include "base/output.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "dialect/jobfile.h"
 #include "dialect/translate.h"

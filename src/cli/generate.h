@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 struct generator {
+    const char *name;
     const char *text; /* with one line "@TABLES@" */
     void (*print_tables)(const struct command *const *table, struct arena *arena, FILE *out);
 };

@@ -52,4 +52,4 @@ static void print_tables(const struct command *const *table, struct arena *arena
     print_entry(out, "jobs", jobs);
 }
 
-const struct generator bash_generator = {bash_text, print_tables};
+const struct generator bash_generator = {"bash", bash_text, print_tables};

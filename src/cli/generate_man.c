@@ -3,7 +3,7 @@
 #include "cli/generate.h"
 #include "cli/syntax.h"
 #include "dialect/jobfile.h"
-#include "engines/engine.h"
+#include "engines/catalog.h"
 
 #include <string.h>
 
@@ -93,4 +93,4 @@ static void print_tables(const struct command *const *table, struct arena *arena
     fputs(".SH VERSION\n" GPUIO_VERSION "\n", out);
 }
 
-const struct generator man_generator = {man_text, print_tables};
+const struct generator man_generator = {"man", man_text, print_tables};

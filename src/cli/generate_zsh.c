@@ -69,4 +69,4 @@ static void print_tables(const struct command *const *table, struct arena *arena
     fputs("    ) ;;\n", out);
 }
 
-const struct generator zsh_generator = {zsh_text, print_tables};
+const struct generator zsh_generator = {"zsh", zsh_text, print_tables};

@@ -14,10 +14,7 @@
 #include "telemetry/sample_text.h"
 #include "telemetry/telemetry.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define NVML_TIMEOUT_NS (10 * NS_PER_SECOND)
 enum { SAMPLES_KEPT = 4096 };

@@ -1,9 +1,9 @@
 #include "cli/syntax.h"
 
 #include "base/text.h"
-#include "engines/engine.h"
+#include "engines/catalog.h"
 #include "options/option_table.h"
-#include "result/result.h"
+#include "result/warning.h"
 
 #include <string.h>
 

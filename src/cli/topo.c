@@ -1,16 +1,12 @@
 #include "base/output.h"
 #include "cli/command.h"
 #include "options/device_syntax.h"
-#include "placement/placement.h"
 #include "report/topology_text.h"
 #include "supervisor/child.h"
 #include "supervisor/supervisor.h"
 #include "topo/describe.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 static bool add_sites(json_t *document, const struct topology *topology,
                       const struct arguments *arguments, struct error *error)

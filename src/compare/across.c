@@ -2,7 +2,6 @@
 
 #include "base/median.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,7 +81,7 @@ enum spread_basis across_collect(struct arena *arena, const struct pair *pair,
                                                 : SPREAD_MEASURED;
 }
 
-static void add_note(json_t *notes, const char *code, json_t *message)
+void notes_add(json_t *notes, const char *code, json_t *message)
 {
     json_array_append_new(notes, json_pack("{s:s, s:o?}", "code", code, "message", message));
 }
@@ -108,14 +107,14 @@ void across_add_notes(json_t *notes, const char *metric, const struct levels *le
 {
     const size_t began = changed ? levels_change_began(levels) : levels->step;
     if (changed || began != levels->base_count)
-        add_note(notes, "began",
-                 json_sprintf("the change in %s began at %s, after %s", metric,
-                              levels->items[began].file, levels->items[began - 1].file));
+        notes_add(notes, "began",
+                  json_sprintf("the change in %s began at %s, after %s", metric,
+                               levels->items[began].file, levels->items[began - 1].file));
     for (size_t first = 0, end = 0; first < began; first = end + 1) {
         for (end = first; end < began && levels->items[end].left_out;)
             end++;
         if (end > first)
-            add_note(notes, "left-out", describe_left_out(metric, levels, first, end - first));
+            notes_add(notes, "left-out", describe_left_out(metric, levels, first, end - first));
     }
 }
 

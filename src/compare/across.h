@@ -17,7 +17,9 @@ enum spread_basis {
 enum spread_basis across_collect(struct arena *arena, const struct pair *pair,
                                  const struct judged *metric, struct levels *levels);
 
-/* Appends {"code", "message"} for where a change began, and for results that were left out. */
+/* Appends {"code", "message"} to a point's notes. Takes over the message. */
+void notes_add(json_t *notes, const char *code, json_t *message);
+/* Adds notes on where a change began, and on results that were left out. */
 void across_add_notes(json_t *notes, const char *metric, const struct levels *levels, bool changed);
 
 /* The comparison's `between_results`. `figures` counts them by their basis, and `spreads` has the

@@ -17,7 +17,7 @@ static const struct counter {
     const char *what;
     enum reading reading;
     const char *direction, *bytes, *ops, *own_bytes;
-} counters[COUNTER_CHANGES_MAX] = {
+} counters[] = {
 #define READS "read", "read_bytes", "read_ops", "gpuio_read_bytes"
 #define WRITES "write", "write_bytes", "write_ops", "gpuio_write_bytes"
     {"device: mean read request", MEAN_REQUEST, READS},
@@ -86,7 +86,7 @@ static struct quartiles quartiles_of(struct pool pool, const struct counter *cou
     struct arena arena = {0};
     double *values = NULL;
     size_t count = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);) {
         const double value = run_value(walk.run, counter);
         if (isfinite(value))
             *ARENA_PUSH(&arena, values, count) = value;
@@ -122,19 +122,19 @@ static struct short_text format_value(double value, enum reading reading)
     return out;
 }
 
-size_t counters_compare(const struct pair *pair,
-                        struct counter_change changes[static COUNTER_CHANGES_MAX])
+json_t *counters_compare(const struct pair *pair)
 {
-    size_t count = 0;
+    json_t *changes = json_array();
     for (const struct counter *counter = counters; counter < counters + COUNT_OF(counters);
          counter++) {
         const enum reading reading = counter->reading;
         const struct quartiles base = quartiles_of(pair->base, counter);
         const struct quartiles new = quartiles_of(pair->new, counter);
         if (is_clearly_above(base, new, reading) || is_clearly_above(new, base, reading))
-            changes[count++] =
-                (struct counter_change){counter->what, format_value(base.median, reading),
-                                        format_value(new.median, reading)};
+            json_array_append_new(changes,
+                                  json_pack("{s:s, s:s, s:s}", "what", counter->what, "base",
+                                            format_value(base.median, reading).text, "new",
+                                            format_value(new.median, reading).text));
     }
-    return count;
+    return changes;
 }

@@ -4,13 +4,5 @@
 #include "base/units.h"
 #include "compare/pair.h"
 
-enum { COUNTER_CHANGES_MAX = 7 };
-
-struct counter_change {
-    const char *what; /* starts with "device: " */
-    struct short_text base, new;
-};
-
-/* Returns how many there are. */
-size_t counters_compare(const struct pair *pair,
-                        struct counter_change changes[static COUNTER_CHANGES_MAX]);
+/* An array of {"what", "base", "new"}, all texts. Each `what` starts with "device: ". */
+json_t *counters_compare(const struct pair *pair);

@@ -160,7 +160,7 @@ static struct facts gather(struct speller *speller, struct pool pool)
         for (size_t j = 0; j < COUNT_OF(topics); j++)
             add_topic(&facts, &topics[j], member);
     }
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);) {
         facts.used_cufile |= json_object_size(json_at(walk.run, "cufile")) > 0;
         for (size_t i = 0; i < json_array_size(json_at(walk.run, "warnings")); i++) {
             char what[80];
@@ -243,11 +243,12 @@ static void note_difference(json_t *found, const struct pair *pair, const char *
 
 static void note_counters(json_t *found, struct arena *arena, const struct pair *pair)
 {
-    struct counter_change changes[COUNTER_CHANGES_MAX];
-    const size_t count = counters_compare(pair, changes);
-    for (const struct counter_change *change = changes; change < changes + count; change++)
-        record(found, arena, pair, change->what,
-               (const char *[]){change->base.text, change->new.text});
+    json_t *changes = counters_compare(pair), *change = NULL;
+    size_t i = 0;
+    json_array_foreach(changes, i, change)
+        record(found, arena, pair, json_text_at(change, "what"),
+               (const char *[]){json_text_at(change, "base"), json_text_at(change, "new")});
+    json_decref(changes);
 }
 
 static size_t topic_rank(const char *what)

@@ -32,7 +32,7 @@ struct metric_cells metric_cells(const json_t *point, const json_t *metric);
 
 /* "2 regressed, 18 equivalent; threshold 5%" */
 const char *comparison_tally(struct arena *arena, const json_t *comparison);
-/* The differences to show people: a few of each topic, so that none crowds out the others. */
+/* The differences to show people: a few of each topic, so that no topic hides the others. */
 json_t *differences_shown(const json_t *comparison);
 /* The points that a difference holds for: "all", a name, or a count. */
 const char *difference_scope(struct arena *arena, const json_t *difference);

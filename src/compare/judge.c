@@ -45,7 +45,7 @@ struct judge {
 
 /* One point's verdict while it is reached. */
 struct finding {
-    json_t *point;
+    json_t *point, *notes;
     enum verdict verdict;
     bool fails[FAILURE_COUNT];
     size_t runs_needed, results_needed;
@@ -56,18 +56,12 @@ static bool is_across_results(const struct test *test)
     return test->basis == SPREAD_ASSUMED || test->basis == SPREAD_MEASURED;
 }
 
-static void note(struct finding *finding, const char *code, json_t *message)
-{
-    json_array_append_new(json_at(finding->point, "notes"),
-                          json_pack("{s:s, s:o?}", "code", code, "message", message));
-}
-
 static void mark_missing(struct finding *finding, json_t *message)
 {
     if (finding->fails[FAIL_MISSING])
         json_decref(message);
     else
-        note(finding, "missing", message);
+        notes_add(finding->notes, "missing", message);
     finding->fails[FAIL_MISSING] = true;
     finding->verdict = MIN(finding->verdict, VERDICT_MISSING);
 }
@@ -99,14 +93,14 @@ static void check_completeness(struct finding *finding, const struct pair *pair)
         mark_missing(finding, message);
     message = shortfall(pair->base, "BASE");
     if (message)
-        note(finding, "base-incomplete", message);
+        notes_add(finding->notes, "base-incomplete", message);
 }
 
 /* The share of the ok runs that went peer to peer, or NaN. `other` gets another route, if any. */
 static double p2p_share(struct pool pool, const char **other)
 {
     double runs = 0, p2p = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);) {
         const char *route = json_text_at(walk.run, "path/route");
         if (result_outcome(walk.run) != OUTCOME_OK)
             continue;
@@ -125,8 +119,9 @@ static void check_path(struct finding *finding, const struct pair *pair)
     const double before = p2p_share(pair->base, &route), after = p2p_share(pair->new, &route);
     if (!(after < before))
         return;
-    note(finding, "path",
-         json_sprintf("the path was p2p and is now %s%s", route, after > 0 ? " in some runs" : ""));
+    notes_add(
+        finding->notes, "path",
+        json_sprintf("the path was p2p and is now %s%s", route, after > 0 ? " in some runs" : ""));
     finding->fails[FAIL_PATH] = true;
     finding->verdict = VERDICT_REGRESSED;
 }
@@ -144,18 +139,18 @@ static void plan_tests(struct judge *judge, struct finding *finding, const struc
         if (base.count && !new.count && !lower_is_better(metric))
             mark_missing(finding, json_sprintf("NEW has no %s", metric->name));
         else if (base.count && !new.count && !finding->fails[FAIL_MISSING])
-            note(finding, "not-judged", json_sprintf("NEW has no %s to judge", metric->name));
+            notes_add(finding->notes, "not-judged",
+                      json_sprintf("NEW has no %s to judge", metric->name));
         if (!base.count || !new.count)
             continue;
         struct test *test = ARENA_PUSH(&judge->arena, judge->tests, judge->test_count);
         *test = (struct test){.metric = metric, .pair = pair_index, .base = base, .new = new};
         test->basis = across_collect(&judge->arena, pair, metric, &test->levels);
         if (!lower_is_better(metric)) {
-            json_t *notes = json_at(finding->point, "notes");
+            json_array_append_new(finding->notes, steadiness_check_side("BASE", pair->base, metric,
+                                                                        judge->threshold));
             json_array_append_new(
-                notes, steadiness_check_side("BASE", pair->base, metric, judge->threshold));
-            json_array_append_new(
-                notes, steadiness_check_side("NEW", pair->new, metric, judge->threshold));
+                finding->notes, steadiness_check_side("NEW", pair->new, metric, judge->threshold));
         }
     }
     if (judge->test_count == tests_before)
@@ -267,8 +262,7 @@ static void conclude_test(struct judge *judge, struct finding *finding, size_t i
     json_array_append_new(json_at(finding->point, "metrics"),
                           describe_test(judge, index, verdict, needed));
     if (across)
-        across_add_notes(json_at(finding->point, "notes"), test->metric->name, &test->levels,
-                         is_change(verdict));
+        across_add_notes(finding->notes, test->metric->name, &test->levels, is_change(verdict));
 }
 
 static json_t *conclude_point(struct judge *judge, const struct finding *finding)
@@ -318,6 +312,7 @@ void judge_pairs(json_t *comparison, const struct pair *pairs, size_t count, dou
         findings[i].point =
             json_pack("{s:o, s:n, s:n, s:n, s:[], s:[], s:[]}", "name", json_text(pairs[i].name),
                       "verdict", "runs_needed", "results_needed", "fails", "notes", "metrics");
+        findings[i].notes = json_at(findings[i].point, "notes");
         check_completeness(&findings[i], &pairs[i]);
         check_path(&findings[i], &pairs[i]);
         plan_tests(&judge, &findings[i], &pairs[i], i);

@@ -67,13 +67,11 @@ static struct sums judged_of_new(const struct levels *levels)
 
 struct level level_of_runs(struct sample runs, const char *file)
 {
-    double *logs = xcalloc(runs.count, sizeof *logs);
-    for (size_t i = 0; i < runs.count; i++)
-        logs[i] = stats_log(runs.values[i]);
+    double *logs = stats_sorted_logs(runs);
     const double variance =
         runs.count > 1 ? stats_squares_about_mean(logs, runs.count) / (double)(runs.count - 1)
                        : NAN;
-    const struct level level = {median(logs, runs.count), variance, runs.count, file, false};
+    const struct level level = {sorted_median(logs, runs.count), variance, runs.count, file, false};
     free(logs);
     return level;
 }
@@ -104,7 +102,8 @@ static bool is_clear(const struct search *search, size_t most_freedom, double th
            stats_student_p(search->t, freedom) * (double)tests <= ALPHA;
 }
 
-/* A step must leave most of BASE before it. After an earlier one, BASE's level is the later. */
+/* A step counts only if most of BASE lies before it. With an earlier step, the results after it
+ * give BASE's level. */
 static void find_step(struct levels *levels, double threshold, size_t comparisons)
 {
     struct search search = {.all = sums_of(levels, 0, levels->count)};

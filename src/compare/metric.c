@@ -21,7 +21,7 @@ struct sample pool_sample(struct arena *arena, struct pool pool, struct figure f
 {
     double *values = NULL;
     size_t count = 0;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);) {
         const double value = figure_value(pool.members[walk.member].point, walk.run, figure);
         const bool read_back =
             figure.operation &&
@@ -41,7 +41,7 @@ struct sample metric_sample(struct arena *arena, struct pool pool, const struct 
 
 static bool is_mixed(struct pool pool)
 {
-    struct run_walk walk = run_walk_start(pool);
+    struct run_walk walk = {.pool = pool};
     return run_walk_next(&walk) && json_is_object(json_at(walk.run, "mixed"));
 }
 

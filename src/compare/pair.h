@@ -37,8 +37,7 @@ static inline struct pool pool_of_result(struct pool all, size_t first)
     return pool;
 }
 
-/* Walks the pool's runs: `for (struct run_walk walk = run_walk_start(pool);
- * run_walk_next(&walk);)`. */
+/* Walks a pool's runs: `for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);)`. */
 struct run_walk {
     struct pool pool;
     size_t member, next;
@@ -56,14 +55,9 @@ static inline bool run_walk_next(struct run_walk *walk)
     return false;
 }
 
-static inline struct run_walk run_walk_start(struct pool pool)
-{
-    return (struct run_walk){.pool = pool};
-}
-
 static inline bool pool_has_ok_run(struct pool pool)
 {
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);)
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);)
         if (result_outcome(walk.run) == OUTCOME_OK)
             return true;
     return false;

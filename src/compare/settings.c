@@ -4,7 +4,6 @@
 #include "result/likeness.h"
 
 #include <math.h>
-#include <string.h>
 
 struct speller speller_new(void)
 {

@@ -19,16 +19,17 @@ enum {
 #define RANK_EFFICIENCY (3 / M_PI)
 #define POWER 0.8
 
-double stats_log(double value)
+/* Finite for 0 too, so that a run that moved nothing can still be compared. */
+static double finite_log(double value)
 {
     return log(fmax(value, 1e-9));
 }
 
-static double *sorted_logs(struct sample sample)
+double *stats_sorted_logs(struct sample sample)
 {
     double *logs = xcalloc(sample.count, sizeof *logs);
     for (size_t i = 0; i < sample.count; i++)
-        logs[i] = stats_log(sample.values[i]);
+        logs[i] = finite_log(sample.values[i]);
     qsort(logs, sample.count, sizeof *logs, compare_doubles);
     return logs;
 }
@@ -220,7 +221,7 @@ double stats_squares_about_mean(const double *values, size_t count)
 
 struct shift stats_shift(struct sample base, struct sample new)
 {
-    double *base_logs = sorted_logs(base), *new_logs = sorted_logs(new);
+    double *base_logs = stats_sorted_logs(base), *new_logs = stats_sorted_logs(new);
     const struct pairs pairs = {base_logs, new_logs, base.count, new.count};
     const double total = (double)base.count * (double)new.count, middle = (total - 1) / 2;
     const double cut = critical_u(base.count, new.count);
@@ -301,7 +302,7 @@ double stats_drift(struct sample sample, double threshold)
     for (size_t i = 0; i < count; i++)
         for (size_t j = i + 1; j < count; j++) {
             const double rise =
-                stats_log(sample.values[j * step]) - stats_log(sample.values[i * step]);
+                finite_log(sample.values[j * step]) - finite_log(sample.values[i * step]);
             score += (rise > 0) - (rise < 0);
             slopes[used++] = rise / (double)(j - i);
         }
@@ -336,7 +337,7 @@ struct clusters stats_clusters(struct sample sample, double threshold)
     const size_t count = sample.count, fewest = MAX(2, count / 10);
     if (count < 2 * fewest)
         return clusters;
-    double *logs = sorted_logs(sample);
+    double *logs = stats_sorted_logs(sample);
     size_t at = fewest;
     for (size_t i = fewest; i + fewest <= count; i++)
         if (logs[i] - logs[i - 1] > logs[at] - logs[at - 1])

@@ -36,8 +36,8 @@ double stats_rank_cdf(size_t n, size_t m, double u);
 double stats_student_p(double t, size_t freedom);
 double stats_student_critical(size_t freedom);
 
-/* A run that moved nothing is the slowest there can be, and must not be infinitely far. */
-double stats_log(double value);
+/* The logarithms of the values in ascending order, to be freed. */
+double *stats_sorted_logs(struct sample sample);
 double stats_squares_about_mean(const double *values, size_t count);
 
 /* Holm's correction, in place. */

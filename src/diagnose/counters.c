@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum { WORD_BYTES = 64, LINE_BYTES = 1024 };
+enum { LOOP_LEAST_REGISTRATIONS = 100, LOOP_MOST_REQUESTS_EACH = 4 };
 
 struct field {
     const char *label, *key;
@@ -289,9 +290,8 @@ json_t *counters_totals(const json_t *report, const char *direction)
         const char *range = NULL;
         const json_t *counts = NULL;
         ops = 0;
-        json_object_foreach((json_t *)sizes, range, counts) {
+        json_object_foreach((json_t *)sizes, range, counts)
             ops += json_number_at(counts, reads ? "reads" : "writes");
-        }
     }
     /* Batch entries are not counted by direction, and their bytes may be in both totals. */
     double bytes = json_number_at(totals, "bytes");
@@ -304,18 +304,25 @@ json_t *counters_totals(const json_t *report, const char *direction)
                      "bytes", bytes < 0x1p63 ? json_count((uint64_t)bytes) : json_null());
 }
 
+/* Over the members of `group`. */
+static double sum_of(const json_t *report, const char *group, const char *path)
+{
+    double sum = 0;
+    const char *key = NULL;
+    const json_t *each = NULL;
+    json_object_foreach(json_at(report, group), key, each)
+        sum += number_or_zero(each, path);
+    return sum;
+}
+
 struct transfers counters_transfers(const json_t *report)
 {
-    struct transfers single = {0};
-    double gpu_bytes = 0;
-    const char *key = NULL;
-    const json_t *gpu = NULL;
-    json_object_foreach(json_at(report, "gpus"), key, gpu) {
-        single.peer += number_or_zero(gpu, "read/p2p") + number_or_zero(gpu, "write/p2p");
-        single.compat += number_or_zero(gpu, "read/compat") + number_or_zero(gpu, "write/compat");
-        gpu_bytes +=
-            number_or_zero(gpu, "read/bytes") + number_or_zero(gpu, "write/bytes") + 2 * MIB;
-    }
+    const struct transfers single = {
+        .peer = sum_of(report, "gpus", "read/p2p") + sum_of(report, "gpus", "write/p2p"),
+        .compat = sum_of(report, "gpus", "read/compat") + sum_of(report, "gpus", "write/compat")};
+    const double gpu_bytes = sum_of(report, "gpus", "read/bytes") +
+                             sum_of(report, "gpus", "write/bytes") +
+                             (double)(2 * MIB * json_object_size(json_at(report, "gpus")));
     const json_t *calls = json_at(report, "calls");
     const double peer = number_or_zero(calls, "NvfsBatchNumEntriesSubmitted/ok") +
                         number_or_zero(calls, "P2pBatchNumEntriesSubmitted/ok"),
@@ -333,4 +340,53 @@ struct transfers counters_transfers(const json_t *report)
         !(peer + compat >= json_number_at(calls, "TotalBatchNumEntriesSubmitted/ok") * 0.98);
     return (struct transfers){single.peer + peer, single.compat + compat,
                               singles_untold || batches_untold};
+}
+
+static void add_finding(json_t *findings, const char *code, json_t *message, const char *remedy)
+{
+    json_array_append_new(
+        findings, json_pack("{s:s, s:o, s:s}", "code", code, "message", message, "remedy", remedy));
+}
+
+json_t *counters_findings(const json_t *report)
+{
+    json_t *findings = json_array();
+    const double failed = sum_of(report, "calls", "errors") +
+                          number_or_zero(report, "read/errors") +
+                          number_or_zero(report, "write/errors"),
+                 ops = sum_of(report, "gpus", "read/ops") + sum_of(report, "gpus", "write/ops"),
+                 unaligned = sum_of(report, "gpus", "read/unaligned") +
+                             sum_of(report, "gpus", "write/unaligned"),
+                 rerouted = sum_of(report, "gpus", "read/rerouted") +
+                            sum_of(report, "gpus", "write/rerouted"),
+                 sparse = sum_of(report, "gpus", "read/sparse"),
+                 freed = sum_of(report, "gpus", "registered/freed");
+    if (failed > 0)
+        add_finding(findings, "failures", json_sprintf("cuFile counted failures: %.0f", failed),
+                    "the process's cufile.log has the reasons");
+    if (unaligned > 0)
+        add_finding(findings, "unaligned",
+                    json_sprintf("%.0f of %.0f transfers were unaligned", unaligned, ops),
+                    "make offsets, sizes and buffer addresses multiples of 4 KiB");
+    if (rerouted > 0)
+        add_finding(
+            findings, "rerouted",
+            json_sprintf("%.0f of %.0f transfers were routed through other memory", rerouted, ops),
+            "use a GPU near the storage, which `gpuio topo` shows");
+    if (sparse > 0)
+        add_finding(
+            findings, "holes", json_sprintf("%.0f reads met holes in their files", sparse),
+            "write the files whole before measuring, since a hole is not read from storage");
+    if (freed >= LOOP_LEAST_REGISTRATIONS && ops <= freed * LOOP_MOST_REQUESTS_EACH &&
+        !(json_number_at(report, "calls/BatchSubmit/ok") > 0))
+        add_finding(
+            findings, "registration-loop",
+            json_sprintf("buffers were registered and freed %.0f times for %.0f transfers", freed,
+                         ops),
+            "register a buffer once and reuse it, or do not register one that is used once");
+    if (sum_of(report, "gpus", "pool/used") > 0)
+        add_finding(findings, "bounce-buffers",
+                    json_string("IO is passing through cuFile's bounce buffers in GPU memory"),
+                    "register the buffers, align the IO to 4 KiB, and use a GPU near the storage");
+    return findings;
 }

@@ -38,3 +38,5 @@ struct transfers counters_transfers(const json_t *report);
 
 /* {ops, bytes} of "read" or "write". */
 json_t *counters_totals(const json_t *report, const char *direction);
+/* What a program should change, as [{code, message, remedy}]. The report may be NULL. */
+json_t *counters_findings(const json_t *report);

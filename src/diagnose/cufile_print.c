@@ -51,6 +51,8 @@ static void add_row(struct listing *listing, const json_t *row, const char *name
         table_cell(&listing->table, "%s", listing->heading);
         for (const struct column *column = listing->columns; column->path; column++)
             table_cell(&listing->table, "%s", column->heading);
+        listing->table.align = arena_printf(&listing->table.arena, "%.*s",
+                                            (int)listing->table.cell_count, "lrrrrrrrrrrrrrrr");
     }
     table_cell(&listing->table, "%s%s%s", name, *more ? " " : "", more);
     for (const struct column *column = listing->columns; column->path; column++)
@@ -59,15 +61,10 @@ static void add_row(struct listing *listing, const json_t *row, const char *name
 
 static void print_listing(struct listing *listing, FILE *out)
 {
-    char align[16] = "l";
-    for (size_t i = 0; listing->columns[i].path; i++)
-        align[i + 1] = 'r';
     if (!listing->table.cell_count)
         return;
-    struct table table = listing->table;
-    table.align = align;
     fputc('\n', out);
-    table_print(&table, out);
+    table_print(&listing->table, out);
 }
 
 static void print_members(const json_t *rows, const char *heading, const struct column *columns,
@@ -76,9 +73,8 @@ static void print_members(const json_t *rows, const char *heading, const struct 
     struct listing listing = {.heading = heading, .columns = columns};
     const char *name = NULL;
     const json_t *row = NULL;
-    json_object_foreach((json_t *)rows, name, row) {
+    json_object_foreach((json_t *)rows, name, row)
         add_row(&listing, row, name, "");
-    }
     print_listing(&listing, out);
 }
 
@@ -149,11 +145,9 @@ static void print_rdma(json_t *rdma, FILE *out)
     struct listing flows = {.heading = "RDMA", .columns = columns};
     const char *gpu = NULL, *nic = NULL;
     json_t *nics = NULL, *flow = NULL;
-    json_object_foreach(rdma, gpu, nics) {
-        json_object_foreach(nics, nic, flow) {
+    json_object_foreach(rdma, gpu, nics)
+        json_object_foreach(nics, nic, flow)
             add_row(&flows, flow, gpu, nic);
-        }
-    }
     print_listing(&flows, out);
 }
 

@@ -1,11 +1,10 @@
 #include "diagnose/cufile_text.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/file_path.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/counter_findings.h"
 #include "diagnose/evidence.h"
 #include "trace/plain.h"
 
@@ -21,12 +20,11 @@
 #define VERSION_LINE "GDS release version: "
 
 struct reading {
-    uint64_t lines, log_lines, reports, reports_cut;
+    uint64_t lines, log_lines, logged_reports, printed_reports, reports_cut;
     struct counters_reader reader; /* its report is NULL between reports */
     uint32_t reader_pid;
     bool reader_logged; /* the report is part of a log */
     json_t *logged_sum, *last_printed, *groups, *version;
-    uint64_t logged_reports;
     struct evidence *evidence;
 };
 
@@ -40,12 +38,11 @@ static void end_report(struct reading *reading)
     if (!reading->reader.totals_whole) {
         reading->reports_cut++;
     } else if (reading->reader_logged) {
-        reading->reports++;
         reading->logged_reports++;
         evidence_add_counters(reading->evidence, reading->reader_pid, counters_transfers(report));
         counters_add(reading->logged_sum, report);
     } else {
-        reading->reports++;
+        reading->printed_reports++;
         json_decref(reading->last_printed);
         reading->last_printed = json_incref(report);
     }
@@ -142,7 +139,7 @@ bool cufile_text_recognise(const char *path)
 static json_t *list_notes(const struct reading *reading, uint64_t log_processes)
 {
     json_t *notes = json_array();
-    const uint64_t printed = reading->reports - reading->logged_reports;
+    const uint64_t printed = reading->printed_reports;
     if (reading->reports_cut)
         json_array_append_new(notes, json_sprintf("reports of counters that are cut off, and left "
                                                   "out: %" PRIu64,
@@ -174,7 +171,7 @@ static json_t *make_document(struct reading *reading, const char *path)
         json_count(reading->lines), "processes", json_count_if(reading->log_lines, log_processes),
         "cufile_version", reading->version, "path", evidence_judge(reading->evidence), "read",
         counters_totals(counters, "read"), "write", counters_totals(counters, "write"), "counters",
-        counters, "findings", counter_findings(counters), "errors",
+        counters, "findings", counters_findings(counters), "errors",
         messages_explain(reading->groups), "notes", list_notes(reading, log_processes));
 }
 
@@ -187,7 +184,7 @@ json_t *cufile_text_read(const char *path, struct error *error)
     json_t *document = NULL;
     if (fd < 0 || !read_lines(&reading, fd))
         error_set(error, STATUS_USAGE, "%s: %s", path, strerror(errno));
-    else if (reading.log_lines || reading.reports)
+    else if (reading.log_lines || reading.printed_reports)
         document = make_document(&reading, path);
     else
         error_set(error, STATUS_USAGE, "%s: %s; save all that `gds_stats -p PID -l 3` prints", path,

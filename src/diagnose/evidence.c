@@ -1,10 +1,8 @@
 #include "diagnose/evidence.h"
 
 #include "base/alloc.h"
-#include "base/json.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A pid may come again, as in containers, so its counters settle only the lines before them. */

@@ -2,16 +2,80 @@
 #include "base/alloc.h"
 #include "base/terminal.h"
 #include "import/fio_figures.h"
-#include "import/fio_globals.h"
-#include "import/fio_interim.h"
 #include "import/fio_timeline.h"
 #include "import/formats.h"
 #include "result/result.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+/* The `eta` of a run's first two seconds, also in the final report of a run that short. */
+#define ETA_UNKNOWN INT32_MAX
+
+/* How far a run had got. A value that no record has is NaN. */
+struct progress {
+    double at_seconds, clock_step_seconds;
+    double elapsed_seconds; /* rounded up */
+    double io_seconds, bytes, eta_seconds;
+};
+
+static const json_t *fio_records(const json_t *document)
+{
+    return json_at(document, json_at(document, "client_stats") ? "client_stats" : "jobs");
+}
+
+static struct progress progress_of(const json_t *document)
+{
+    static const char *const directions[] = {"read", "write", "mixed"};
+    const double at_ms = json_number_at(document, "timestamp_ms");
+    struct progress progress = {
+        .at_seconds = isnan(at_ms) ? json_number_at(document, "timestamp") : at_ms / 1000,
+        .clock_step_seconds = isnan(at_ms) ? 1 : 0,
+        .elapsed_seconds = NAN,
+        .eta_seconds = NAN,
+    };
+    size_t i = 0;
+    const json_t *record = NULL;
+    json_array_foreach(fio_records(document), i, record) {
+        progress.elapsed_seconds =
+            fmax(progress.elapsed_seconds, json_number_at(record, "elapsed"));
+        progress.eta_seconds = fmax(progress.eta_seconds, json_number_at(record, "eta"));
+        for (size_t j = 0; j < COUNT_OF(directions); j++) {
+            const json_t *figures = json_at(record, directions[j]);
+            progress.io_seconds =
+                fmax(progress.io_seconds, json_number_at(figures, "runtime") / 1000);
+            progress.bytes += fmax(json_number_at(figures, "io_bytes"), 0);
+        }
+    }
+    return progress;
+}
+
+/* With --status-interval, fio prints a document again and again, each with the totals so far.
+ * Nothing marks the last one, so runs that were appended to one file must be told from those.
+ * `earlier_follows` says that `earlier` itself went on from another document. */
+static bool continues(const json_t *earlier, const json_t *later, bool earlier_follows)
+{
+    const struct progress before = progress_of(earlier), after = progress_of(later);
+    const double gap = after.at_seconds - before.at_seconds;
+    const bool was_running =
+        gap >= 0 &&
+        fmax(after.io_seconds, after.elapsed_seconds - 1) >= gap + after.clock_step_seconds &&
+        fabs(after.elapsed_seconds - before.elapsed_seconds - gap) <= 2;
+    /* `was_running` also holds for a run on another host at the same time. Only an interim report
+     * is followed by more IO, or has time left. */
+    const bool moved_on =
+        after.io_seconds - before.io_seconds >= 0.05 && after.bytes > before.bytes;
+    return was_running && (earlier_follows || moved_on || (before.eta_seconds > 0 && gap >= 0.5));
+}
+
+static bool has_time_left(const json_t *document)
+{
+    const double eta_seconds = progress_of(document).eta_seconds;
+    return eta_seconds > 0 && eta_seconds < ETA_UNKNOWN;
+}
 
 /* An object of arrays: the records, in order, by the value of `key`. */
 static json_t *split_records(const json_t *records, const char *key)
@@ -130,11 +194,8 @@ static void take_document(struct reading *reading, const json_t *document, bool 
 {
     size_t i = 0;
     json_t *record = NULL;
-    json_array_foreach(fio_records(document), i, record) {
-        json_t *globals = fio_globals_of(document, record);
-        json_object_set_new(record, "job", fio_record_job(record, globals));
-        json_decref(globals);
-    }
+    json_array_foreach(fio_records(document), i, record)
+        json_object_set_new(record, "job", fio_record_job(record, document));
     json_t *groups = split_records(fio_records(document), "groupid"), *records = NULL;
     const char *key = NULL;
     json_object_foreach(groups, key, records)
@@ -207,10 +268,10 @@ bool fio_json_read(struct reading *reading, struct error *error)
             return false;
         }
         fio_globals_keep_all(document, start, (size_t)(at - start), held ? NULL : reading->path);
-        follows = held && fio_continues(held, document, follows);
+        follows = held && continues(held, document, follows);
         if (held && !follows)
             take_document(reading, held, cut_short);
-        cut_short = signalled || (follows && fio_has_time_left(document));
+        cut_short = signalled || (follows && has_time_left(document));
         json_decref(held);
         held = document;
     }

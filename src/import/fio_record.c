@@ -1,5 +1,6 @@
 /* fio's options, as its JSON records them, in gpuio's names. */
 #include "base/alloc.h"
+#include "base/terminal.h"
 #include "dialect/fio_number.h"
 #include "import/formats.h"
 
@@ -32,15 +33,6 @@ static const struct translation {
 static const char *const synchronous_engines[] = {"sync", "psync",   "vsync",    "pvsync",
                                                   "mmap", "pvsync2", "libcufile"};
 
-/* Takes an option out of those that are still untranslated. */
-static json_t *take(json_t *given, const char *name)
-{
-    json_t *value = name ? json_incref(json_object_get(given, name)) : NULL;
-    if (value)
-        json_object_del(given, name);
-    return value;
-}
-
 /* What is no single amount, such as 50% or 4k,64k, stays text. */
 static json_t *amount(const char *text, enum fio_unit unit)
 {
@@ -49,9 +41,11 @@ static json_t *amount(const char *text, enum fio_unit unit)
     return fio_parse_number(text, unit, &value, &unused) ? json_count(value) : json_string(text);
 }
 
+/* Moves the option out of `given`, which keeps the untranslated ones. */
 static void translate(json_t *options, json_t *given, const struct translation *row)
 {
-    json_t *value = take(given, row->fio), *alias = take(given, row->alias);
+    const json_t *value = json_object_get(given, row->fio),
+                 *alias = json_object_get(given, row->alias);
     const char *text = json_is_string(value)   ? json_string_value(value)
                        : json_is_string(alias) ? json_string_value(alias)
                                                : row->initial;
@@ -63,8 +57,8 @@ static void translate(json_t *options, json_t *given, const struct translation *
                             : row->kind == VALUE_TEXT || strchr(text, ' ') ? json_string(text)
                             : strcmp(text, "0") == 0                       ? json_string("off")
                                                                            : json_string("on"));
-    json_decref(value);
-    json_decref(alias);
+    json_object_del(given, row->fio);
+    json_object_del(given, row->alias);
 }
 
 static bool is(const json_t *options, const char *key, const char *value)
@@ -98,13 +92,94 @@ static void reconcile(json_t *options, const json_t *given)
         json_object_set_new(options, "bs", json_string(sizes));
 }
 
-json_t *fio_record_job(const json_t *record, const json_t *global)
+/* The next key or value of an object that has been parsed before; NULL at its end. */
+static json_t *next_item(const char **at)
 {
-    json_t *options = json_object(), *given = json_object();
-    json_object_update(given, (json_t *)global);
+    json_error_t problem;
+    *at += strspn(*at, " \t\r\n:,");
+    json_t *item = json_loads(*at, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &problem);
+    *at += item ? problem.position : 0;
+    return item;
+}
+
+/* By key: an object whose keys are its values. `at` follows the opening brace. */
+static json_t *list_values(const char *at)
+{
+    json_t *lists = json_object();
+    for (json_t *key; (key = next_item(&at)); json_decref(key)) {
+        json_t *value = next_item(&at);
+        const char *name = json_string_value(key);
+        if (name && json_is_string(value)) {
+            if (!json_object_get(lists, name))
+                json_object_set_new(lists, name, json_object());
+            json_object_set(json_object_get(lists, name), json_string_value(value), json_true());
+        }
+        json_decref(value);
+    }
+    return lists;
+}
+
+static json_t *join_values(json_t *values)
+{
+    json_t *joined = NULL, *unused = NULL;
+    const char *value = NULL;
+    json_object_foreach(values, value, unused) {
+        json_t *longer = joined ? json_sprintf("%s or %s", json_string_value(joined), value)
+                                : json_string(value);
+        json_decref(joined);
+        joined = longer;
+    }
+    return joined;
+}
+
+void fio_globals_keep_all(json_t *document, const char *text, size_t length, const char *path)
+{
+    static const char marker[] = "\"global options\"";
+    json_t *globals = json_at(document, "global options"), *values = NULL;
+    const char *at = memmem(text, length, marker, strlen(marker)), *key = NULL;
+    if (!json_is_object(globals) || !at || !(at = strchr(at, '{')))
+        return;
+    json_t *lists = list_values(at + 1);
+    json_object_foreach(lists, key, values) {
+        if (json_object_size(values) < 2)
+            continue;
+        json_object_set_new(globals, key, join_values(values));
+        if (path)
+            terminal_say(STYLE_WARNING, "warning",
+                         "%s: a global option is set twice (%s = %s), and fio does not record "
+                         "which jobs had which value",
+                         path, key, json_string_value(json_object_get(globals, key)));
+    }
+    json_decref(lists);
+}
+
+static bool agree(const json_t *a, const json_t *b, const char *key)
+{
+    return !json_at(a, key) || json_equal(json_at(a, key), json_at(b, key));
+}
+
+/* The global options of the record's client. In client mode they are an array, with one object for
+ * each client. */
+static json_t *globals_of(const json_t *record, json_t *globals)
+{
+    json_t *own = json_object(), *client = NULL;
+    size_t i = 0;
+    json_object_update(own, globals);
+    json_array_foreach(globals, i, client)
+        if (agree(client, record, "hostname") && agree(client, record, "port"))
+            json_object_update(own, client);
+    json_object_del(own, "hostname");
+    json_object_del(own, "port");
+    return own;
+}
+
+json_t *fio_record_job(const json_t *record, const json_t *document)
+{
+    json_t *globals = json_at(document, "global options");
+    json_t *options = json_object(), *given = globals_of(record, globals);
     json_object_update(given, json_at(record, "job options"));
     /* Old versions record no options, and then fio's defaults would be a guess. */
-    if (global || json_at(record, "job options")) {
+    if (globals || json_at(record, "job options")) {
         for (size_t i = 0; i < COUNT_OF(translations); i++)
             translate(options, given, &translations[i]);
         reconcile(options, given);

@@ -19,7 +19,11 @@ bool gdsio_log_read(struct reading *reading, struct error *error);
 const char *fio_json_find(const char *text);
 bool fio_json_read(struct reading *reading, struct error *error);
 
-/* A job of the result, from fio's record of it and the global options that it had. */
-json_t *fio_record_job(const json_t *record, const json_t *global);
+/* fio repeats a key of `global options` for each section that sets it, and does not record which
+ * jobs had which value. Where the values differ, the document gets them all, as "4k or 64k". `text`
+ * is its source. With a `path`, each such key is warned of. */
+void fio_globals_keep_all(json_t *document, const char *text, size_t length, const char *path);
+/* A job of the result, from fio's record of it and the document's global options. */
+json_t *fio_record_job(const json_t *record, const json_t *document);
 /* An ok run with the route that the job's engine implies. Takes over `origin`. */
 json_t *fio_record_run(const json_t *job, json_t *origin);

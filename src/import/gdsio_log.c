@@ -1,7 +1,6 @@
 /* Finds gdsio's result lines amid any other text, and makes each a run. */
 #include "base/alloc.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "import/formats.h"
 #include "import/gdsio_line.h"

@@ -1,7 +1,7 @@
 #include "metrics/limit.h"
 
 #include "metrics/metrics.h"
-#include "result/result.h"
+#include "result/warning.h"
 
 #include <math.h>
 #include <string.h>

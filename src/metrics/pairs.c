@@ -37,11 +37,10 @@ static struct pair *read_pairs(const json_t *points)
     const json_t *point;
     size_t i;
     json_array_foreach(points, i, point) {
-        char *row = xasprintf("%.*s", (int)row_length(point), json_text_at(point, "name"));
-        if (!json_object_get(rows, row))
-            json_object_set_new_nocheck(rows, row, json_count(i));
-        pairs[i].row = (size_t)json_integer_value(json_object_get(rows, row));
-        free(row);
+        const char *name = json_text_at(point, "name");
+        if (!json_object_getn(rows, name, row_length(point)))
+            json_object_setn_new_nocheck(rows, name, row_length(point), json_count(i));
+        pairs[i].row = (size_t)json_integer_value(json_object_getn(rows, name, row_length(point)));
         while (pairs[i].rank < COUNT_OF(classes) &&
                strcmp(classes[pairs[i].rank], json_text_at(first_worker(point), "distance")) != 0)
             pairs[i].rank++;

@@ -7,7 +7,6 @@
 #include "result/likeness.h"
 #include "result/result.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -4,8 +4,8 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "doctor/doctor.h"
+#include "engines/catalog.h"
 #include "metrics/limit.h"
-#include "preflight/resolve.h"
 #include "report/check_text.h"
 #include "report/findings.h"
 #include "report/run_text.h"
@@ -215,18 +215,17 @@ static void measure_all(struct check *check)
                                           check->target_count});
 }
 
-static bool make_scratch(struct check_target *target, struct error *error)
+static bool make_scratch(struct arena *arena, struct check_target *target, struct error *error)
 {
     const bool has_slash = target->path[strlen(target->path) - 1] == '/';
-    char *name = xasprintf("%s%s" CHECK_FOLDER_PREFIX "XXXXXX", target->path, has_slash ? "" : "/");
-    if ((target->scratch = mkdtemp(name)))
-        return true;
-    error_set(error, STATUS_USAGE, "cannot make a folder in %s: %s", target->path, strerror(errno));
-    free(name);
-    return false;
+    char *name = arena_printf(arena, "%s%s" CHECK_FOLDER_PREFIX "XXXXXX", target->path,
+                              has_slash ? "" : "/");
+    target->scratch = mkdtemp(name);
+    return target->scratch || fail(error, STATUS_USAGE, "cannot make a folder in %s: %s",
+                                   target->path, strerror(errno));
 }
 
-static void remove_scratch(struct check_target *target)
+static void remove_scratch(const struct check_target *target)
 {
     DIR *folder = opendir(target->scratch);
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
@@ -237,7 +236,6 @@ static void remove_scratch(struct check_target *target)
     if (rmdir(target->scratch) != 0)
         terminal_say(STYLE_WARNING, "warning", "cannot remove %s: %s", target->scratch,
                      strerror(errno));
-    free(target->scratch);
 }
 
 /* Starts each target's report with where it lies, and with the doctor's findings. */
@@ -302,7 +300,7 @@ static void measure_in_scratch(struct check *check)
     struct error error;
     choose_load(check);
     for (size_t i = 0; i < check->target_count && !check->driver->stopped; i++)
-        if (!make_scratch(&check->targets[i], &error))
+        if (!make_scratch(&check->arena, &check->targets[i], &error))
             driver_stop(check->driver, &error);
     measure_all(check);
     for (size_t i = 0; i < check->target_count && check->targets[i].scratch; i++)

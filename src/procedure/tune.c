@@ -2,7 +2,6 @@
 #include "base/memory_text.h"
 #include "base/terminal.h"
 #include "dialect/jobfile.h"
-#include "metrics/metrics.h"
 #include "metrics/ranking.h"
 #include "mpi/mpi.h"
 #include "procedure/sweep.h"
@@ -13,7 +12,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The least ratio between two short runs that counts as a gain, and not as noise. */
 static const double GAIN = 1.03;
@@ -187,7 +185,7 @@ static uint64_t scale_rate(uint64_t rate, double scale, double base, int digits)
 }
 
 /* Measures the point with every rate scaled, and with a gate that fails if it is saturated. */
-static struct step *try_rate(struct tuner *tuner, const struct point *original, double scale)
+static const json_t *try_rate(struct tuner *tuner, const struct point *original, double scale)
 {
     struct arena *arena = &tuner->plan->arena;
     struct point *point = arena_alloc(arena, 1, sizeof *point);
@@ -206,11 +204,10 @@ static struct step *try_rate(struct tuner *tuner, const struct point *original, 
                                    : arena_printf(arena, "%s rate_bytes=%s", point->name,
                                                   spell_size(first->rate_bytes).text);
     const json_t *measured = run_point(tuner, copy_point(tuner, point));
-    if (!measured)
-        return NULL;
-    struct step *step = ARENA_PUSH(arena, tuner->steps, tuner->step_count);
-    *step = (struct step){.point = point, .measured = measured, .scale = scale};
-    return step;
+    if (measured)
+        *ARENA_PUSH(arena, tuner->steps, tuner->step_count) =
+            (struct step){.point = point, .measured = measured, .scale = scale};
+    return measured;
 }
 
 static bool rate_is_too_high(const struct tuner *tuner, const json_t *measured)
@@ -226,10 +223,10 @@ static void bracket_rate(struct tuner *tuner, const struct point *point, double 
     double passes = 0;
     for (double scale = isinf(fails) ? 1 : fails / 2;
          scale >= exp2(-HALVING_LIMIT) && scale <= exp2(DOUBLING_LIMIT) && fails > passes * GAIN;) {
-        const struct step *step = try_rate(tuner, point, scale);
-        if (!step || result_outcome(step->measured) != OUTCOME_OK)
+        const json_t *measured = try_rate(tuner, point, scale);
+        if (!measured || result_outcome(measured) != OUTCOME_OK)
             return;
-        *(rate_is_too_high(tuner, step->measured) ? &fails : &passes) = scale;
+        *(rate_is_too_high(tuner, measured) ? &fails : &passes) = scale;
         scale = passes == 0 ? fails / 2 : isinf(fails) ? passes * 2 : sqrt(passes * fails);
     }
 }

@@ -1,11 +1,9 @@
 #include "report/findings.h"
 
-#include "base/alloc.h"
 #include "base/terminal.h"
 #include "base/text.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -40,12 +38,9 @@ static size_t line_length(const char *text, size_t columns)
 static void print_wrapped(FILE *out, const char *text)
 {
     for (;;) {
-        const char *end = text + line_length(text, text_columns(out));
-        char *line = xasprintf("%.*s", (int)(end - text), text);
-        mask_controls(line);
-        fprintf(out, "%s\n", line);
-        free(line);
-        text = end;
+        const size_t length = line_length(text, text_columns(out));
+        fprintf(out, "%.*s\n", (int)length, masked(text).text);
+        text += length;
         text += strspn(text, " \n");
         if (!*text)
             return;

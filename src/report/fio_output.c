@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* fio's tooling does arithmetic on every key, so what did not happen is 0 here, as in fio. */
@@ -41,19 +40,18 @@ static json_t *latency_record(const json_t *figures)
     json_t *record =
         json_pack("{s:o, s:o, s:f, s:f, s:o}", "min", whole(min_ns), "max", whole(max_ns), "mean",
                   mean_ns, "stddev", 0.0, "N", whole(metric_value(figures, METRIC_SAMPLES)));
-    struct histogram *histogram = xcalloc(1, sizeof *histogram);
-    if (result_read_histogram(json_at(figures, "histogram"), histogram)) {
-        json_object_set_new(record, "stddev", json_real(deviation_ns(histogram, mean_ns)));
+    struct histogram histogram = {0};
+    if (result_read_histogram(json_at(figures, "histogram"), &histogram)) {
+        json_object_set_new(record, "stddev", json_real(deviation_ns(&histogram, mean_ns)));
         json_t *percentiles = json_object();
         for (size_t i = 0; i < COUNT_OF(percents); i++) {
             char key[16];
             snprintf(key, sizeof key, "%f", percents[i]);
-            const double ns = (double)histogram_percentile_ns(histogram, percents[i] / 100);
+            const double ns = (double)histogram_percentile_ns(&histogram, percents[i] / 100);
             json_object_set_new(percentiles, key, whole(fmin(fmax(ns, min_ns), max_ns)));
         }
         json_object_set_new(record, "percentile", percentiles);
     }
-    free(histogram);
     return record;
 }
 

@@ -61,20 +61,19 @@ static json_t *merged_percentiles(struct pool pool, const char *direction)
 {
     static const double fractions[] = {0.5,   0.75,   0.9,    0.95,    0.98,    0.99,    0.995,
                                        0.999, 0.9995, 0.9999, 0.99995, 0.99999, 0.999999};
-    struct histogram *total = xcalloc(1, sizeof *total);
+    struct histogram total = {0};
     bool whole = true;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);)
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);)
         if (measured(walk.run, direction))
             whole &=
-                result_read_histogram(json_at(measured(walk.run, direction), "histogram"), total);
-    const double samples = (double)counter_get(&total->count);
+                result_read_histogram(json_at(measured(walk.run, direction), "histogram"), &total);
+    const double samples = (double)counter_get(&total.count);
     json_t *percentiles = whole && samples >= 2 ? json_array() : NULL;
     for (size_t i = 0;
          percentiles && i < COUNT_OF(fractions) && samples * (1 - fractions[i]) > 0.99; i++)
         json_array_append_new(percentiles,
                               json_pack("[f, f]", fractions[i],
-                                        (double)histogram_percentile_ns(total, fractions[i])));
-    free(total);
+                                        (double)histogram_percentile_ns(&total, fractions[i])));
     return percentiles;
 }
 
@@ -101,7 +100,7 @@ static const json_t *typical_run(struct pool pool)
     const double middle = pool_range(pool, NULL, METRIC_TOTAL_BW).median;
     double distance = INFINITY;
     const json_t *typical = NULL;
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);) {
         const double from_middle = fabs(run_throughput(measured(walk.run, NULL)) - middle);
         if (!typical || from_middle < distance)
             typical = walk.run;
@@ -209,7 +208,7 @@ void html_describe_runs(json_t *entry, struct pool pool)
     size_t completed = 0, i = 0;
     json_array_foreach(json_at(pool.members[0].point, "warnings"), i, one)
         add_distinct(warnings, one, "code");
-    for (struct run_walk walk = run_walk_start(pool); run_walk_next(&walk);) {
+    for (struct run_walk walk = {.pool = pool}; run_walk_next(&walk);) {
         completed += measured(walk.run, NULL) != NULL;
         add_distinct(paths, json_at(measured(walk.run, NULL), "path"), "route");
         json_array_foreach(json_at(walk.run, "warnings"), i, one)

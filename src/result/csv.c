@@ -4,7 +4,6 @@
 #include "base/output.h"
 #include "result/likeness.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The scope of a row is its run, or one job of that. */

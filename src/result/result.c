@@ -4,7 +4,6 @@
 #include "base/memory_text.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>

@@ -8,11 +8,6 @@
 
 #include <string.h>
 
-static json_t *placed(int32_t number)
-{
-    return number == UNPLACED ? json_null() : json_integer(number);
-}
-
 static uint64_t listed_bytes(const struct script *script, size_t worker)
 {
     uint64_t bytes = 0;
@@ -40,7 +35,8 @@ static json_t *describe_worker(const struct job *job, const struct worker_plan *
 {
     const struct byte_range range = worker_range(job, worker);
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:i, s:o, s:o, s:i, s:i, s:o}", "cpu",
-                     placed(worker->cpu), "numa", placed(worker->node), "gpu",
+                     json_count_if(worker->cpu != UNPLACED, (uint64_t)worker->cpu), "numa",
+                     json_count_if(worker->node != UNPLACED, (uint64_t)worker->node), "gpu",
                      worker->gpu ? json_integer(worker->gpu->index) : json_null(), "distance",
                      json_text(worker->distance), "file",
                      json_text(job->files.count ? job->files.items[worker->first_file] : NULL),

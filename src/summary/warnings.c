@@ -1,6 +1,5 @@
 #include "summary/warnings.h"
 
-#include "base/clock.h"
 #include "metrics/metrics.h"
 #include "metrics/stragglers.h"
 #include "result/result.h"

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#include <ctype.h>
 #include <math.h>
 
 static struct short_text whole(double value, const char *unit)

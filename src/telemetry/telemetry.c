@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "iostat/meter.h"
-#include "result/result.h"
+#include "result/warning.h"
 #include "topo/sysfs.h"
 
 #include <math.h>
