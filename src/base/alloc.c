@@ -75,6 +75,15 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
     return count ? memcpy(larger, items, count * size) : larger;
 }
 
+bool arena_add_name(struct arena *arena, const char ***names, size_t *count, const char *name)
+{
+    for (size_t i = 0; i < *count; i++)
+        if (strcmp((*names)[i], name) == 0)
+            return false;
+    *ARENA_PUSH(arena, *names, *count) = name;
+    return true;
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->blocks) {

@@ -23,6 +23,8 @@ char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2)
 /* Returns `items`, or a copy, with room for one more. The array must have grown by this alone. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
     __attribute__((returns_nonnull));
+/* Adds the name, and no copy of it, to such an array unless it is there. True if it was new. */
+bool arena_add_name(struct arena *arena, const char ***names, size_t *count, const char *name);
 void arena_free(struct arena *arena);
 
 /* Adds a zeroed element to the array and yields its address, which holds until the next push. */

@@ -55,6 +55,16 @@ const char *json_text_at(const json_t *root, const char *path)
     return text ? text : "";
 }
 
+uint32_t json_intern(json_t *numbers, const void *key, size_t length)
+{
+    json_t *number = json_object_getn(numbers, key, length);
+    if (!number) {
+        number = json_count(json_object_size(numbers));
+        json_object_setn_new_nocheck(numbers, key, length, number);
+    }
+    return (uint32_t)json_integer_value(number);
+}
+
 bool json_save(const json_t *document, const char *path, struct error *error)
 {
     return json_save_as(document, path, CONTENT_TEXT, error);

@@ -22,6 +22,9 @@ double json_number_at(const json_t *root, const char *path);
 /* "" unless there is a string. */
 const char *json_text_at(const json_t *root, const char *path);
 
+/* Numbers keys of any bytes from 0, in the order in which the object `numbers` first sees them. */
+uint32_t json_intern(json_t *numbers, const void *key, size_t length);
+
 /* Writes the document whole or not at all; "-" is stdout. */
 bool json_save(const json_t *document, const char *path, struct error *error);
 bool json_save_as(const json_t *document, const char *path, enum content kind, struct error *error);

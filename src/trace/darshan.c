@@ -1,6 +1,7 @@
 #include "trace/darshan.h"
 
 #include "base/arith.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -15,9 +16,9 @@ struct darshan {
     struct scanner *scanner;
     enum layer layer;
     uint64_t rows[LAYERS];
-    char *file_name, *host; /* of the rows that follow */
-    uint32_t file;          /* TRACE_NO_FILE until a row of the layer needs it */
-    uint64_t promised_rows; /* by the counts above them, and not seen yet */
+    const char *file_name, *host; /* of the rows that follow */
+    uint32_t file;                /* TRACE_NO_FILE until a row of the layer needs it */
+    uint64_t promised_rows;       /* by the counts above them, and not seen yet */
     json_t *thread_numbers;
     uint64_t last_rank, last_pthread;
     size_t last_thread; /* SIZE_MAX if there is none */
@@ -42,16 +43,10 @@ static const char *after(const char *line, const char *label)
     return at ? at + strlen(label) + strspn(at + strlen(label), " \t") : NULL;
 }
 
-static void replace(char **text, const char *value)
-{
-    free(*text);
-    *text = xstrdup(value);
-}
-
 static void mark_incomplete(struct darshan *darshan, const char *note)
 {
     if (!darshan->scanner->trace->incomplete)
-        scanner_note(darshan->scanner, note);
+        TRACE_NOTE(darshan->scanner->trace, "%s", note);
     darshan->scanner->trace->incomplete = true;
 }
 
@@ -72,9 +67,9 @@ static void read_comment(struct darshan *darshan, const char *line)
         trace->format = "darshan-dxt";
     if (starts_with(line, "# DXT, file_id:") && (value = after(line, "file_name:"))) {
         end_block(darshan);
-        replace(&darshan->file_name, value);
+        darshan->file_name = arena_printf(&trace->arena, "%s", value);
     } else if (starts_with(line, "# DXT, rank:") && (value = after(line, "hostname:"))) {
-        replace(&darshan->host, value);
+        darshan->host = arena_printf(&trace->arena, "%s", value);
         darshan->last_thread = SIZE_MAX;
     } else if (starts_with(line, "# DXT, write_count:") && (value = after(line, "read_count:"))) {
         darshan->promised_rows =
@@ -95,25 +90,20 @@ static struct trace_thread *find_thread(struct darshan *darshan, uint64_t rank, 
     if (darshan->last_thread != SIZE_MAX && rank == darshan->last_rank &&
         pthread == darshan->last_pthread)
         return &trace->threads[darshan->last_thread];
-    const char *host = darshan->host ? darshan->host : "";
     struct {
         uint64_t rank, pthread;
         char host[128];
     } key = {rank, pthread, {0}};
-    memcpy(key.host, host, strnlen(host, sizeof key.host));
-    json_t *number = json_object_getn(darshan->thread_numbers, (const char *)&key, sizeof key);
-    if (!number) {
-        number = json_count(trace->thread_count);
-        json_object_setn_new_nocheck(darshan->thread_numbers, (const char *)&key, sizeof key,
-                                     number);
+    memcpy(key.host, darshan->host, strnlen(darshan->host, sizeof key.host));
+    darshan->last_thread = json_intern(darshan->thread_numbers, &key, sizeof key);
+    if (darshan->last_thread == trace->thread_count) {
         struct trace_thread *added = ARENA_PUSH(&trace->arena, trace->threads, trace->thread_count);
-        added->host = arena_printf(&trace->arena, "%s", host);
+        added->host = darshan->host;
         added->rank = (int32_t)rank;
         added->tid = pthread ? (uint32_t)trace->thread_count : 0;
     }
     darshan->last_rank = rank;
     darshan->last_pthread = pthread;
-    darshan->last_thread = (size_t)json_integer_value(number);
     return &trace->threads[darshan->last_thread];
 }
 
@@ -142,8 +132,8 @@ static bool read_row(struct darshan *darshan, const char *cursor)
         !scan_seconds(&cursor, &end_ns) || end_ns < event.start_ns)
         return false;
     if (darshan->file == TRACE_NO_FILE)
-        darshan->file =
-            scanner_file(darshan->scanner, darshan->file_name, strlen(darshan->file_name));
+        darshan->file = trace_file_number(darshan->scanner->trace, darshan->file_name,
+                                          strlen(darshan->file_name));
     event.file = darshan->file;
     event.duration_ns = end_ns - event.start_ns;
     event.result = (int64_t)event.size_bytes;
@@ -182,10 +172,8 @@ static bool finish(struct darshan *darshan, struct error *error)
                     "%s has no DXT rows; run the program with DXT_ENABLE_IO_TRACE=1", path);
     end_block(darshan);
     if (darshan->rows[other])
-        scanner_note(darshan->scanner,
-                     arena_printf(&trace->arena,
-                                  "this is the %s layer; --layer %s shows the same IO at the other",
-                                  name, layer_names[other]));
+        TRACE_NOTE(trace, "this is the %s layer; --layer %s shows the same IO at the other", name,
+                   layer_names[other]);
     trace->resolution_ns = 100 * NS_PER_US;
     for (size_t i = 0; i < trace->thread_count; i++)
         for (size_t k = 0; k < trace->threads[i].event_count; k++)
@@ -199,6 +187,7 @@ bool darshan_read(struct scanner *scanner, const char *layer, struct error *erro
         "expected MODULE RANK read|write SEGMENT OFFSET LENGTH START END under a '# DXT, file_id' "
         "line, with no negative number; use the output of darshan-dxt-parser as it is";
     struct darshan darshan = {.scanner = scanner,
+                              .host = "",
                               .file = TRACE_NO_FILE,
                               .thread_numbers = json_object(),
                               .last_thread = SIZE_MAX,
@@ -210,8 +199,6 @@ bool darshan_read(struct scanner *scanner, const char *layer, struct error *erro
         ok = read_line(&darshan) || scanner_reject(scanner, remedy, error);
     }
     ok = ok && (!scanner->trace->format || finish(&darshan, error));
-    free(darshan.file_name);
-    free(darshan.host);
     json_decref(darshan.thread_numbers);
     return ok;
 }

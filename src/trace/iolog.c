@@ -58,11 +58,11 @@ static bool add_event(struct iolog *log, const char *name, const char *action,
         length--;
     if (!length)
         return false;
-    const struct trace *trace = log->scanner->trace;
+    struct trace *trace = log->scanner->trace;
     event->start_ns = log->now_us * NS_PER_US;
     event->duration_ns = TRACE_UNTIMED;
     event->result = (int64_t)event->size_bytes;
-    event->file = scanner_file(log->scanner, name, length);
+    event->file = trace_file_number(trace, name, length);
     event->gpu = TRACE_NO_GPU;
     scanner_add_event(&trace->threads[trace->thread_count - 1], event);
     return true;
@@ -110,21 +110,6 @@ static bool read_line(struct iolog *log)
     return strcmp(last, "add") == 0;
 }
 
-static void add_notes(const struct iolog *log)
-{
-    char text[160];
-    const size_t jobs = log->scanner->trace->thread_count;
-    snprintf(text, sizeof text,
-             "the file holds the logs of %zu jobs; it does not say whether they ran together, and "
-             "they are taken as threads that did",
-             jobs);
-    if (jobs > 1)
-        scanner_note(log->scanner, text);
-    snprintf(text, sizeof text, "trims are left out: there were %" PRIu64, log->trims);
-    if (log->trims)
-        scanner_note(log->scanner, text);
-}
-
 bool iolog_read(struct scanner *scanner, struct error *error)
 {
     static const char remedy[] =
@@ -139,6 +124,12 @@ bool iolog_read(struct scanner *scanner, struct error *error)
             return false;
     }
     scanner->trace->resolution_ns = NS_PER_US;
-    add_notes(&log);
+    if (scanner->trace->thread_count > 1)
+        TRACE_NOTE(scanner->trace,
+                   "the file holds the logs of %zu jobs; it does not say whether they ran "
+                   "together, and they are taken as threads that did",
+                   scanner->trace->thread_count);
+    if (log.trims)
+        TRACE_NOTE(scanner->trace, "trims are left out: there were %" PRIu64, log.trims);
     return true;
 }

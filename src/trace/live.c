@@ -19,7 +19,7 @@ struct followed_part {
     const char *path;
     struct stretch *stretches;
     size_t stretch_count;
-    uint64_t dropped, filtered;
+    struct trace_losses losses;
 };
 
 struct trace_live {
@@ -174,11 +174,10 @@ static void follow(struct trace_live *live, const char *path)
     if (part.header.session == live->header.session) {
         struct followed_part *followed = find_part(live, path);
         const struct followed_part before = *followed;
-        *followed = (struct followed_part){.path = before.path};
+        *followed = (struct followed_part){.path = before.path, .losses = trace_part_losses(&part)};
         for (size_t i = 0; i < before.stretch_count; i++)
             scan(live, followed, &part, before.stretches[i]);
         free(before.stretches);
-        trace_part_tally(&part, &followed->dropped, &followed->filtered);
     }
     close(part.fd);
 }
@@ -204,8 +203,8 @@ const struct trace_snapshot *trace_live_snapshot(struct trace_live *live)
     snapshot->elapsed_ns = clock_ns() - live->header.monotonic_ns;
     snapshot->dropped = snapshot->filtered = 0;
     for (size_t i = 0; i < live->part_count; i++) {
-        snapshot->dropped += live->parts[i].dropped;
-        snapshot->filtered += live->parts[i].filtered;
+        snapshot->dropped += live->parts[i].losses.dropped;
+        snapshot->filtered += live->parts[i].losses.filtered;
     }
     return snapshot;
 }

@@ -1,6 +1,8 @@
 #include "trace/load.h"
 
+#include "base/json.h"
 #include "base/output.h"
+#include "base/sort.h"
 #include "trace/darshan.h"
 #include "trace/iolog.h"
 #include "trace/native.h"
@@ -60,6 +62,10 @@ bool trace_load(struct trace *trace, const char *path, const char *layer, struct
         return false;
     if (!check_times(trace, path, error))
         return false;
+    /* Events are recorded as they end. */
+    for (size_t i = 0; i < trace->thread_count; i++)
+        sort_by_key(trace->threads[i].events, trace->threads[i].event_count,
+                    sizeof(struct trace_event), offsetof(struct trace_event, start_ns));
     return !layer || strcmp(trace->format, "darshan-dxt") == 0 ||
            fail(error, STATUS_USAGE, "--layer is for Darshan's text, which %s is not", path);
 }
@@ -68,6 +74,7 @@ void trace_free(struct trace *trace)
 {
     for (size_t i = 0; i < trace->thread_count; i++)
         free(trace->threads[i].events);
+    json_decref(trace->file_numbers);
     arena_free(&trace->arena);
     *trace = (struct trace){0};
 }

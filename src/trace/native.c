@@ -1,21 +1,18 @@
 #include "trace/native.h"
 
-#include "base/file.h"
+#include "base/arith.h"
 #include "base/units.h"
-#include "trace/order.h"
 #include "trace/part.h"
 #include "trace/writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 struct reader {
     struct trace *trace;
-    json_t *file_numbers; /* by path */
     struct trace_record *records;
     uint64_t origin_ns; /* on the real-time clock */
     uint32_t ranks_found, rank_count;
@@ -34,10 +31,6 @@ struct part_reader {
     size_t name_count;
     bool damaged;
 };
-
-#define NOTE(trace, ...)                                                                           \
-    (*ARENA_PUSH(&(trace)->arena, (trace)->notes, (trace)->note_count) =                           \
-         arena_printf(&(trace)->arena, __VA_ARGS__))
 
 bool trace_is_native(const char *path)
 {
@@ -136,22 +129,8 @@ static size_t read_thread(struct reader *reader, struct part_reader *in, size_t 
     return end;
 }
 
-static uint32_t number_file(struct reader *reader, const char *path)
-{
-    struct trace *trace = reader->trace;
-    const json_t *known = json_object_get(reader->file_numbers, path);
-    if (known)
-        return (uint32_t)json_integer_value(known);
-    json_object_set_new_nocheck(reader->file_numbers, path,
-                                json_integer((json_int_t)trace->file_count));
-    *ARENA_PUSH(&trace->arena, trace->files, trace->file_count) =
-        arena_printf(&trace->arena, "%s", path);
-    return (uint32_t)trace->file_count - 1;
-}
-
 /* Only now, since a thread may use a name that another recorded. */
-static void resolve_files(struct reader *reader, struct part_reader *in,
-                          struct trace_thread *thread)
+static void resolve_files(struct trace *trace, struct part_reader *in, struct trace_thread *thread)
 {
     struct name lost = {.path = "(name lost)"};
     for (size_t i = 0; i < thread->event_count; i++) {
@@ -163,7 +142,7 @@ static void resolve_files(struct reader *reader, struct part_reader *in,
         }
         struct name *name = named ? &in->names[event->file] : &lost;
         if (!name->file_after)
-            name->file_after = 1 + number_file(reader, name->path);
+            name->file_after = 1 + trace_file_number(trace, name->path, strlen(name->path));
         event->file = name->file_after - 1;
     }
 }
@@ -173,27 +152,31 @@ static void note_losses(struct trace *trace, const struct part_reader *in, const
     const struct trace_header *header = &in->part.header;
     const int cause = header->stop_errno;
     if (cause == EFBIG)
-        NOTE(trace, "%s reached its limit of %s, and later events were dropped; raise --max-size",
-             path, format_bytes((double)header->limit_bytes).text);
+        TRACE_NOTE(trace,
+                   "%s reached its limit of %s, and later events were dropped; raise --max-size",
+                   path, format_bytes((double)header->limit_bytes).text);
     else if (cause)
-        NOTE(trace, "%s could not grow, and later events were dropped: %s", path, strerror(cause));
+        TRACE_NOTE(trace, "%s could not grow, and later events were dropped: %s", path,
+                   strerror(cause));
     const uint64_t size_bytes = in->part.size_bytes, end_bytes = header->end_bytes;
     if (size_bytes < end_bytes && (!cause || cause == EFBIG)) {
-        NOTE(trace, "%s is cut off at byte %" PRIu64 " of %" PRIu64 "; the rest is missing", path,
-             size_bytes, end_bytes);
+        TRACE_NOTE(trace, "%s is cut off at byte %" PRIu64 " of %" PRIu64 "; the rest is missing",
+                   path, size_bytes, end_bytes);
         /* A process that is killed as it takes a chunk leaves the file that short, and whole. */
         trace->incomplete |=
             size_bytes % TRACE_BLOCK_BYTES || end_bytes - size_bytes > TRACE_LARGEST_CHUNK_BYTES;
     }
     if (in->damaged)
-        NOTE(trace, "%s is damaged; what could not be read is left out", path);
+        TRACE_NOTE(trace, "%s is damaged; what could not be read is left out", path);
     trace->incomplete |= in->damaged;
-    const uint64_t doubted = trace_part_doubted(&in->part);
-    if (doubted)
-        NOTE(trace,
-             "%" PRIu64 " reads and writes in %s may have wrong offsets: stdio, another "
-             "process or a bare system call moved their position unseen",
-             doubted, path);
+    const struct trace_losses losses = trace_part_losses(&in->part);
+    trace->dropped += losses.dropped;
+    trace->filtered += losses.filtered;
+    if (losses.doubted)
+        TRACE_NOTE(trace,
+                   "%" PRIu64 " reads and writes in %s may have wrong offsets: stdio, another "
+                   "process or a bare system call moved their position unseen",
+                   losses.doubted, path);
 }
 
 static bool read_part(struct reader *reader, const char *path, struct error *error)
@@ -206,44 +189,30 @@ static bool read_part(struct reader *reader, const char *path, struct error *err
         return false;
     const struct trace_header *header = &in.part.header;
     find_chunks(&in);
-    in.name_count = in.part.size_bytes / (2 * sizeof(struct trace_record));
-    in.name_count =
-        SPARE_NAMES + (header->name_count < in.name_count ? header->name_count : in.name_count);
+    const uint64_t room = in.part.size_bytes / (2 * sizeof(struct trace_record));
+    in.name_count = SPARE_NAMES + MIN(header->name_count, room);
     in.names = xcalloc(in.name_count, sizeof *in.names);
     const char *host = arena_printf(&trace->arena, "%s", header->host);
     const size_t first_thread = trace->thread_count;
     for (size_t i = 0; i < in.chunk_count;)
         i = read_thread(reader, &in, i, host);
-    for (size_t i = first_thread; i < trace->thread_count; i++) {
-        resolve_files(reader, &in, &trace->threads[i]);
-        trace_order_events(trace->threads[i].events, trace->threads[i].event_count);
-    }
-    trace_part_tally(&in.part, &trace->dropped, &trace->filtered);
+    for (size_t i = first_thread; i < trace->thread_count; i++)
+        resolve_files(trace, &in, &trace->threads[i]);
     note_losses(trace, &in, basename(path));
     reader->process_count += header->process_count;
     reader->ranks_found += header->rank >= 0;
-    if (header->rank_count > reader->rank_count)
-        reader->rank_count = header->rank_count;
+    reader->rank_count = MAX(reader->rank_count, header->rank_count);
     free(in.names);
     arena_free(&in.arena);
     close(in.part.fd);
     return true;
 }
 
-static int by_rank(const void *left, const void *right)
-{
-    return strverscmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static bool read_parts(struct reader *reader, const char *path, uint64_t session,
                        struct error *error)
 {
-    char *real_path = file_real_path(path);
     glob_t parts;
-    trace_list_parts(real_path, &parts);
-    free(real_path);
-    if (parts.gl_pathc)
-        qsort(parts.gl_pathv, parts.gl_pathc, sizeof *parts.gl_pathv, by_rank);
+    trace_list_parts(path, &parts);
     struct trace_header header;
     for (size_t i = 0; i < parts.gl_pathc; i++)
         if (trace_header_read(parts.gl_pathv[i], &header) && header.session == session &&
@@ -255,7 +224,7 @@ static bool read_parts(struct reader *reader, const char *path, uint64_t session
         if (trace_header_read(parts.gl_pathv[i], &header) && header.session != session)
             continue;
         if (!read_part(reader, parts.gl_pathv[i], &part_error)) {
-            NOTE(reader->trace, "left out: %s", part_error.text);
+            TRACE_NOTE(reader->trace, "left out: %s", part_error.text);
             reader->trace->incomplete = true;
         }
     }
@@ -267,15 +236,16 @@ static void note_limits(const struct reader *reader)
 {
     struct trace *trace = reader->trace;
     if (reader->ranks_found < reader->rank_count)
-        NOTE(trace, "the files of only %u of the job's %u ranks were read", reader->ranks_found,
-             reader->rank_count);
+        TRACE_NOTE(trace, "the files of only %u of the job's %u ranks were read",
+                   reader->ranks_found, reader->rank_count);
     if (!reader->process_count)
-        NOTE(trace, "no process recorded: a static or set-user-ID program cannot be traced");
+        TRACE_NOTE(trace, "no process recorded: a static or set-user-ID program cannot be traced");
     if (reader->untimed_count)
-        NOTE(trace,
-             "%" PRIu64 " stream requests were seen only as they were submitted: they have no "
-             "latency, and their bytes are those asked for",
-             reader->untimed_count);
+        TRACE_NOTE(trace,
+                   "%" PRIu64
+                   " stream requests were seen only as they were submitted: they have no "
+                   "latency, and their bytes are those asked for",
+                   reader->untimed_count);
 }
 
 bool trace_read_native(struct trace *trace, const char *path, struct error *error)
@@ -288,7 +258,6 @@ bool trace_read_native(struct trace *trace, const char *path, struct error *erro
     if (head.header.command[0])
         trace->command = arena_printf(&trace->arena, "%s", head.header.command);
     struct reader reader = {.trace = trace,
-                            .file_numbers = json_object(),
                             .records = xcalloc(1, TRACE_CHUNK_LIMIT_BYTES),
                             .origin_ns = head.header.realtime_ns};
     const bool ok = read_parts(&reader, path, head.header.session, error);
@@ -297,6 +266,5 @@ bool trace_read_native(struct trace *trace, const char *path, struct error *erro
     /* One rank's file, if it is asked for by name, is the whole of that rank. */
     trace->incomplete |= head.header.rank < 0 && reader.ranks_found < reader.rank_count;
     free(reader.records);
-    json_decref(reader.file_numbers);
     return ok;
 }

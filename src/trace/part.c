@@ -1,4 +1,5 @@
 #include "trace/part.h"
+#include "base/file_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,8 +39,14 @@ static bool is_part_suffix(const char *suffix)
            !digits[strspn(digits, "0123456789")];
 }
 
-void trace_list_parts(const char *path, glob_t *found)
+static int by_rank(const void *left, const void *right)
 {
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void trace_list_parts(const char *trace_path, glob_t *found)
+{
+    char *path = file_real_path(trace_path);
     char *escaped = xcalloc(2 * strlen(path) + 1, 1);
     for (size_t from = 0, to = 0; path[from]; from++) {
         if (strchr("\\*?[]{},", path[from]))
@@ -57,6 +64,9 @@ void trace_list_parts(const char *path, glob_t *found)
             free(found->gl_pathv[i]);
     }
     found->gl_pathc = kept;
+    if (kept)
+        qsort(found->gl_pathv, kept, sizeof *found->gl_pathv, by_rank);
+    free(path);
     free(pattern);
     free(escaped);
 }
@@ -90,20 +100,15 @@ bool trace_part_open(struct trace_part *part, const char *path, struct error *er
     return false;
 }
 
-uint64_t trace_part_doubted(const struct trace_part *part)
+struct trace_losses trace_part_losses(const struct trace_part *part)
 {
-    uint64_t count = 0;
-    for (size_t i = 0; i < TRACE_TALLIES; i++)
-        count += part->header.tallies[i].doubted;
-    return count;
-}
-
-void trace_part_tally(const struct trace_part *part, uint64_t *dropped, uint64_t *filtered)
-{
+    struct trace_losses sum = {0};
     for (size_t i = 0; i < TRACE_TALLIES; i++) {
-        *dropped += part->header.tallies[i].dropped;
-        *filtered += part->header.tallies[i].filtered;
+        sum.dropped += part->header.tallies[i].dropped;
+        sum.filtered += part->header.tallies[i].filtered;
+        sum.doubted += part->header.tallies[i].doubted;
     }
+    return sum;
 }
 
 bool trace_part_chunk(const struct trace_part *part, uint64_t offset_bytes,

@@ -7,7 +7,8 @@
 
 /* Reads the header of a file of any version. False if it is no trace or cannot be read. */
 bool trace_header_read(const char *path, struct trace_header *header);
-/* Files named like those of the trace's ranks and hosts, whatever they hold. Needs globfree. */
+/* Files named like those of the trace's ranks and hosts, whatever they hold, by real path and in
+ * the order of ranks. Needs globfree. */
 void trace_list_parts(const char *path, glob_t *found);
 
 struct trace_part {
@@ -18,10 +19,11 @@ struct trace_part {
 
 /* The descriptor is the caller's to close. */
 bool trace_part_open(struct trace_part *part, const char *path, struct error *error);
-/* The sum of the header's tallies is added to the two counts. */
-void trace_part_tally(const struct trace_part *part, uint64_t *dropped, uint64_t *filtered);
-/* How many of its events may have wrong offsets. */
-uint64_t trace_part_doubted(const struct trace_part *part);
+/* The sums of the header's tallies. Doubted events may have wrong offsets. */
+struct trace_losses {
+    uint64_t dropped, filtered, doubted;
+};
+struct trace_losses trace_part_losses(const struct trace_part *part);
 /* False if no sound chunk starts there. */
 bool trace_part_chunk(const struct trace_part *part, uint64_t offset_bytes,
                       struct trace_chunk *chunk);

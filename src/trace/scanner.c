@@ -3,82 +3,48 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "trace/order.h"
 #include "trace/plain.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { DIGIT_LIMIT = 18, SECOND_DIGIT_LIMIT = 9, QUOTED_LIMIT = 100 };
 
 #define LINE_LIMIT_BYTES (16 * MIB)
 
-/* Under the scanner's stream, so that getline never holds more than the limit. */
-struct line_source {
-    int fd;
-    size_t line_bytes; /* since the last newline */
-};
-
-static ssize_t read_source(void *cookie, char *bytes, size_t size_bytes)
-{
-    struct line_source *source = cookie;
-    if (source->line_bytes > LINE_LIMIT_BYTES) {
-        errno = EMSGSIZE;
-        return -1;
-    }
-    const ssize_t got = read(source->fd, bytes, size_bytes);
-    if (got <= 0)
-        return got;
-    const char *newline = memrchr(bytes, '\n', (size_t)got);
-    source->line_bytes =
-        newline ? (size_t)(bytes + got - newline) : source->line_bytes + (size_t)got;
-    return got;
-}
-
-static int close_source(void *cookie)
-{
-    const struct line_source *source = cookie;
-    return close(source->fd);
-}
-
 bool scanner_open(struct scanner *scanner, struct trace *trace, const char *path,
                   struct error *error)
 {
-    struct line_source *source = arena_alloc(&trace->arena, 1, sizeof *source);
-    source->fd = open(file_input_path(path), O_RDONLY | O_CLOEXEC);
-    const cookie_io_functions_t functions = {.read = read_source, .close = close_source};
-    FILE *in = source->fd < 0 ? NULL : fopencookie(source, "r", functions);
+    FILE *in = fopen(file_input_path(path), "re");
     if (!in)
         return fail(error, STATUS_USAGE, "cannot read %s: %s", path, strerror(errno));
-    *scanner = (struct scanner){.trace = trace,
-                                .path = path,
-                                .in = in,
-                                .file_numbers = json_object(),
-                                .last_file = TRACE_NO_FILE};
+    *scanner = (struct scanner){
+        .trace = trace, .path = path, .in = in, .buffer = xcalloc(LINE_LIMIT_BYTES + 1, 1)};
     scanner_next(scanner);
     return true;
 }
 
 void scanner_next(struct scanner *scanner)
 {
-    ssize_t length;
-    while ((length = getline(&scanner->buffer, &scanner->buffer_bytes, scanner->in)) > 0 &&
-           !ferror(scanner->in)) {
+    char *const end = &scanner->buffer[LINE_LIMIT_BYTES];
+    *end = '\n'; /* fgets puts its NUL there only when it has filled the buffer */
+    while (fgets(scanner->buffer, LINE_LIMIT_BYTES + 1, scanner->in) && !ferror(scanner->in)) {
+        scanner->too_long = *end == '\0';
+        if (scanner->too_long)
+            break;
         char *line = scanner->buffer;
         scanner->line_number++;
-        scanner->unterminated = line[length - 1] != '\n';
+        scanner->unterminated = feof(scanner->in);
         const bool has_nul = !*line;
-        make_plain(line, (size_t)length);
+        make_plain(line, strlen(line));
         if (*line == *BYTE_ORDER_MARK && starts_with(line, BYTE_ORDER_MARK))
             line += strlen(BYTE_ORDER_MARK);
         scanner->line = trim(line);
-        if (*scanner->line || has_nul) /* which is no blank */
+        if (*scanner->line || has_nul) /* a line that starts with a NUL is not blank */
             return;
     }
     scanner->line = NULL;
@@ -86,18 +52,14 @@ void scanner_next(struct scanner *scanner)
 
 bool scanner_close(struct scanner *scanner, struct error *error)
 {
-    const bool ok = !ferror(scanner->in);
-    if (!ok && errno == EMSGSIZE)
+    const bool ok = !scanner->too_long && !ferror(scanner->in);
+    if (scanner->too_long)
         error_set(error, STATUS_USAGE, "%s is not a trace: it has a line of over %s", scanner->path,
                   format_bytes((double)LINE_LIMIT_BYTES).text);
     else if (!ok)
         error_set(error, STATUS_USAGE, "cannot read %s: %s", scanner->path, strerror(errno));
-    const struct trace *trace = scanner->trace;
-    for (size_t i = 0; i < trace->thread_count; i++)
-        trace_order_events(trace->threads[i].events, trace->threads[i].event_count);
     fclose(scanner->in);
     free(scanner->buffer);
-    json_decref(scanner->file_numbers);
     return ok;
 }
 
@@ -105,7 +67,7 @@ bool scanner_reject(struct scanner *scanner, const char *remedy, struct error *e
 {
     if (scanner->unterminated) {
         scanner->trace->incomplete = true;
-        scanner_note(scanner, "the file is cut off: its last line was left out");
+        TRACE_NOTE(scanner->trace, "the file is cut off: its last line was left out");
         return true;
     }
     for (char *letter = scanner->line; *letter; letter++)
@@ -113,30 +75,6 @@ bool scanner_reject(struct scanner *scanner, const char *remedy, struct error *e
             *letter = *letter == '\t' ? ' ' : '?';
     return fail(error, STATUS_USAGE, "%s:%" PRIu64 ": cannot read '%.*s': %s", scanner->path,
                 scanner->line_number, QUOTED_LIMIT, scanner->line, remedy);
-}
-
-void scanner_note(struct scanner *scanner, const char *text)
-{
-    struct trace *trace = scanner->trace;
-    *ARENA_PUSH(&trace->arena, trace->notes, trace->note_count) =
-        arena_printf(&trace->arena, "%s", text);
-}
-
-uint32_t scanner_file(struct scanner *scanner, const char *name, size_t length)
-{
-    struct trace *trace = scanner->trace;
-    const char *last = scanner->last_file == TRACE_NO_FILE ? "" : trace->files[scanner->last_file];
-    if (length && strncmp(last, name, length) == 0 && !last[length])
-        return scanner->last_file;
-    json_t *number = json_object_getn(scanner->file_numbers, name, length);
-    if (!number) {
-        number = json_count(trace->file_count);
-        json_object_setn_new_nocheck(scanner->file_numbers, name, length, number);
-        *ARENA_PUSH(&trace->arena, trace->files, trace->file_count) =
-            arena_printf(&trace->arena, "%.*s", (int)length, name);
-    }
-    scanner->last_file = (uint32_t)json_integer_value(number);
-    return scanner->last_file;
 }
 
 void scanner_add_event(struct trace_thread *thread, const struct trace_event *event)

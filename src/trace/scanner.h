@@ -1,7 +1,6 @@
 /* What the readers of traces in text share: lines, numbers, and a trace that grows. */
 #pragma once
 
-#include "base/json.h"
 #include "trace/trace.h"
 
 #include <stdio.h>
@@ -14,24 +13,18 @@ struct scanner {
     uint64_t line_number;
     bool unterminated; /* the line has no newline, so it may have been cut off */
     char *buffer;
-    size_t buffer_bytes;
-    json_t *file_numbers;
-    uint32_t last_file;
+    bool too_long; /* a line of over the limit ended the reading */
 };
 
 /* Opens the text, "-" for stdin, and reads its first line. */
 bool scanner_open(struct scanner *scanner, struct trace *trace, const char *path,
                   struct error *error);
 void scanner_next(struct scanner *scanner);
-/* Puts each thread's events in order. Fails if the text could not be read to its end. */
+/* Fails if the text could not be read to its end. */
 bool scanner_close(struct scanner *scanner, struct error *error);
 
 /* Refuses the current line; but a last line that was cut off is only noted, and yields true. */
 bool scanner_reject(struct scanner *scanner, const char *remedy, struct error *error);
-void scanner_note(struct scanner *scanner, const char *text);
-
-/* The number of the file in the trace, to which it is added if it is new. */
-uint32_t scanner_file(struct scanner *scanner, const char *name, size_t length);
 void scanner_add_event(struct trace_thread *thread, const struct trace_event *event);
 
 static inline bool scan_is_blank(char letter)

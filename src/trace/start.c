@@ -9,22 +9,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool check_parts(const char *flag, const char *path, struct error *error)
+bool trace_claim(const char *flag, const char *path, struct error *error)
 {
-    char *real_path = file_real_path(path);
     glob_t parts;
-    trace_list_parts(real_path, &parts);
-    bool ok = true;
+    trace_list_parts(path, &parts);
+    bool ok = output_claim(flag, path, CONTENT_TRACE, error);
     for (size_t i = 0; ok && i < parts.gl_pathc; i++)
         ok = output_check(flag, parts.gl_pathv[i], CONTENT_TRACE, error);
     globfree(&parts);
-    free(real_path);
     return ok;
-}
-
-bool trace_claim(const char *flag, const char *path, struct error *error)
-{
-    return output_claim(flag, path, CONTENT_TRACE, error) && check_parts(flag, path, error);
 }
 
 static uint64_t hash_job(uint32_t rank_count)

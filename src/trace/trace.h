@@ -55,6 +55,8 @@ struct trace {
     const char *command; /* that was traced, or NULL */
     const char **files;  /* each path once */
     size_t file_count;
+    struct json_t *file_numbers; /* by path, for trace_file_number */
+    uint32_t last_file;          /* its latest answer */
     struct trace_thread *threads;
     size_t thread_count;
     uint64_t dropped;   /* events that could not be recorded */
@@ -64,3 +66,10 @@ struct trace {
     bool incomplete;        /* an unknown number of events is missing */
     uint64_t resolution_ns; /* of the times, where the format rounds them; else 0 */
 };
+
+/* The number of the file in the trace, to which it is added if it is new. */
+uint32_t trace_file_number(struct trace *trace, const char *name, size_t length);
+
+#define TRACE_NOTE(trace, ...)                                                                     \
+    (*ARENA_PUSH(&(trace)->arena, (trace)->notes, (trace)->note_count) =                           \
+         arena_printf(&(trace)->arena, __VA_ARGS__))

@@ -120,11 +120,6 @@ void trace_sink_close(struct trace_sink *sink)
     sink->header = NULL;
 }
 
-void trace_sink_drop(struct trace_sink *sink, uint64_t count)
-{
-    sink->header->tallies[0].dropped += count;
-}
-
 /* Pages may be larger than blocks. */
 static size_t page_slack_bytes(uint64_t position)
 {
@@ -188,14 +183,11 @@ static bool take_chunk(struct trace_writer *writer, uint32_t record_count)
     struct trace_sink *sink = writer->sink;
     const uint32_t least_bytes = (uint32_t)round_up(
         sizeof(struct trace_chunk) + record_count * sizeof(struct trace_record), TRACE_BLOCK_BYTES);
+    const uint32_t wanted_bytes = MAX(2 * writer->chunk_bytes, least_bytes);
     struct trace_chunk chunk = {.magic = TRACE_CHUNK_MAGIC,
-                                .size_bytes = 2 * writer->chunk_bytes,
+                                .size_bytes = MIN(wanted_bytes, TRACE_LARGEST_CHUNK_BYTES),
                                 .pid = (uint32_t)getpid(),
                                 .tid = (uint32_t)syscall(SYS_gettid)};
-    if (chunk.size_bytes < least_bytes)
-        chunk.size_bytes = least_bytes;
-    if (chunk.size_bytes > TRACE_LARGEST_CHUNK_BYTES)
-        chunk.size_bytes = TRACE_LARGEST_CHUNK_BYTES;
     trace_writer_close(writer);
     const int fd = open_file(sink->path, 0);
     if (fd < 0)

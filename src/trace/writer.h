@@ -58,8 +58,6 @@ struct trace_sink {
 /* The sink must be zeroed. On failure errno says why. */
 bool trace_sink_open(struct trace_sink *sink, const struct trace_ticket *ticket);
 void trace_sink_close(struct trace_sink *sink);
-/* Counts events that could not be recorded. */
-void trace_sink_drop(struct trace_sink *sink, uint64_t count);
 
 /* Belongs to the thread that uses it first. */
 struct trace_writer {

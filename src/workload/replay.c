@@ -2,6 +2,7 @@
 #include "workload/replay.h"
 
 #include "base/arith.h"
+#include "base/sort.h"
 #include "trace/load.h"
 
 #include <inttypes.h>
@@ -129,30 +130,6 @@ static void add_thread(struct builder *builder, const struct trace_thread *threa
     }
 }
 
-static int compare_places(const void *left, const void *right, void *context)
-{
-    const size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    const struct script_step *steps = context;
-    if (steps[a].due_ns != steps[b].due_ns)
-        return steps[a].due_ns > steps[b].due_ns ? 1 : -1;
-    return (a > b) - (a < b);
-}
-
-/* For a worker with several threads. Steps of one time keep their order, as qsort alone need not.
- */
-static void sort_by_time(struct step_list *part, struct arena *arena)
-{
-    size_t *places = xcalloc(part->count + 1, sizeof *places);
-    for (size_t i = 0; i < part->count; i++)
-        places[i] = i;
-    qsort_r(places, part->count, sizeof *places, compare_places, part->steps);
-    struct script_step *sorted = arena_alloc(arena, part->count, sizeof *sorted);
-    for (size_t i = 0; i < part->count; i++)
-        sorted[i] = part->steps[places[i]];
-    part->steps = sorted;
-    free(places);
-}
-
 /* The threads that have steps go to the ranks in turn, and to each rank's workers in turn. */
 static void deal(struct builder *builder, const struct job *job, const size_t *step_counts,
                  size_t active)
@@ -176,8 +153,10 @@ static void deal(struct builder *builder, const struct job *job, const size_t *s
                                                         : NULL);
         turn += step_counts[i] > 0;
     }
+    /* A worker with several threads takes their steps in the order of time. */
     for (size_t i = 0; active > workers && i < script->part_count; i++)
-        sort_by_time(&script->parts[i], builder->arena);
+        sort_by_key(script->parts[i].steps, script->parts[i].count, sizeof(struct script_step),
+                    offsetof(struct script_step, due_ns));
 }
 
 #define NOTE(builder, ...)                                                                         \

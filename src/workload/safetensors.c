@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/output.h"
+#include "base/sort.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -20,14 +21,6 @@ struct entry {
     struct tensor tensor;
     const char *name;
 };
-
-static int compare_entries(const void *left, const void *right)
-{
-    const struct tensor *a = left, *b = right;
-    if (a->offset_bytes != b->offset_bytes)
-        return a->offset_bytes > b->offset_bytes ? 1 : -1;
-    return (a->size_bytes > b->size_bytes) - (a->size_bytes < b->size_bytes);
-}
 
 static json_t *parse_header(FILE *in, uint64_t file_bytes, uint64_t *data_start,
                             struct error *error)
@@ -117,7 +110,9 @@ static bool add_tensors(struct model *model, json_t *header, uint64_t data_start
         entries[count] = (struct entry){.tensor.file = (uint32_t)model->files.count, .name = name};
         ok = ok && read_entry(&entries[count++], described, data_start, error);
     }
-    qsort(entries, count, sizeof *entries, compare_entries);
+    /* By offset, with an empty tensor before one that starts at the same byte. */
+    sort_by_key(entries, count, sizeof *entries, offsetof(struct entry, tensor.size_bytes));
+    sort_by_key(entries, count, sizeof *entries, offsetof(struct entry, tensor.offset_bytes));
     ok = ok && check_tiling(entries, count, data_start, file_bytes, error);
     for (size_t i = 0; ok && i < count; i++)
         if (entries[i].tensor.size_bytes)
@@ -156,16 +151,16 @@ static bool read_shard(struct model *model, const char *path, const json_t *want
     return ok;
 }
 
-/* From the name of each shard to the names of its tensors. */
-static json_t *parse_index(const char *path, struct error *error)
+/* Fills `shards`, from the name of each shard to the names of its tensors. */
+static bool parse_index(const char *path, json_t *shards, struct error *error)
 {
     char *text = file_read(path, HEADER_LIMIT_BYTES, NULL, error);
     if (!text)
-        return NULL;
+        return false;
     json_error_t problem;
     json_t *index = json_loads(text + (starts_with(text, "\xEF\xBB\xBF") ? 3 : 0), 0, &problem);
     free(text);
-    json_t *shards = json_object(), *shard = NULL;
+    json_t *shard = NULL;
     const char *name = NULL;
     bool ok = json_object_size(json_object_get(index, "weight_map")) > 0;
     json_object_foreach(json_object_get(index, "weight_map"), name, shard) {
@@ -183,17 +178,15 @@ static json_t *parse_index(const char *path, struct error *error)
                   "%s is no index of a model: it needs a weight_map from tensors to file names",
                   path);
     json_decref(index);
-    if (!ok)
-        json_decref(shards);
-    return ok ? shards : NULL;
+    return ok;
 }
 
 static bool read_index(struct model *model, const char *path, struct arena *arena,
                        struct error *error)
 {
-    json_t *shards = parse_index(path, error), *wanted = NULL;
+    json_t *shards = json_object(), *wanted = NULL;
     const char *folder = dirname(arena_printf(arena, "%s", path)), *name = NULL;
-    bool ok = shards != NULL;
+    bool ok = parse_index(path, shards, error);
     json_object_foreach(shards, name, wanted)
         ok = ok &&
              read_shard(model, arena_printf(arena, "%s/%s", folder, name), wanted, arena, error);

@@ -102,7 +102,9 @@ Test(native, events_come_back_in_the_order_of_their_start)
 {
     begin((struct trace_settings){0});
     add_reads(&writer, 10000);
-    cr_assert(load() == 10000 && trace.note_count == 0 && trace.file_count == 1);
+    cr_assert(trace_load(&trace, PATH, NULL, &error), "%s", error.text);
+    cr_assert(trace.threads[0].event_count == 10000 && trace.note_count == 0 &&
+              trace.file_count == 1);
     for (uint64_t i = 0; i < 10000; i++)
         cr_assert_eq(trace.threads[0].events[i].offset_bytes, i);
 }

@@ -24,17 +24,6 @@ struct cufile_status cuFileDriverClose_v2(void)
     return CUFILE_CALL(cuFileDriverClose_v2, );
 }
 
-static struct trace_event ended(enum trace_op op, uint64_t start_ns, struct cufile_status status)
-{
-    return (struct trace_event){.start_ns = start_ns,
-                                .duration_ns = time_ns() - start_ns,
-                                .result = -status.code,
-                                .file = TRACE_NO_FILE,
-                                .gpu = TRACE_NO_GPU,
-                                .op = (uint8_t)op,
-                                .api = TRACE_CUFILE};
-}
-
 /* Only a failure is an event: the file's open is one already. */
 struct cufile_status cuFileHandleRegister(void **handle, struct cufile_description *description)
 {
@@ -42,7 +31,7 @@ struct cufile_status cuFileHandleRegister(void **handle, struct cufile_descripti
     const struct cufile_status status = CUFILE_CALL(cuFileHandleRegister, handle, description);
     if (!is_recorded(CALLER))
         return status;
-    struct trace_event event = ended(TRACE_OPEN, start_ns, status);
+    struct trace_event event = call_ended(TRACE_OPEN, TRACE_CUFILE, start_ns, -status.code);
     if (!description || description->type != CUFILE_HANDLE_IS_FD ||
         !descriptor_file(description->fd, &event.file))
         event.file = record_name("(not a file)");
@@ -70,7 +59,7 @@ struct cufile_status cuFileBufRegister(const void *base, size_t size, int flags)
     const struct cufile_status status = CUFILE_CALL(cuFileBufRegister, base, size, flags);
     if (!is_recorded(CALLER))
         return status;
-    struct trace_event event = ended(TRACE_REGISTER, start_ns, status);
+    struct trace_event event = call_ended(TRACE_REGISTER, TRACE_CUFILE, start_ns, -status.code);
     event.size_bytes = size;
     event.gpu = gpu_of(base);
     event.buffer_unaligned = is_unaligned(base);
@@ -88,7 +77,7 @@ struct cufile_status cuFileBufDeregister(const void *base)
     const struct cufile_status status = CUFILE_CALL(cuFileBufDeregister, base);
     if (!is_recorded(CALLER))
         return status;
-    struct trace_event event = ended(TRACE_DEREGISTER, start_ns, status);
+    struct trace_event event = call_ended(TRACE_DEREGISTER, TRACE_CUFILE, start_ns, -status.code);
     event.size_bytes = buffer >> CHAR_BIT;
     event.gpu = registered_gpu(buffer);
     record_event(&event);

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { COUNTED_LIMIT = 1 << 16, BATCH_COPY_SLOTS = 1 << 12 };
+enum { COUNTED_LIMIT = 1 << 16, MOVER_SLOTS = 1 << 12 };
 enum { PROOFS = 64, CHECK_EVERY = 64, PAUSE_NS = 100 * 1000 };
 
 enum trust {
@@ -124,8 +124,8 @@ static void distrust(int fd)
 /* Two descriptors of one file may have one position, as stdout and stderr often do. */
 static void take_turn(int fd, uint32_t file, off_t moved_bytes)
 {
-    static _Atomic int movers_after[BATCH_COPY_SLOTS]; /* 1 + the descriptor */
-    _Atomic int *mover_after = &movers_after[file % BATCH_COPY_SLOTS];
+    static _Atomic int movers_after[MOVER_SLOTS]; /* 1 + the descriptor */
+    _Atomic int *mover_after = &movers_after[file % MOVER_SLOTS];
     if (*mover_after == fd + 1)
         return;
     const int other = atomic_exchange(mover_after, fd + 1) - 1;

@@ -20,20 +20,9 @@ static void settle(int fd)
     positions_settle((unsigned)fd, (unsigned)fd);
 }
 
-static struct trace_event ended(enum trace_op op, uint64_t start_ns, int result)
-{
-    const int64_t outcome = result < 0 ? -errno : 0;
-    return (struct trace_event){.start_ns = start_ns,
-                                .duration_ns = time_ns() - start_ns,
-                                .result = outcome,
-                                .gpu = TRACE_NO_GPU,
-                                .op = (uint8_t)op,
-                                .api = TRACE_POSIX};
-}
-
 static void end_open(uint64_t start_ns, int fd, int folder_fd, const char *path, int flags)
 {
-    struct trace_event event = ended(TRACE_OPEN, start_ns, fd);
+    struct trace_event event = call_ended(TRACE_OPEN, TRACE_POSIX, start_ns, fd < 0 ? -errno : 0);
     if (fd < 0 && (errno == EFAULT || errno == EISDIR || flags & (O_DIRECTORY | O_PATH) || !path))
         return;
     if (fd >= 0 ? !descriptor_file(fd, &event.file) : !path_file(folder_fd, path, &event.file))
@@ -143,7 +132,8 @@ static struct closing begin_close(int fd, const void *caller)
 static int end_close(const struct closing *closing, int result)
 {
     if (closing->recorded) {
-        struct trace_event event = ended(TRACE_CLOSE, closing->start_ns, result);
+        struct trace_event event =
+            call_ended(TRACE_CLOSE, TRACE_POSIX, closing->start_ns, result < 0 ? -errno : 0);
         event.file = closing->file;
         event.size_bytes = closing->size_bytes;
         record_event(&event);

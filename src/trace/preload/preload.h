@@ -22,6 +22,19 @@ void time_start(void);
 /* clock_ns() to within a microsecond, and never earlier than this thread's last. */
 uint64_t time_ns(void);
 
+/* A call that has just returned, with no file and no GPU. */
+static inline struct trace_event call_ended(enum trace_op op, enum trace_api api, uint64_t start_ns,
+                                            int64_t result)
+{
+    return (struct trace_event){.start_ns = start_ns,
+                                .duration_ns = time_ns() - start_ns,
+                                .result = result,
+                                .file = TRACE_NO_FILE,
+                                .gpu = TRACE_NO_GPU,
+                                .op = (uint8_t)op,
+                                .api = (uint8_t)api};
+}
+
 void record_event(const struct trace_event *event);
 uint32_t record_name(const char *path);
 void record_drop(uint64_t count);

@@ -125,7 +125,7 @@ bool owns_memory(void)
 
 void record_drop(uint64_t count)
 {
-    trace_sink_drop(&sink, count);
+    sink.header->tallies[0].dropped += count;
 }
 
 void record_doubt(uint64_t count)
