@@ -97,10 +97,10 @@ static bool add_stanza(struct reader *reader, const struct fio_job *globals,
         only_create_files(job);
 
     struct section common = {0};
-    const struct fio_load load =
-        fio_translate_load(job, &(struct translation){recipe, &common, section->origin});
+    const struct translation out = {recipe, &common, section->origin};
+    const struct fio_load load = fio_translate_load(job, &out);
     if (fio_flag(job, "unlink", false))
-        translate_toggle(&(struct translation){recipe, &common, section->origin}, "unlink", true);
+        translate_toggle(&out, "unlink", true);
     stanza->first_job = recipe->job_count;
     if (!job->failed)
         fio_translate_files(job, &load, &common);

@@ -256,8 +256,8 @@ static void share_between_names(struct layout *layout)
     if (by_depth) {
         layout->spare_depth = load->depth % count;
         load->depth /= count;
-        load->rate_iops = (load->rate_iops + count - 1) / count;
-        load->rate_bytes = (load->rate_bytes + count - 1) / count;
+        load->rate_iops = div_round_up(load->rate_iops, count);
+        load->rate_bytes = div_round_up(load->rate_bytes, count);
     } else if (clones_divide) {
         load->clones /= count;
         load->loops = MIN(load->loops, UINT32_MAX) * count;

@@ -75,11 +75,6 @@ static uint64_t find_region(struct fio_job *job, uint64_t offset, uint64_t files
     return bytes == 0 ? rest : is_percentage(size) ? MIN(bytes, rest) : bytes / files;
 }
 
-static uint64_t blocks_to_cover(uint64_t bytes, const struct fio_load *load)
-{
-    return bytes / load->block_bytes + (bytes % load->block_bytes != 0);
-}
-
 /* Applies the options that make a loop shorter or longer than one pass over `blocks` a file. */
 static void limit_range(struct fio_job *job, const struct fio_load *load, struct fio_range *range,
                         uint64_t files, uint64_t region_bytes)
@@ -87,10 +82,10 @@ static void limit_range(struct fio_job *job, const struct fio_load *load, struct
     const uint64_t pass_blocks = range->size_bytes / load->block_bytes * files;
     assert(pass_blocks > 0);
     const struct fio_option *option = fio_find(job, "io_size");
-    uint64_t blocks = blocks_to_cover(amount(job, "io_size", region_bytes * files), load);
+    uint64_t blocks = div_round_up(amount(job, "io_size", region_bytes * files), load->block_bytes);
     if (blocks == 0 && find_filesize(job)) {
         option = fio_find(job, "size");
-        blocks = blocks_to_cover(amount(job, "size", region_bytes * files), load);
+        blocks = div_round_up(amount(job, "size", region_bytes * files), load->block_bytes);
         blocks = MIN(blocks, pass_blocks);
     }
     if (blocks == 0)

@@ -281,7 +281,7 @@ static bool take_flag(struct command_line *line, const struct gdsio_option *opti
 }
 
 /* One word of letters, as in -VJ or -w4. */
-static bool take_messages(struct command_line *line, const char *letters, struct error *error)
+static bool take_letters(struct command_line *line, const char *letters, struct error *error)
 {
     for (; *letters; letters++) {
         const struct gdsio_option *option = options;
@@ -356,7 +356,7 @@ bool gdsio_parse_arguments(struct gdsio_work *work, struct recipe *recipe, int a
         const char *word = *line.next++;
         if (word[0] == '-' && word[1]) {
             if (!(word[1] == '-' ? take_long_option(&line, word, error)
-                                 : take_messages(&line, word + 1, error)))
+                                 : take_letters(&line, word + 1, error)))
                 return false;
         } else if (line.job_file) {
             return fail(error, STATUS_USAGE, "unexpected argument '%s'", word);
@@ -373,6 +373,6 @@ bool gdsio_parse_arguments(struct gdsio_work *work, struct recipe *recipe, int a
     struct ini ini = {0};
     const bool ok =
         ini_read_file(&ini, line.job_file, error) && read_sections(work, recipe, &ini, error);
-    ini_free(&ini);
+    arena_free(&ini.arena);
     return ok;
 }

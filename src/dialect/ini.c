@@ -143,11 +143,6 @@ bool ini_read_text(struct ini *ini, const char *path, const char *text, struct e
     return read_text(ini, path, text, 0, error);
 }
 
-void ini_free(struct ini *ini)
-{
-    arena_free(&ini->arena);
-}
-
 bool ini_is_global(const struct ini_section *section)
 {
     return names_equal(section->name, "global");

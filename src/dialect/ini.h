@@ -14,7 +14,7 @@ struct ini_section {
     size_t count;
 };
 
-/* Zero it before the first call. */
+/* Zero it before the first call, and free its arena after the last. */
 struct ini {
     struct arena arena;
     const char *path;
@@ -26,6 +26,5 @@ struct ini {
 /* Both follow `include FILE`, from the folder of the file that says so. "-" is stdin. */
 bool ini_read_file(struct ini *ini, const char *path, struct error *error);
 bool ini_read_text(struct ini *ini, const char *path, const char *text, struct error *error);
-void ini_free(struct ini *ini);
 
 bool ini_is_global(const struct ini_section *section);

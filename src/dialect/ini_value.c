@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -152,14 +151,4 @@ void ini_quote(FILE *out, const char *value)
         fputc(special ? escape_letters[special - escaped] : *value, out);
     }
     fputc('"', out);
-}
-
-void ini_error(const struct ini_entry *entry, struct error *error, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    vsnprintf(error->text, sizeof error->text, format, args);
-    va_end(args);
-    error->status = STATUS_USAGE;
-    error_prefix(error, "%s", entry->origin);
 }

@@ -25,7 +25,6 @@ const char *ini_value(struct arena *arena, const struct ini_entry *entry, enum i
 /* Writes a value so that INI_NATIVE reads it back unchanged. */
 void ini_quote(FILE *out, const char *value);
 
-/* Sets a usage error that starts with the entry's place and key. */
-void ini_error(const struct ini_entry *entry, struct error *error, const char *format, ...)
-    PRINTF_LIKE(3);
-#define ini_fail(...) (ini_error(__VA_ARGS__), false)
+/* As `fail`, for a usage error that starts with the entry's place and key. */
+#define ini_fail(entry, error, ...)                                                                \
+    (error_set(error, STATUS_USAGE, __VA_ARGS__), error_prefix(error, "%s", (entry)->origin), false)

@@ -170,6 +170,6 @@ bool jobfile_load(struct recipe *recipe, const char *path_or_name, struct error 
         ok = fail(error, STATUS_USAGE, "%s has more than the limit of %d job sections", ini.path,
                   JOB_LIMIT);
     ok = ok && find_dialect(&ini)->read(recipe, &ini, error);
-    ini_free(&ini);
+    arena_free(&ini.arena);
     return ok;
 }

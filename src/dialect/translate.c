@@ -1,12 +1,10 @@
 #include "dialect/translate.h"
 
 #include "base/arith.h"
+#include "target/datafile.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 void translate_text(const struct translation *out, const char *key, const char *value)
 {
@@ -39,11 +37,11 @@ void translate_size_range(const struct translation *out, uint64_t first_bytes, u
     if (kept < steps)
         recipe_note(out->recipe, "the range of block sizes is thinned to %d, evenly spaced",
                     SIZE_MIX_LIMIT);
-    char *mix = arena_alloc(&out->recipe->arena, kept + 1, sizeof(struct short_text));
-    for (uint64_t i = 0, used = 0; i <= kept; i++) {
+    const char *mix = "";
+    for (uint64_t i = 0; i <= kept; i++) {
         const uint64_t step = i * (steps / kept) + i * (steps % kept) / kept;
-        used += (uint64_t)snprintf(mix + used, sizeof(struct short_text), "%s%s", i ? "+" : "",
-                                   spell_size(first_bytes + step * step_bytes).text);
+        mix = arena_printf(&out->recipe->arena, "%s%s%s", mix, i ? "+" : "",
+                           spell_size(first_bytes + step * step_bytes).text);
     }
     translate_text(out, "bs-mix", mix);
 }
@@ -58,15 +56,8 @@ const char *flag_value(const struct recipe *recipe, const char *key)
 
 uint64_t existing_bytes(const char *path)
 {
-    struct stat info;
-    if (stat(path, &info) != 0)
-        return AUTO;
-    if (!S_ISBLK(info.st_mode))
-        return S_ISREG(info.st_mode) ? (uint64_t)info.st_size : AUTO;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return AUTO;
-    const off_t end = lseek(fd, 0, SEEK_END);
-    close(fd);
-    return end < 0 ? AUTO : (uint64_t)end;
+    struct datafile file;
+    struct error unused;
+    return datafile_stat(path, &file, &unused) && file.kind != DATAFILE_MISSING ? file.size_bytes
+                                                                                : AUTO;
 }
