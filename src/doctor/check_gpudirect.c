@@ -8,7 +8,6 @@
 #include "topo/sysfs.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,22 +116,24 @@ static bool is_networked(const struct storage *storage)
     return storage && filesystem_is_networked(storage);
 }
 
-/* nvidia-fs works through hooks that the storage's own driver must export. */
-static const char *driver_without_hooks(struct doctor *doctor)
+struct storage_driver {
+    const char *name, *symbol_prefix, *vendor;
+};
+
+/* nvidia-fs works through hooks that the storage's own driver must export. All NULL if unknown. */
+static struct storage_driver find_storage_driver(const struct storage *storage)
 {
-    const struct storage *storage = doctor->storage;
-    const char *hooks = "_register_nvfs_dma_ops";
     if (storage && storage->kind == STORAGE_NFS)
-        return kernel_lacks(" rpcrdma", hooks) ? "rpcrdma" : NULL;
+        return (struct storage_driver){"rpcrdma", " rpcrdma", "DOCA or MLNX_OFED"};
     if (storage && storage->kind == STORAGE_LUSTRE)
-        return kernel_lacks(" lustre_v", hooks) ? "Lustre" : NULL;
+        return (struct storage_driver){"Lustre", " lustre_v", "Lustre 2.15 or your vendor"};
     if (storage && strcmp(storage->fs_type, "beegfs") == 0)
-        return kernel_lacks(" beegfs_v", hooks) ? "BeeGFS" : NULL;
+        return (struct storage_driver){"BeeGFS", " beegfs_v", "BeeGFS 7.3 or later"};
     if (!storage || storage->disk_count == 0 || !starts_with(storage->disks[0], "nvme"))
-        return NULL;
+        return (struct storage_driver){0};
     if (storage->hca_count)
-        return kernel_lacks(" nvme_rdma_v", hooks) ? "nvme-rdma" : NULL;
-    return kernel_lacks(" nvme_v", hooks) ? "nvme" : NULL;
+        return (struct storage_driver){"nvme-rdma", " nvme_rdma_v", "DOCA or MLNX_OFED"};
+    return (struct storage_driver){"nvme", " nvme_v", "DOCA or MLNX_OFED"};
 }
 
 static struct finding nvidia_fs_readiness(struct doctor *doctor)
@@ -146,16 +147,13 @@ static struct finding nvidia_fs_readiness(struct doctor *doctor)
         return found_problem(
             SAY(doctor, "nvidia-fs %s is loaded, but /dev/nvidia-fs0 is missing", version),
             "give the container every /dev/nvidia-fs* device, or set NVIDIA_GDS=enabled");
-    const char *unhooked = driver_without_hooks(doctor);
-    if (unhooked)
+    const struct storage_driver driver = find_storage_driver(doctor->storage);
+    if (driver.name && kernel_lacks(driver.symbol_prefix, "_register_nvfs_dma_ops"))
         return found_problem(
             SAY(doctor, "nvidia-fs %s is loaded, but the %s driver has no hooks for it", version,
-                unhooked),
+                driver.name),
             SAY(doctor, "install a %s driver built for GPUDirect Storage, from %s, and reboot",
-                unhooked,
-                *unhooked == 'L'   ? "Lustre 2.15 or your vendor"
-                : *unhooked == 'B' ? "BeeGFS 7.3 or later"
-                                   : "DOCA or MLNX_OFED"));
+                driver.name, driver.vendor));
     return found_ok(SAY(doctor, "%s is loaded", version));
 }
 
@@ -178,17 +176,12 @@ struct finding check_p2pdma(struct doctor *doctor)
     return finding;
 }
 
-/* The file system's section of cufile.json. */
-static const char *config_section(const struct storage *storage)
-{
-    return strcmp(storage->fs_type, "wekafs") == 0 ? "weka" : storage->fs_type;
-}
-
 /* The list may stand for all file systems, for one kind, or for one mount. */
 static bool lists_rdma_addresses(struct doctor *doctor)
 {
-    const json_t *section = cufile_config_get(
-        doctor->cufile_config, SAY(doctor, "fs.%s", config_section(doctor->storage)));
+    const char *type = doctor->storage->fs_type;
+    const char *key = SAY(doctor, "fs.%s", strcmp(type, "wekafs") == 0 ? "weka" : type);
+    const json_t *section = cufile_config_get(doctor->cufile_config, key);
     const json_t *mounts = json_object_get(section, "mount_table");
     const char *mount = doctor->storage->mount_point;
     const json_t *const places[] = {json_object_get(doctor->cufile_config, "properties"), section,
@@ -226,14 +219,10 @@ static bool gpus_have_dmabuf(const struct gpu_inventory *inventory)
 
 static bool has_active_rdma_port(struct doctor *doctor)
 {
-    glob_t states;
-    bool active = false;
-    glob(SAY(doctor, "%s/sys/class/infiniband/*/ports/*/state", sysroot()), 0, NULL, &states);
-    for (size_t i = 0; i < states.gl_pathc; i++)
-        active |= strstr(sysfs_line(&doctor->arena, "%s", states.gl_pathv[i] + strlen(sysroot())),
-                         ": ACTIVE") != NULL;
-    globfree(&states);
-    return active;
+    const char **state = sysfs_glob(&doctor->arena, "/sys/class/infiniband/*/ports/*/state");
+    while (*state && !strstr(sysfs_line(&doctor->arena, "%s", *state), ": ACTIVE"))
+        state++;
+    return *state != NULL;
 }
 
 /* What goes through host memory on GPFS or Weka even where RDMA works. */

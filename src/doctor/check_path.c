@@ -12,7 +12,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -238,16 +237,13 @@ struct finding check_o_direct(struct doctor *doctor)
 struct finding check_alignment(struct doctor *doctor)
 {
     const char *block = doctor->storage->block;
-    uint64_t start_sector = 0, need_bytes = 0;
+    uint64_t start_sector = 0;
     if (block && sysfs_number(&start_sector, "/sys/class/block/%s/start", block) &&
         start_sector * SECTOR_BYTES % P2P_ALIGN_BYTES)
         return found_problem(SAY(doctor, "%s starts at sector %ju, which is no multiple of 4 KiB",
                                  block, (uintmax_t)start_sector),
                              "make the partition anew, on a 1 MiB boundary");
-    if (block)
-        sysfs_number(&need_bytes, "/sys/class/block/%s/queue/logical_block_size", block);
-    if (block && !need_bytes)
-        sysfs_number(&need_bytes, "/sys/class/block/%s/../queue/logical_block_size", block);
+    uint64_t need_bytes = block ? sysfs_disk_number(block, "queue/logical_block_size", 0) : 0;
     struct probe_file probe_file;
     struct error error;
     if (probe_file_open(&probe_file, doctor->storage->path, &error)) {

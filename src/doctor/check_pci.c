@@ -42,10 +42,8 @@ static const struct endpoint *list_endpoints(struct doctor *doctor)
     return all;
 }
 
-static struct finding no_endpoints(void)
-{
-    return found_unknown("neither a GPU nor the storage was found on the PCI bus", NULL);
-}
+static const struct finding no_endpoints = {
+    FINDING_UNKNOWN, "neither a GPU nor the storage was found on the PCI bus", NULL};
 
 static bool is_virtual_machine(struct doctor *doctor)
 {
@@ -119,15 +117,14 @@ struct finding check_acs(struct doctor *doctor)
 {
     const struct endpoint *endpoint = list_endpoints(doctor);
     if (!endpoint->folder)
-        return no_endpoints();
-    const char *seen = "", *redirecting = NULL;
+        return no_endpoints;
+    const char **seen = NULL, *redirecting = NULL;
     size_t bridges = 0;
     bool unreadable = false;
     for (; endpoint->folder; endpoint++) {
         for (const char *bridge = bridge_above(doctor, endpoint->folder);
-             bridge && !strstr(seen, basename(bridge)); bridge = bridge_above(doctor, bridge)) {
-            seen = list_add(doctor, seen, " ", basename(bridge));
-            bridges++;
+             bridge && arena_add_name(&doctor->arena, &seen, &bridges, bridge);
+             bridge = bridge_above(doctor, bridge)) {
             const enum acs acs = read_acs(bridge);
             unreadable |= acs == ACS_UNREADABLE;
             if (acs == ACS_REDIRECTS)
@@ -197,7 +194,7 @@ struct finding check_links(struct doctor *doctor)
 {
     const struct endpoint *endpoint = list_endpoints(doctor);
     if (!endpoint->folder)
-        return no_endpoints();
+        return no_endpoints;
     const char *full = NULL, *slow = NULL;
     for (; endpoint->folder; endpoint++) {
         struct link now = read_link(doctor, endpoint->folder, "current");

@@ -40,7 +40,7 @@ static inline const char *list_add(struct doctor *doctor, const char *list, cons
     return list ? SAY(doctor, "%s%s%s", list, separator, item) : item;
 }
 
-/* exam_software.c */
+/* check_software.c */
 struct finding check_driver(struct doctor *doctor);
 struct finding check_gpu(struct doctor *doctor);
 struct finding check_libcufile(struct doctor *doctor);
@@ -48,12 +48,12 @@ struct finding check_cufile_json(struct doctor *doctor);
 struct finding check_io_uring(struct doctor *doctor);
 struct finding check_memlock(struct doctor *doctor);
 
-/* exam_gpudirect.c */
+/* check_gpudirect.c */
 struct finding check_nvidia_fs(struct doctor *doctor);
 struct finding check_p2pdma(struct doctor *doctor);
 struct finding check_rdma(struct doctor *doctor);
 
-/* exam_path.c */
+/* check_path.c */
 struct finding check_file_system(struct doctor *doctor);
 struct finding check_mount_options(struct doctor *doctor);
 struct finding check_drives(struct doctor *doctor);
@@ -61,7 +61,7 @@ struct finding check_udev(struct doctor *doctor);
 struct finding check_o_direct(struct doctor *doctor);
 struct finding check_alignment(struct doctor *doctor);
 
-/* exam_pci.c */
+/* check_pci.c */
 struct finding check_iommu(struct doctor *doctor);
 struct finding check_acs(struct doctor *doctor);
 struct finding check_bar1(struct doctor *doctor);

@@ -1,6 +1,7 @@
 #include "iostat/gauge.h"
 
 #include "base/text.h"
+#include "topo/mount.h"
 #include "topo/sysfs.h"
 
 #include <stdlib.h>
@@ -26,16 +27,7 @@ static struct traffic read_block(struct arena *arena, const char *name)
     };
 }
 
-/* The words by which mountstats names a mount, where the kernel escapes blanks in octal. */
-static const char *mount_phrase(struct arena *arena, const char *mount_point)
-{
-    char *escaped = arena_alloc(arena, 4 * strlen(mount_point) + 1, 1), *end = escaped;
-    for (const char *letter = mount_point; *letter; letter++)
-        end += snprintf(end, 5, strchr(" \t\n\\", *letter) ? "\\%03o" : "%c", *letter);
-    return arena_printf(arena, " mounted on %s with fstype nfs", escaped);
-}
-
-static void add_nfs_calls(struct traffic *total, enum traffic_direction way, const char *line)
+static void add_nfs_calls(struct traffic *total, enum operation way, const char *line)
 {
     uint64_t calls = 0;
     total->has_ops = sysfs_scan(strchr(line, ':') + 1, &calls, 1) == 1;
@@ -46,40 +38,34 @@ static struct traffic read_nfs(struct arena *arena, const char *mount_point)
 {
     enum { SERVER_READ = 4, SERVER_WRITE, FIELDS };
     struct traffic total = {0};
-    FILE *in = sysfs_open("/proc/self/mountstats");
-    if (!in)
-        return total;
-    const char *phrase = mount_phrase(arena, mount_point);
+    const char *phrase = arena_printf(arena, " mounted on %s with fstype nfs", mount_point);
     bool ours = false;
-    char buffer[8192];
-    while (fgets(buffer, sizeof buffer, in)) {
-        const char *line = trim(buffer);
+    char *rest = sysfs_text(arena, "/proc/self/mountstats");
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        line = trim(line);
         uint64_t field[FIELDS];
         if (starts_with(line, "device "))
-            ours = strstr(line, phrase) != NULL;
+            ours = strstr(mount_unescape(line), phrase) != NULL;
         else if (!ours)
             continue;
         else if (starts_with(line, "bytes:") && sysfs_scan(line + 6, field, FIELDS) == FIELDS)
             total = (struct traffic){true, .bytes = {field[SERVER_READ], field[SERVER_WRITE]}};
         else if (starts_with(line, "READ:") || starts_with(line, "READ_PLUS:")) /* NFS 4.2 */
-            add_nfs_calls(&total, TRAFFIC_READ, line);
+            add_nfs_calls(&total, OP_READ, line);
         else if (starts_with(line, "WRITE:"))
-            add_nfs_calls(&total, TRAFFIC_WRITE, line);
+            add_nfs_calls(&total, OP_WRITE, line);
     }
-    fclose(in);
     return total;
 }
 
 /* Adds lines such as "read_bytes 12 samples [bytes] MIN MAX SUM", absent until the first RPC. */
-static bool add_lustre_target(struct traffic *total, const char *path)
+static bool add_lustre_target(struct arena *arena, struct traffic *total, const char *path)
 {
-    static const char *const keys[TRAFFIC_DIRECTIONS] = {"read_bytes ", "write_bytes "};
-    FILE *in = sysfs_open("%s", path);
-    if (!in)
-        return false;
-    char line[512];
-    while (fgets(line, sizeof line, in)) {
-        for (size_t way = 0; way < TRAFFIC_DIRECTIONS; way++) {
+    static const char *const keys[DATA_OPS] = {"read_bytes ", "write_bytes "};
+    char *rest = sysfs_text(arena, path);
+    const bool readable = *rest;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        for (size_t way = 0; way < DATA_OPS; way++) {
             const char *unit_end = strchr(line, ']');
             uint64_t field[3];
             if (starts_with(line, keys[way]) && unit_end &&
@@ -89,8 +75,7 @@ static bool add_lustre_target(struct traffic *total, const char *path)
             }
         }
     }
-    fclose(in);
-    return true;
+    return readable;
 }
 
 /* The clients of the storage targets count RPCs; llite's own counters include cache hits. Lustre
@@ -104,11 +89,11 @@ static struct traffic read_lustre(struct arena *arena, const char *fs_name)
             continue;
         struct traffic total = {.known = true, .has_ops = true};
         for (; *path; path++)
-            total.known &= add_lustre_target(&total, *path);
+            total.known &= add_lustre_target(arena, &total, *path);
         /* The start of a file may lie on a metadata target. */
         for (path = sysfs_glob(arena, "%s/mdc/%s-MDT*-mdc-*/stats", roots[i], fs_name); *path;
              path++)
-            add_lustre_target(&total, *path);
+            add_lustre_target(arena, &total, *path);
         return total;
     }
     return (struct traffic){0};
@@ -141,9 +126,8 @@ static struct traffic read_process(struct arena *arena, const char *pid)
 {
     struct traffic total = {0};
     const char *path = arena_printf(arena, "/proc/%s/io", pid);
-    total.known =
-        sysfs_scan(sysfs_field(arena, "read_bytes", path), &total.bytes[TRAFFIC_READ], 1) == 1;
-    sysfs_scan(sysfs_field(arena, "write_bytes", path), &total.bytes[TRAFFIC_WRITE], 1);
+    total.known = sysfs_scan(sysfs_field(arena, "read_bytes", path), &total.bytes[OP_READ], 1) == 1;
+    sysfs_scan(sysfs_field(arena, "write_bytes", path), &total.bytes[OP_WRITE], 1);
     return total;
 }
 
@@ -167,7 +151,7 @@ struct traffic traffic_between(const struct traffic *before, const struct traffi
         .has_ops = before->has_ops && after->has_ops,
         .busy_ms = (uint32_t)(after->busy_ms - before->busy_ms), /* it wraps at 32 bits */
     };
-    for (size_t way = 0; way < TRAFFIC_DIRECTIONS; way++) {
+    for (size_t way = 0; way < DATA_OPS; way++) {
         moved.known &= after->bytes[way] >= before->bytes[way];
         moved.bytes[way] = after->bytes[way] - before->bytes[way];
         moved.ops[way] = after->ops[way] - before->ops[way];

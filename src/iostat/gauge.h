@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "base/operation.h"
 
 #include <stdint.h>
 
@@ -15,11 +16,9 @@ enum gauge_kind {
 };
 
 /* On a network, reads are what was received. */
-enum traffic_direction { TRAFFIC_READ, TRAFFIC_WRITE, TRAFFIC_DIRECTIONS };
-
 struct traffic {
     bool known, has_ops;
-    uint64_t bytes[TRAFFIC_DIRECTIONS], ops[TRAFFIC_DIRECTIONS];
+    uint64_t bytes[DATA_OPS], ops[DATA_OPS];
     uint64_t busy_ms; /* block devices only */
 };
 

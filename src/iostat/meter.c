@@ -37,10 +37,7 @@ static bool is_multipath_partition(struct arena *arena, const char *name)
 /* With iostats off the counters stand still, which would look like a perfect cache. */
 static bool block_counts(const char *name)
 {
-    uint64_t enabled = 1;
-    if (!sysfs_number(&enabled, "/sys/class/block/%s/queue/iostats", name))
-        sysfs_number(&enabled, "/sys/class/block/%s/../queue/iostats", name); /* a partition */
-    return enabled;
+    return sysfs_disk_number(name, "queue/iostats", 1);
 }
 
 /* Before Linux 6.2 a multipath namespace nvmeXnY counts only on its hidden paths, nvmeXcZnY. */
@@ -61,12 +58,7 @@ static bool watch_disk(struct source_meter *meter, struct layer *layer, const ch
 
 static bool is_cached_loop(const char *name)
 {
-    uint64_t direct = 0;
-    if (!starts_with(name, "loop"))
-        return false;
-    if (!sysfs_number(&direct, "/sys/class/block/%s/loop/dio", name))
-        sysfs_number(&direct, "/sys/class/block/%s/../loop/dio", name); /* a partition */
-    return !direct;
+    return starts_with(name, "loop") && !sysfs_disk_number(name, "loop/dio", 0);
 }
 
 static bool layers_equal(const struct layer *a, const struct layer *b)
@@ -130,6 +122,14 @@ static void watch_rails(struct source_meter *meter, struct target *target)
     }
 }
 
+/* "scratch" for a mount of 10.0.0.1@o2ib:/scratch/project. */
+static const char *lustre_name(struct arena *arena, const struct storage *storage)
+{
+    const char *separator = strstr(storage->mount_source, ":/");
+    const char *name = separator ? separator + 2 : storage->mount_source;
+    return arena_printf(arena, "%.*s", (int)strcspn(name, "/"), name);
+}
+
 static void watch_target(struct source_meter *meter, struct target *target)
 {
     const struct storage *storage = target->storage;
@@ -147,7 +147,7 @@ static void watch_target(struct source_meter *meter, struct target *target)
         watch(meter, &target->top, GAUGE_NFS, storage->mount_point);
         break;
     case STORAGE_LUSTRE:
-        watch(meter, &target->top, GAUGE_LUSTRE, filesystem_lustre_name(&meter->arena, storage));
+        watch(meter, &target->top, GAUGE_LUSTRE, lustre_name(&meter->arena, storage));
         break;
     case STORAGE_UNKNOWN:
         break;
@@ -237,14 +237,13 @@ json_t *source_meter_sample(struct source_meter *meter, double seconds)
                                 ? fmin(round((double)moved.busy_ms / seconds) / 1000, 1)
                                 : NAN;
         json_array_append_new(
-            devices, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(gauge->name),
-                               "read_bytes_per_second",
-                               rate(moved.known, moved.bytes[TRAFFIC_READ], seconds),
-                               "write_bytes_per_second",
-                               rate(moved.known, moved.bytes[TRAFFIC_WRITE], seconds), "read_iops",
-                               rate(moved.has_ops, moved.ops[TRAFFIC_READ], seconds), "write_iops",
-                               rate(moved.has_ops, moved.ops[TRAFFIC_WRITE], seconds), "busy",
-                               json_measure(busy)));
+            devices,
+            json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(gauge->name),
+                      "read_bytes_per_second", rate(moved.known, moved.bytes[OP_READ], seconds),
+                      "write_bytes_per_second", rate(moved.known, moved.bytes[OP_WRITE], seconds),
+                      "read_iops", rate(moved.has_ops, moved.ops[OP_READ], seconds), "write_iops",
+                      rate(moved.has_ops, moved.ops[OP_WRITE], seconds), "busy",
+                      json_measure(busy)));
     }
     return devices;
 }
@@ -257,7 +256,7 @@ uint64_t source_meter_activity(const struct source_meter *meter)
         if (gauge->kind == GAUGE_NIC || gauge->kind == GAUGE_INFINIBAND)
             continue; /* a network is never quiet, not even while its server hangs */
         const struct traffic now = gauge_read(gauge->kind, gauge->name);
-        bytes += now.bytes[TRAFFIC_READ] + now.bytes[TRAFFIC_WRITE];
+        bytes += now.bytes[OP_READ] + now.bytes[OP_WRITE];
     }
     return bytes;
 }

@@ -28,7 +28,7 @@ struct verdict {
 
 /* What gpuio moved one way on one target. */
 struct flow {
-    enum traffic_direction way;
+    enum operation way;
     double bytes;
     bool direct, unaligned, unsynced;
 };
@@ -41,11 +41,11 @@ struct witness {
 };
 
 static struct flow target_flow(const struct source_meter *meter, const struct source_load *loads,
-                               size_t target_index, enum traffic_direction way)
+                               size_t target_index, enum operation way)
 {
     struct flow flow = {.way = way, .direct = true};
     for (size_t i = 0; i < meter->load_count; i++) {
-        const uint64_t bytes = way == TRAFFIC_READ ? loads[i].read_bytes : loads[i].write_bytes;
+        const uint64_t bytes = way == OP_READ ? loads[i].read_bytes : loads[i].write_bytes;
         if (meter->target_of_load[i] == target_index && bytes) {
             flow.bytes += (double)bytes;
             flow.direct &= loads[i].direct;
@@ -56,13 +56,12 @@ static struct flow target_flow(const struct source_meter *meter, const struct so
     return flow;
 }
 
-static double gauge_bytes(const struct gauge *gauge, enum traffic_direction way)
+static double gauge_bytes(const struct gauge *gauge, enum operation way)
 {
     return gauge->moved.known ? (double)gauge->moved.bytes[way] : NAN;
 }
 
-static struct witness ask_layer(struct arena *arena, const struct layer *layer,
-                                enum traffic_direction way)
+static struct witness ask_layer(struct arena *arena, const struct layer *layer, enum operation way)
 {
     if (layer->count == 0)
         return (struct witness){.name = "", .bytes = NAN};
@@ -80,7 +79,7 @@ static struct witness ask_layer(struct arena *arena, const struct layer *layer,
 
 /* RDMA passes the NICs' counters by, and TCP over Ethernet the ports', so the busier set is it. */
 static const struct layer *rails_in_use(struct arena *arena, const struct target *target,
-                                        enum traffic_direction way)
+                                        enum operation way)
 {
     const double nic_bytes = ask_layer(arena, &target->nics, way).bytes;
     const double port_bytes = ask_layer(arena, &target->ports, way).bytes;
@@ -89,7 +88,7 @@ static const struct layer *rails_in_use(struct arena *arena, const struct target
 
 static const char *testimony(struct arena *arena, struct witness witness, struct flow flow)
 {
-    const bool reads = flow.way == TRAFFIC_READ;
+    const bool reads = flow.way == OP_READ;
     return arena_printf(arena, "gpuio %s %s and %s moved %s%s", reads ? "read" : "wrote",
                         format_bytes(flow.bytes).text, witness.name,
                         format_bytes(witness.bytes).text, witness.sifted ? " for it" : "");
@@ -142,7 +141,7 @@ static struct verdict judge_shortfall(struct arena *arena, struct witness witnes
         verdict.remedy = "O_DIRECT did not reach the device: the file has holes, the file system "
                          "caches or compresses it all the same, or cuFile reopened it without "
                          "O_DIRECT, as it does for large batch entries; try --drop-cache";
-    else if (flow.way == TRAFFIC_READ)
+    else if (flow.way == OP_READ)
         verdict.remedy = "the rest came from the page cache; use --direct on, or --drop-cache "
                          "with one pass over the data";
     else if (flow.unsynced)
@@ -168,10 +167,10 @@ static struct verdict judge(struct arena *arena, const struct source_meter *mete
     if (isnan(top.bytes))
         return judge_uncounted(arena, target, flow);
     /* The kernel charges a block read to the process that caused it. Writeback has no owner. */
-    const bool attributed = flow.way == TRAFFIC_READ && !flow.direct &&
+    const bool attributed = flow.way == OP_READ && !flow.direct &&
                             target->storage->kind == STORAGE_BLOCK && meter->runner.moved.known;
-    if (attributed && gauge_bytes(&meter->runner, TRAFFIC_READ) < top.bytes)
-        top = (struct witness){top.name, gauge_bytes(&meter->runner, TRAFFIC_READ), true};
+    if (attributed && gauge_bytes(&meter->runner, OP_READ) < top.bytes)
+        top = (struct witness){top.name, gauge_bytes(&meter->runner, OP_READ), true};
     if (falls_short(top, flow))
         return judge_shortfall(arena, top, flow, false);
     const struct witness bottom = ask_layer(arena, &target->bottom, flow.way);
@@ -207,7 +206,7 @@ static void warn_of_rails(struct arena *arena, const struct target *target, stru
     if (least_bytes >= most_bytes * RAIL_SHARE)
         return;
     result_warn(run, WARNING_RAIL_IMBALANCE, "the rails %s unevenly (%s); check %s",
-                flow.way == TRAFFIC_READ ? "received" : "sent", shares,
+                flow.way == OP_READ ? "received" : "sent", shares,
                 target->storage->kind == STORAGE_LUSTRE ? "`lnetctl net show -v`"
                 : target->storage->kind == STORAGE_NFS  ? "nconnect, and the routes or the bond"
                                                         : "the paths, and their iopolicy");
@@ -219,12 +218,12 @@ static json_t *gauge_json(const struct source_meter *meter, const struct source_
     static const char *const kinds[] = {"block", "nfs", "lustre", "nic", "infiniband"};
     /* gpuio's own bytes stand beside the one gauge that should have seen them all. */
     bool addressed = false;
-    uint64_t own_bytes[TRAFFIC_DIRECTIONS] = {0};
+    uint64_t own_bytes[DATA_OPS] = {0};
     for (size_t i = 0; i < meter->target_count; i++) {
         if (meter->targets[i].top.count != 1 || meter->targets[i].top.gauges[0] != gauge)
             continue;
         addressed = true;
-        for (enum traffic_direction way = 0; way < TRAFFIC_DIRECTIONS; way++)
+        for (enum operation way = OP_READ; way <= OP_WRITE; way++)
             own_bytes[way] += (uint64_t)target_flow(meter, loads, i, way).bytes;
     }
     const struct traffic *moved = &gauge->moved;
@@ -234,13 +233,13 @@ static json_t *gauge_json(const struct source_meter *meter, const struct source_
     const double busy = (double)(moved->busy_ms * NS_PER_MS) / (double)meter->elapsed_ns;
     return json_pack("{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name",
                      json_text(gauge->name), "kind", kinds[gauge->kind], "read_bytes",
-                     json_count_if(moved->known, moved->bytes[TRAFFIC_READ]), "write_bytes",
-                     json_count_if(moved->known, moved->bytes[TRAFFIC_WRITE]), "read_ops",
-                     json_count_if(moved->has_ops, moved->ops[TRAFFIC_READ]), "write_ops",
-                     json_count_if(moved->has_ops, moved->ops[TRAFFIC_WRITE]), "busy",
+                     json_count_if(moved->known, moved->bytes[OP_READ]), "write_bytes",
+                     json_count_if(moved->known, moved->bytes[OP_WRITE]), "read_ops",
+                     json_count_if(moved->has_ops, moved->ops[OP_READ]), "write_ops",
+                     json_count_if(moved->has_ops, moved->ops[OP_WRITE]), "busy",
                      json_measure(timed ? MIN(busy, 1) : NAN), "gpuio_read_bytes",
-                     json_count_if(addressed, own_bytes[TRAFFIC_READ]), "gpuio_write_bytes",
-                     json_count_if(addressed, own_bytes[TRAFFIC_WRITE]));
+                     json_count_if(addressed, own_bytes[OP_READ]), "gpuio_write_bytes",
+                     json_count_if(addressed, own_bytes[OP_WRITE]));
 }
 
 /* Warns of the verdict, and keeps in `all` the gravest source with each reason for it. */
@@ -260,7 +259,7 @@ static void record(struct arena *arena, struct verdict verdict, struct verdict *
 
 uint64_t source_meter_charged_bytes(const struct source_meter *meter)
 {
-    return meter->runner.moved.known ? meter->runner.moved.bytes[TRAFFIC_WRITE] : 0;
+    return meter->runner.moved.known ? meter->runner.moved.bytes[OP_WRITE] : 0;
 }
 
 void source_meter_report(const struct source_meter *meter, const struct source_load *loads,
@@ -272,7 +271,7 @@ void source_meter_report(const struct source_meter *meter, const struct source_l
         .reason = meter->target_count ? "no bytes were moved" : "no storage was used",
     };
     for (size_t i = 0; i < meter->target_count; i++) {
-        for (enum traffic_direction way = 0; way < TRAFFIC_DIRECTIONS; way++) {
+        for (enum operation way = OP_READ; way <= OP_WRITE; way++) {
             const struct flow flow = target_flow(meter, loads, i, way);
             record(&arena, judge(&arena, meter, &meter->targets[i], flow), &all, run);
             warn_of_rails(&arena, &meter->targets[i], flow, run);
@@ -288,8 +287,6 @@ void source_meter_report(const struct source_meter *meter, const struct source_l
     for (size_t i = 0; i < meter->gauge_count; i++)
         json_array_append_new(devices, gauge_json(meter, loads, meter->gauges[i]));
     json_object_set_new(run, "devices", devices);
-    if (!json_is_object(json_object_get(run, "path")))
-        json_object_set_new(run, "path", json_object());
     json_t *path = json_object_get(run, "path");
     json_object_set_new(path, "source", json_string(names[all.source]));
     json_object_set_new(path, "source_reason", json_text(all.reason));

@@ -1,7 +1,6 @@
 #include "placement/placement.h"
 
 #include "base/arith.h"
-#include "base/text.h"
 #include "placement/placement_state.h"
 #include "topo/bottleneck.h"
 #include "topo/describe.h"
@@ -56,8 +55,8 @@ static const struct site *find_site(struct placer *placer, const struct job *job
             return known->site;
     }
     struct arena *arena = &placer->arena;
-    const struct site *site =
-        (writes ? site_locate_written : site_locate)(placer->topology, arena, path, near, error);
+    const struct storage_use use = {.writes = writes};
+    const struct site *site = site_locate_use(placer->topology, arena, path, near, use, error);
     if (site)
         *ARENA_PUSH(arena, placer->sites, placer->site_count) = (struct known_site){
             arena_printf(arena, "%s", path_key), arena_printf(arena, "%s", near_key), writes, site};
@@ -72,45 +71,44 @@ static bool is_first_on_its_gpu(const struct seat *seat, size_t worker)
     return true;
 }
 
-static bool ends_on_gpu(const struct job *job)
-{
-    return job->uses_gpu &&
-           (job->options.memory == MEMORY_AUTO || memory_is_on_gpu(job->options.memory));
-}
+struct far_gpus {
+    const char *text; /* "GPU 4 (SYS), GPU 5 (SYS)" */
+    size_t count;
+};
 
-/* The job's GPUs that are far when `near` is to be had, as "4 (SYS), 5 (SYS)". */
-static const char *list_far_gpus(struct placing *placing, const struct seat *seat,
-                                 const struct gpu *near)
+/* The job's GPUs that are far from its target, compared with `near`. */
+static struct far_gpus list_far_gpus(struct placing *placing, const struct seat *seat,
+                                     const struct gpu *near)
 {
-    const char *list = NULL;
+    struct far_gpus far = {"", 0};
     for (size_t i = 0; near && i < seat->job->options.threads; i++) {
         const struct gpu *gpu = seat->gpus[i];
         if (is_first_on_its_gpu(seat, i) &&
             site_is_far(placing->placer->topology, seat->site, gpu, near))
-            list = arena_printf(&placing->scratch, "%s%sGPU %u (%s)", list ? list : "",
-                                list ? ", " : "", gpu->info.index,
-                                distance_name(site_reach(seat->site, gpu).distance));
+            far.text = arena_printf(&placing->scratch, "%s%sGPU %u (%s)", far.text,
+                                    far.count++ ? ", " : "", gpu->info.index,
+                                    distance_name(site_reach(seat->site, gpu).distance));
     }
-    return list;
+    return far;
 }
 
 static void warn_if_far(struct placing *placing, const struct seat *seat, struct point *point)
 {
     const struct topology *topology = placing->placer->topology;
     const struct gpu *near = site_nearest_gpu(topology, seat->site, true);
-    const char *far = list_far_gpus(placing, seat, near);
-    if (!far) {
+    struct far_gpus far = list_far_gpus(placing, seat, near);
+    if (!far.count) {
         near = site_nearest_gpu(topology, seat->site, false);
         far = list_far_gpus(placing, seat, near);
     }
-    if (!far)
+    if (!far.count)
         return;
     const char *remedy = near->info.visible
                              ? arena_printf(&placing->scratch, "use --gpu %u", near->info.index)
                              : "it is hidden from this process, so ask for it by its address";
     const char *message =
-        arena_printf(placing->arena, "%s %s far from %s; %s (%s, %s) is nearer: %s", far,
-                     strchr(far, ',') ? "are" : "is", seat->site->label,
+        arena_printf(placing->arena, "%s %s far from %s; %s (%s, %s) is nearer: %s", far.text,
+                     far.count > 1 ? "are" : "is", seat->site->label,
                      near->numbered ? part_label(near->part).text : "another GPU",
                      pci_format(near->info.pci).text,
                      distance_name(site_reach(seat->site, near).distance), remedy);
@@ -132,7 +130,7 @@ static void find_link(struct placing *placing, struct point *point)
                 seat->gpus[at] != seat->gpus[at - 1])
                 *ARENA_PUSH(&placing->scratch, flows, count) =
                     (struct flow){maps ? &memory : seat->views[at],
-                                  ends_on_gpu(job) ? seat->gpus[at] : NULL, !bounces};
+                                  job_ends_on_host(job) ? NULL : seat->gpus[at], !bounces};
     }
     const struct bottleneck link =
         bottleneck_find(placing->placer->topology, flows, count, placing->arena);
@@ -173,7 +171,7 @@ bool placer_place(struct placer *placer, struct arena *arena, struct point *poin
         placing.seats += placer->own_mate * point->job_count;
         placing.seat_count = point->job_count;
         for (size_t i = 0; i < placing.seat_count; i++)
-            if (ends_on_gpu(placing.seats[i].job))
+            if (!job_ends_on_host(placing.seats[i].job))
                 warn_if_far(&placing, &placing.seats[i], point);
         find_link(&placing, point);
     }

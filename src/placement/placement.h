@@ -17,3 +17,10 @@ bool placer_place(struct placer *placer, struct arena *arena, struct point *poin
 /* The result's `system.topology`. */
 json_t *placer_topology(const struct placer *placer);
 void placer_close(struct placer *placer);
+
+/* Whether the job's buffers are on the host. */
+static inline bool job_ends_on_host(const struct job *job)
+{
+    return !job->uses_gpu ||
+           (job->options.memory != MEMORY_AUTO && !memory_is_on_gpu(job->options.memory));
+}

@@ -2,11 +2,9 @@
  * Gives each worker a CPU and a NUMA node. In order of preference: a core of its own near its GPU
  * or device, a hyperthread there, the same further off, and last a CPU that is already taken.
  */
-#include "base/text.h"
 #include "options/device_syntax.h"
 #include "placement/placement_state.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum remoteness { AT_HOME, IN_PACKAGE, AWAY };

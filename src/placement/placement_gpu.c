@@ -4,7 +4,6 @@
 #include "base/arith.h"
 #include "options/device_syntax.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A job's wish for GPUs. */

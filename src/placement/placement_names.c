@@ -1,6 +1,5 @@
 /* What the text of --gpu names. */
 #include "placement/placement_names.h"
-#include "base/text.h"
 #include "options/device_syntax.h"
 #include "placement/placement_state.h"
 

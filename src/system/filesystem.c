@@ -26,10 +26,3 @@ bool filesystem_is_networked(const struct storage *storage)
            strcmp(storage->fs_type, "beegfs") == 0 || strcmp(storage->fs_type, "scatefs") == 0 ||
            filesystem_needs_userspace_rdma(storage);
 }
-
-const char *filesystem_lustre_name(struct arena *arena, const struct storage *storage)
-{
-    const char *separator = strstr(storage->mount_source, ":/");
-    const char *name = separator ? separator + 2 : storage->mount_source;
-    return arena_printf(arena, "%.*s", (int)strcspn(name, "/"), name);
-}

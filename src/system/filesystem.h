@@ -10,5 +10,3 @@ bool filesystem_is_memory(const struct storage *storage);
 bool filesystem_is_networked(const struct storage *storage);
 /* GPFS and Weka, for which libcufile itself registers GPU memory with the RDMA adapters. */
 bool filesystem_needs_userspace_rdma(const struct storage *storage);
-/* "scratch" for a mount of 10.0.0.1@o2ib:/scratch/project. */
-const char *filesystem_lustre_name(struct arena *arena, const struct storage *storage);

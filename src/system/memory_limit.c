@@ -1,7 +1,6 @@
 #include "system/memory_limit.h"
 
 #include "base/arith.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "topo/mount.h"
 #include "topo/sysfs.h"

@@ -2,17 +2,6 @@
 
 #include "topo/sysfs.h"
 
-#include <string.h>
-
-bool descent_add_name(struct descent *descent, const char ***names, size_t *count, const char *name)
-{
-    for (size_t i = 0; i < *count; i++)
-        if (strcmp((*names)[i], name) == 0)
-            return false;
-    *ARENA_PUSH(descent->arena, *names, *count) = name;
-    return true;
-}
-
 void descend_to_pci(struct descent *descent, const char *path, const char *name)
 {
     struct storage *storage = descent->storage;

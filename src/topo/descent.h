@@ -17,8 +17,5 @@ struct descent {
     ((descent)->dead_end =                                                                         \
          (descent)->dead_end ? (descent)->dead_end : arena_printf((descent)->arena, __VA_ARGS__))
 
-/* Adds the name unless it is there; says whether it was new. */
-bool descent_add_name(struct descent *descent, const char ***names, size_t *count,
-                      const char *name);
 /* Adds the PCI device that a resolved sysfs path, of something called `name`, lies under. */
 void descend_to_pci(struct descent *descent, const char *path, const char *name);

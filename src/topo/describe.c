@@ -3,7 +3,6 @@
 #include "topo/bottleneck.h"
 
 #include <math.h>
-#include <string.h>
 
 static const char *const kind_names[] = {
     [PART_HOST_BRIDGE] = "host-bridge",
@@ -109,20 +108,12 @@ static void fold_tree(json_t *entry)
         fold_tree(json_array_get(children, i));
 }
 
-static void add_to_tree(json_t *siblings, const struct part *part);
-
-static json_t *tree_children(const struct part *part)
+/* Ports are left out, and so is whatever leads to no GPU, drive or NIC. */
+static void add_to_tree(json_t *siblings, const struct part *part)
 {
     json_t *children = json_array();
     for (const struct part *child = part->first_child; child; child = child->next_sibling)
         add_to_tree(children, child);
-    return children;
-}
-
-/* Ports are left out, and so is whatever leads to no GPU, drive or NIC. */
-static void add_to_tree(json_t *siblings, const struct part *part)
-{
-    json_t *children = tree_children(part);
     const bool is_leaf = part->gpu || part_is_device(part);
     if (part->kind == PART_PORT || (!is_leaf && json_array_size(children) == 0)) {
         json_array_extend(siblings, children);
@@ -145,13 +136,12 @@ static void add_to_tree(json_t *siblings, const struct part *part)
     json_array_append_new(siblings, entry);
 }
 
-static json_t *host_bridges_of(const struct topology *topology, int32_t node)
+static json_t *add_host_bridges(json_t *siblings, const struct topology *topology, int32_t node)
 {
-    json_t *bridges = json_array();
     for (size_t i = 0; i < topology->part_count; i++)
         if (!topology->parts[i]->parent && topology->parts[i]->locality.node == node)
-            add_to_tree(bridges, topology->parts[i]);
-    return bridges;
+            add_to_tree(siblings, topology->parts[i]);
+    return siblings;
 }
 
 static json_t *describe_tree(const struct topology *topology)
@@ -165,11 +155,9 @@ static json_t *describe_tree(const struct topology *topology)
                                 json_sprintf("NUMA %d", node->number), "pci", "link", "cpus",
                                 topology_cpu_list(topology, node->number, &arena), "memory_bytes",
                                 json_count_if(node->memory_bytes, node->memory_bytes), "children",
-                                host_bridges_of(topology, node->number)));
+                                add_host_bridges(json_array(), topology, node->number)));
     }
-    json_t *homeless = host_bridges_of(topology, NOT_KNOWN);
-    json_array_extend(children, homeless);
-    json_decref(homeless);
+    add_host_bridges(children, topology, NOT_KNOWN);
     arena_free(&arena);
     return json_pack("{ss so sn sn so}", "kind", "machine", "name",
                      json_text(topology->name ? topology->name : "machine"), "pci", "link",

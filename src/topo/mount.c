@@ -23,8 +23,7 @@ const char *path_canonical(struct arena *arena, const char *path)
     return arena_printf(arena, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, name);
 }
 
-/* The kernel writes a space, a comma and the like as a backslash and three octal digits. */
-static char *unescape(char *text)
+char *mount_unescape(char *text)
 {
     char *out = text;
     for (const char *in = text; *in; out++) {
@@ -44,7 +43,7 @@ char *mount_option(struct arena *arena, const char *options, const char *key)
     char *rest = arena_printf(arena, "%s", options);
     for (char *option; (option = strsep(&rest, ","));)
         if (starts_with(option, key) && option[strlen(key)] == '=')
-            return unescape(option + strlen(key) + 1);
+            return mount_unescape(option + strlen(key) + 1);
     return NULL;
 }
 
@@ -65,12 +64,12 @@ static bool parse_mount(struct arena *arena, char *line, struct mount *mount)
     *mount =
         (struct mount){.id = strtoul(fields[0], NULL, 10),
                        .device = fields[2],
-                       .root = unescape(fields[3]),
-                       .point = unescape(fields[4]),
+                       .root = mount_unescape(fields[3]),
+                       .point = mount_unescape(fields[4]),
                        .options = repeats ? arena_printf(arena, "%s%s", fields[5], fields[8] + 2)
                                           : arena_printf(arena, "%s,%s", fields[5], fields[8]),
                        .fs_type = fields[6],
-                       .source = unescape(fields[7])};
+                       .source = mount_unescape(fields[7])};
     return true;
 }
 
@@ -85,11 +84,6 @@ const struct mount *mount_table(struct arena *arena, size_t *count)
             *ARENA_PUSH(arena, mounts, *count) = mount;
     }
     return mounts;
-}
-
-const char *mount_inner_path(struct arena *arena, const struct mount *mount, const char *path)
-{
-    return arena_printf(arena, "%s/%s", mount->root, path + strnlen(path, strlen(mount->point)));
 }
 
 /* The kernel's own answer, from Linux 5.8 on: it is right even where one mount hides another. */
@@ -112,7 +106,7 @@ bool path_lies_under(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
 }
 
-bool mount_find(struct arena *arena, const char *path, struct mount *mount)
+const struct mount *mount_find(struct arena *arena, const char *path)
 {
     unsigned long id = 0;
     const bool by_id = !sysfs_is_recorded() && ask_mount_id(arena, path, &id);
@@ -125,7 +119,5 @@ bool mount_find(struct arena *arena, const char *path, struct mount *mount)
         if (by_id ? next->id == id : deeper && path_lies_under(path, next->point))
             found = next;
     }
-    if (found)
-        *mount = *found;
-    return found != NULL;
+    return found;
 }

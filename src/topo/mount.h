@@ -15,11 +15,11 @@ struct mount {
 const char *path_canonical(struct arena *arena, const char *path);
 /* Both are canonical. A folder lies under itself. */
 bool path_lies_under(const char *path, const char *folder);
-/* `path` is canonical, and need not exist. False if mountinfo has no such mount, as in a chroot. */
-bool mount_find(struct arena *arena, const char *path, struct mount *mount);
+/* `path` is canonical, and need not exist. NULL if mountinfo has no such mount, as in a chroot. */
+const struct mount *mount_find(struct arena *arena, const char *path);
 /* All of the mount table, in its order. */
 const struct mount *mount_table(struct arena *arena, size_t *count);
-/* A canonical path under the mount, as the root of its file system sees it. */
-const char *mount_inner_path(struct arena *arena, const struct mount *mount, const char *path);
 /* The value of KEY in "KEY=VALUE,KEY=VALUE", or NULL. */
 char *mount_option(struct arena *arena, const char *options, const char *key);
+/* In place. The kernel writes a space, a comma and the like as a backslash and 3 octal digits. */
+char *mount_unescape(char *text);

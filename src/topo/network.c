@@ -25,7 +25,7 @@ struct ip_route {
 void descend_hca(struct descent *descent, const char *name)
 {
     struct storage *storage = descent->storage;
-    descent_add_name(descent, &storage->hcas, &storage->hca_count, name);
+    arena_add_name(descent->arena, &storage->hcas, &storage->hca_count, name);
     descend_to_pci(descent, sysfs_resolve(descent->arena, "/sys/class/infiniband/%s", name), name);
 }
 
@@ -45,12 +45,12 @@ void descend_interface(struct descent *descent, const char *name)
             descend_interface(descent, lower);
         stacked = true;
     }
-    if (stacked || !descent_add_name(descent, &storage->nics, &storage->nic_count, name))
+    if (stacked || !arena_add_name(descent->arena, &storage->nics, &storage->nic_count, name))
         return;
     descend_to_pci(descent, sysfs_resolve(arena, "/sys/class/net/%s", name), name);
     for (const char **hca = sysfs_list(arena, "/sys/class/net/%s/device/infiniband", name); *hca;
          hca++)
-        descent_add_name(descent, &storage->hcas, &storage->hca_count, *hca);
+        arena_add_name(descent->arena, &storage->hcas, &storage->hca_count, *hca);
 }
 
 static bool ip_parse(const char *text, struct ip_address *address)
@@ -136,26 +136,19 @@ static const char *interface_with(struct arena *arena, const char *text)
     return name;
 }
 
-static void descend_route(struct descent *descent, const char *text)
-{
-    struct ip_address address;
-    const char *name = ip_parse(text, &address) ? interface_toward(descent->arena, &address) : NULL;
-    if (name)
-        descend_interface(descent, name);
-    else
-        descent_stop(descent, "no route leads to %s", text);
-}
-
 /* The local address comes first: several NICs often share a subnet, with a routing table each. */
 static void descend_connection(struct descent *descent, const char *local, const char *server)
 {
-    const char *name = interface_with(descent->arena, local);
+    const char *name = interface_with(descent->arena, local), *goal = server ? server : local;
+    struct ip_address address;
+    if (!name && goal && ip_parse(goal, &address))
+        name = interface_toward(descent->arena, &address);
     if (interface_with(descent->arena, server))
         descent_stop(descent, "the server, %s, is this machine", server);
     else if (name)
         descend_interface(descent, name);
-    else if (server || local)
-        descend_route(descent, server ? server : local);
+    else if (goal)
+        descent_stop(descent, "no route leads to %s", goal);
     else
         descent_stop(descent, "the server's address is not shown");
 }

@@ -66,9 +66,7 @@ static struct part *add_part(struct topology *topology, struct part *parent, enu
     struct part *part = arena_alloc(&topology->arena, 1, sizeof *part);
     *part = (struct part){
         .kind = kind, .number = (uint32_t)topology->part_count, .parent = parent, .pci = address};
-    topology->parts =
-        arena_grow(&topology->arena, topology->parts, topology->part_count, sizeof(struct part *));
-    topology->parts[topology->part_count++] = part;
+    *ARENA_PUSH(&topology->arena, topology->parts, topology->part_count) = part;
     if (parent) {
         part->locality = parent->locality;
         struct part **last = &parent->first_child;
@@ -85,15 +83,6 @@ static const char *copy_info(struct topology *topology, hwloc_obj_t object, cons
     return value && *value ? arena_printf(&topology->arena, "%s", value) : NULL;
 }
 
-static void add_name(struct topology *topology, struct part *part, const char *name)
-{
-    for (size_t i = 0; i < part->name_count; i++)
-        if (strcmp(part->names[i], name) == 0)
-            return;
-    *ARENA_PUSH(&topology->arena, part->names, part->name_count) =
-        arena_printf(&topology->arena, "%s", name);
-}
-
 static void add_names(struct topology *topology, struct part *part, hwloc_obj_t object,
                       hwloc_obj_osdev_type_t type)
 {
@@ -102,7 +91,9 @@ static void add_names(struct topology *topology, struct part *part, hwloc_obj_t 
             continue;
         /* A hidden multipath device has no node in /dev, so its controller's name stands for it. */
         const char *controller = nvme_controller_of_path(&topology->arena, child->name);
-        add_name(topology, part, controller ? controller : child->name);
+        const char *name =
+            controller ? controller : arena_printf(&topology->arena, "%s", child->name);
+        arena_add_name(&topology->arena, &part->names, &part->name_count, name);
         const char *model = copy_info(topology, child, "Model");
         /* udev puts a volume's description there when the whole drive is one. */
         if (model && part->kind == PART_NVME && !strstr(model, "/dev/"))
@@ -165,8 +156,8 @@ static double device_number(struct arena *arena, struct pci_address address, con
 /* PCIe 1 and 2 spend 2 bits in 10 on encoding, 3 to 5 spend 2 in 130, and 6 spends 14 in 256. */
 static double link_rate(double gigatransfers, double lanes)
 {
-    const double buffers = gigatransfers < 8 ? 0.8 : gigatransfers < 64 ? 128.0 / 130 : 242.0 / 256;
-    return lanes <= 32 ? gigatransfers * 1e9 * buffers * lanes / 8 : 0;
+    const double payload = gigatransfers < 8 ? 0.8 : gigatransfers < 64 ? 128.0 / 130 : 242.0 / 256;
+    return lanes <= 32 ? gigatransfers * 1e9 * payload * lanes / 8 : 0;
 }
 
 /* An idle GPU slows its link to PCIe 1. Under load it runs at the best that both ends can do. */
@@ -235,7 +226,7 @@ static void refine_nvme(struct topology *topology, const char *controller)
     if (!part)
         return;
     if (part->name_count == 0)
-        add_name(topology, part, controller);
+        *ARENA_PUSH(arena, part->names, part->name_count) = controller;
     const char *model = sysfs_line(arena, "/sys/class/nvme/%s/model", controller);
     if (*model)
         part->model = model;

@@ -57,8 +57,7 @@ static void add_device(struct site *site, struct arena *arena, const struct part
     for (size_t i = 0; i < site->device_count; i++)
         if (site->devices[i] == part)
             return;
-    site->devices = arena_grow(arena, site->devices, site->device_count, sizeof(struct part *));
-    site->devices[site->device_count++] = part;
+    *ARENA_PUSH(arena, site->devices, site->device_count) = part;
 }
 
 static void add_storage(struct site *site, const struct topology *topology, struct arena *arena,
@@ -143,9 +142,7 @@ static bool add_named(struct site *site, const struct topology *topology, struct
 
 static const struct storage *foreign_storage(struct arena *arena, const char *path)
 {
-    struct storage *storage = arena_alloc(arena, 1, sizeof *storage);
-    storage->path = arena_printf(arena, "%s", path);
-    storage->mount_point = storage->fs_type = storage->mount_source = storage->mount_options = "";
+    struct storage *storage = storage_new(arena, path);
     storage->unknown_reason = "an export does not say what another machine's paths lie on";
     return storage;
 }
@@ -201,11 +198,10 @@ static struct site *build_site(const struct topology *topology, struct arena *ar
     return site;
 }
 
-static const struct site *locate(const struct topology *topology, struct arena *arena,
-                                 const char *path, const char *near, bool writes,
-                                 struct error *error)
+const struct site *site_locate_use(const struct topology *topology, struct arena *arena,
+                                   const char *path, const char *near, struct storage_use use,
+                                   struct error *error)
 {
-    struct storage_use use = {.writes = writes};
     struct site *site = build_site(topology, arena, path, near, use, error);
     use.has_node = true;
     for (size_t i = 0; site && site->depends_on_node && i < topology->node_count; i++) {
@@ -221,13 +217,7 @@ static const struct site *locate(const struct topology *topology, struct arena *
 const struct site *site_locate(const struct topology *topology, struct arena *arena,
                                const char *path, const char *near, struct error *error)
 {
-    return locate(topology, arena, path, near, false, error);
-}
-
-const struct site *site_locate_written(const struct topology *topology, struct arena *arena,
-                                       const char *path, const char *near, struct error *error)
-{
-    return locate(topology, arena, path, near, true, error);
+    return site_locate_use(topology, arena, path, near, (struct storage_use){0}, error);
 }
 
 const struct site *site_from_node(const struct site *site, int32_t node)

@@ -43,9 +43,10 @@ struct site {
  * only if `near` names a device that is not there. The site lives in the arena. */
 const struct site *site_locate(const struct topology *topology, struct arena *arena,
                                const char *path, const char *near, struct error *error);
-/* The same for a job that writes, whose bytes may go elsewhere than those that are read. */
-const struct site *site_locate_written(const struct topology *topology, struct arena *arena,
-                                       const char *path, const char *near, struct error *error);
+/* The same for a given use: writes may go to other devices than reads. */
+const struct site *site_locate_use(const struct topology *topology, struct arena *arena,
+                                   const char *path, const char *near, struct storage_use use,
+                                   struct error *error);
 /* The part of the site that carries the IO of a CPU on that node; all of it for NOT_KNOWN. */
 const struct site *site_from_node(const struct site *site, int32_t node);
 /* The same for a worker that runs beside the GPU, which may be NULL. */

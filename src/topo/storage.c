@@ -49,7 +49,7 @@ static void descend_disk(struct descent *descent, const char *disk)
 {
     struct storage *storage = descent->storage;
     const char *name = basename(disk);
-    if (!descent_add_name(descent, &storage->disks, &storage->disk_count, name))
+    if (!arena_add_name(descent->arena, &storage->disks, &storage->disk_count, name))
         return;
     if (starts_with(name, "ram") || starts_with(name, "zram")) {
         descend_memory(descent, name);
@@ -116,7 +116,7 @@ static void enter_block(struct descent *descent, const char *path)
     if (!storage->block)
         storage->block = basename(path);
     if (!descent->below_block)
-        descent_add_name(descent, &storage->members, &storage->member_count, basename(path));
+        arena_add_name(descent->arena, &storage->members, &storage->member_count, basename(path));
     descend_block(descent, path);
 }
 
@@ -157,9 +157,10 @@ static void add_layers(struct arena *arena, struct overlay *overlay, const char 
 /* Layers are named as the process that mounted them saw them. */
 static bool is_reachable(struct arena *arena, const struct overlay *overlay, const char *folder)
 {
-    struct mount mount;
-    return *folder == '/' && (sysfs_is_recorded() || access(folder, F_OK) == 0) &&
-           mount_find(arena, folder, &mount) && mount.id != overlay->mount->id;
+    if (*folder != '/' || (!sysfs_is_recorded() && access(folder, F_OK) != 0))
+        return false;
+    const struct mount *mount = mount_find(arena, folder);
+    return mount && mount->id != overlay->mount->id;
 }
 
 /* A file is read from the first layer that has it. One that is new goes to the top layer. */
@@ -167,12 +168,13 @@ static void use_layer_of(struct overlay *overlay, const char *path)
 {
     struct arena scratch = {0};
     const char *canonical = path_canonical(&scratch, path);
-    const char *inner = mount_inner_path(&scratch, overlay->mount, canonical);
+    const char *inner = canonical + strnlen(canonical, strlen(overlay->mount->point));
     size_t holder = 0;
     for (size_t i = overlay->layer_count; i-- > 0;) {
         struct stat info;
-        if (stat(arena_printf(&scratch, "%s/%s", overlay->layers[i].folder, inner), &info) == 0 &&
-            S_ISREG(info.st_mode))
+        const char *file = arena_printf(&scratch, "%s/%s/%s", overlay->layers[i].folder,
+                                        overlay->mount->root, inner);
+        if (stat(file, &info) == 0 && S_ISREG(info.st_mode))
             holder = i;
     }
     overlay->layers[holder].used = true;
@@ -252,20 +254,20 @@ static const char *block_of_file(const struct descent *descent, const char *path
 static void descend_file(struct descent *descent, const char *path)
 {
     struct storage *storage = descent->storage;
-    struct mount mount;
+    const struct mount *mount = mount_find(descent->arena, path);
     struct stat info;
     const char *block = NULL;
-    if (mount_find(descent->arena, path, &mount)) {
+    if (mount) {
         if (descent->depth == 1) {
-            storage->mount_point = mount.point;
-            storage->fs_type = mount.fs_type;
-            storage->mount_source = mount.source;
-            storage->mount_options = mount.options;
+            storage->mount_point = mount->point;
+            storage->fs_type = mount->fs_type;
+            storage->mount_source = mount->source;
+            storage->mount_options = mount->options;
         }
-        if (strcmp(mount.point, "/dev") == 0 && (stat(path, &info) != 0 || S_ISCHR(info.st_mode)))
+        if (strcmp(mount->point, "/dev") == 0 && (stat(path, &info) != 0 || S_ISCHR(info.st_mode)))
             descent_stop(descent, "%s is not a block device of this machine", path);
         else
-            descend_mount(descent, &mount, path);
+            descend_mount(descent, mount, path);
     } else if ((block = block_of_file(descent, path))) {
         enter_block(descent, block);
     } else {
@@ -289,12 +291,12 @@ static void descend_path(struct descent *descent, const char *path)
     descent->depth--;
 }
 
-static struct descent descent_begin(struct arena *arena, const char *path, struct storage_use use)
+struct storage *storage_new(struct arena *arena, const char *path)
 {
     struct storage *storage = arena_alloc(arena, 1, sizeof *storage);
     storage->path = arena_printf(arena, "%s", path);
     storage->mount_point = storage->fs_type = storage->mount_source = storage->mount_options = "";
-    return (struct descent){.arena = arena, .storage = storage, .use = use};
+    return storage;
 }
 
 static const struct storage *descent_end(const struct descent *descent)
@@ -317,7 +319,7 @@ const struct storage *storage_resolve(struct arena *arena, const char *path)
 const struct storage *storage_resolve_use(struct arena *arena, const char *path,
                                           struct storage_use use)
 {
-    struct descent descent = descent_begin(arena, path, use);
+    struct descent descent = {.arena = arena, .storage = storage_new(arena, path), .use = use};
     descend_path(&descent, path);
     return descent_end(&descent);
 }
@@ -325,7 +327,7 @@ const struct storage *storage_resolve_use(struct arena *arena, const char *path,
 const struct storage *storage_resolve_device(struct arena *arena, const char *name,
                                              struct storage_use use)
 {
-    struct descent descent = descent_begin(arena, name, use);
+    struct descent descent = {.arena = arena, .storage = storage_new(arena, name), .use = use};
     const char *path = NULL;
     if ((path = storage_block_folder(arena, arena_printf(arena, "/dev/%s", name))))
         enter_block(&descent, path);

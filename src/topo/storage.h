@@ -9,6 +9,8 @@
  * where the node is missing, as in a container. */
 const char *storage_block_folder(struct arena *arena, const char *node);
 
+/* A path of which nothing is known yet. */
+struct storage *storage_new(struct arena *arena, const char *path);
 /* Never fails: what cannot be known is said in the result, which lives in the arena. */
 const struct storage *storage_resolve(struct arena *arena, const char *path);
 const struct storage *storage_resolve_use(struct arena *arena, const char *path,

@@ -132,6 +132,14 @@ bool sysfs_number(uint64_t *number, const char *path_format, ...)
     return file_read_line(line, sizeof line, "%s", path) && sysfs_scan(line, number, 1) == 1;
 }
 
+uint64_t sysfs_disk_number(const char *block, const char *file, uint64_t otherwise)
+{
+    uint64_t number = otherwise;
+    if (!sysfs_number(&number, "/sys/class/block/%s/%s", block, file))
+        sysfs_number(&number, "/sys/class/block/%s/../%s", block, file);
+    return number;
+}
+
 char *sysfs_field(struct arena *arena, const char *key, const char *path)
 {
     FILE *in = sysfs_open("%s", path);

@@ -24,6 +24,8 @@ FILE *sysfs_open(const char *path_format, ...) PRINTF_LIKE(1);
 bool sysfs_exists(const char *path_format, ...) PRINTF_LIKE(1);
 /* The decimal number that the file starts with. */
 bool sysfs_number(uint64_t *number, const char *path_format, ...) PRINTF_LIKE(2);
+/* The same for a file of a block device, or of the disk if the device is a partition. */
+uint64_t sysfs_disk_number(const char *block, const char *file, uint64_t otherwise);
 /* What follows `key`, and blanks, ':' or '=', on the first line that starts so; "" if none does. */
 char *sysfs_field(struct arena *arena, const char *key, const char *path);
 /* Reads up to `limit` numbers that blanks separate, and returns how many there were. */

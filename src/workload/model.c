@@ -3,9 +3,8 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "placement/placement.h"
 #include "workload/safetensors.h"
-
-#include <string.h>
 
 #define PAGE_BYTES (4 * KIB)
 /* As PyTorch's allocator aligns a tensor. */

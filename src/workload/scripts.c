@@ -1,6 +1,7 @@
 #include "workload/scripts.h"
 
 #include "base/arith.h"
+#include "placement/placement.h"
 #include "workload/model.h"
 #include "workload/replay.h"
 

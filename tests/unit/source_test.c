@@ -50,7 +50,7 @@ static void expect_source(const char *source, const char *code, const char *word
 {
     source_meter_stop(meter);
     json_decref(run);
-    run = json_pack("{s:[]}", "warnings");
+    run = result_new_run();
     source_meter_report(meter, loads, run);
     const char *reason = json_text_at(run, "path/source_reason");
     const json_t *warnings = json_at(run, "warnings");
