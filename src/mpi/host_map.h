@@ -1,6 +1,7 @@
 /* Which ranks share a host. */
 #pragma once
 
+#include "base/alloc.h"
 #include "base/json.h"
 
 struct host_map {
@@ -14,8 +15,13 @@ struct host_map {
 };
 
 /* `names` must outlive it. */
-struct host_map host_map_new(const json_t *names);
-void host_map_free(struct host_map *host_map);
+struct host_map host_map_new(const json_t *names, struct arena *arena);
+
+/* "rank 2 on node7 (and 3 more)". `hosts` has each rank's host, where that is known. */
+struct rank_name {
+    char text[128];
+};
+struct rank_name rank_name(const json_t *hosts, uint32_t rank, uint32_t others);
 
 static inline const char *host_map_host(const struct host_map *host_map, uint32_t rank)
 {

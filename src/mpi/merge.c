@@ -178,6 +178,13 @@ static void add_hosts(json_t *out, const struct merge *merge)
     json_object_set_new(out, "hosts", hosts);
 }
 
+static json_t *rate_until(double bytes, double seconds)
+{
+    if (!isfinite(bytes / seconds))
+        return json_null();
+    return json_pack("{s:f, s:f}", "seconds", seconds, "bytes_per_second", bytes / seconds);
+}
+
 /* Returns the first start. */
 static double add_timing(json_t *out, const struct merge *merge)
 {
@@ -193,18 +200,9 @@ static double add_timing(json_t *out, const struct merge *merge)
     }
     json_object_set_new(out, "start_skew_seconds", json_measure(last - first));
     json_object_set_new(out, "start_error_seconds", json_measure(doubt));
-    const struct {
-        const char *key;
-        double bytes, seconds;
-    } ends[] = {{"first_done", first_bytes, first_end - first},
-                {"last_done", run_bytes(out), json_number_at(out, "seconds")}};
-    for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        const double rate = ends[i].bytes / ends[i].seconds;
-        json_object_set_new(out, ends[i].key,
-                            isfinite(rate) ? json_pack("{s:f, s:f}", "seconds", ends[i].seconds,
-                                                       "bytes_per_second", rate)
-                                           : json_null());
-    }
+    json_object_set_new(out, "first_done", rate_until(first_bytes, first_end - first));
+    json_object_set_new(out, "last_done",
+                        rate_until(run_bytes(out), json_number_at(out, "seconds")));
     return first;
 }
 

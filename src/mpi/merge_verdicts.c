@@ -23,14 +23,7 @@ static const json_t *run_of(const struct voices *voices, uint32_t rank)
 
 static json_t *quote(const struct voices *voices, uint32_t rank, uint32_t others, const char *text)
 {
-    char more[32] = "";
-    if (others)
-        snprintf(more, sizeof more, " (and %u more)", others);
-    char *quoted =
-        xasprintf("rank %u on %s%s: %s", rank, host_map_host(voices->host_map, rank), more, text);
-    json_t *out = json_text(quoted);
-    free(quoted);
-    return out;
+    return json_sprintf("%s: %s", rank_name(voices->host_map->names, rank, others).text, text);
 }
 
 /* Higher for a rank that stopped by itself than for one that followed another, and then higher
@@ -154,9 +147,8 @@ static void merge_warnings(json_t *out, const struct voices *voices)
             uint32_t others = 0;
             for (uint32_t other = rank + 1; other < ranks; other++)
                 others += result_has_warning(run_of(voices, other), code);
-            json_t *message = quote(voices, rank, others, json_text_at(warning, "message"));
-            result_warn(out, code, "%s", json_string_value(message));
-            json_decref(message);
+            result_warn(out, code, "%s: %s", rank_name(voices->host_map->names, rank, others).text,
+                        json_text_at(warning, "message"));
         }
     }
 }
@@ -168,7 +160,7 @@ static void find_stragglers(json_t *out, const struct voices *voices)
     struct peer *peers = arena_alloc(&arena, ranks, sizeof *peers);
     for (uint32_t rank = 0; rank < ranks; rank++)
         peers[rank] = (struct peer){
-            arena_printf(&arena, "rank %u on %s", rank, host_map_host(voices->host_map, rank)),
+            arena_printf(&arena, "%s", rank_name(voices->host_map->names, rank, 0).text),
             json_at(voices->parts[rank], "run"), run_kept_pace(run_of(voices, rank))};
     const bool judged =
         !json_at(voices->parts[0], "unequal") &&

@@ -26,6 +26,7 @@ static struct {
     /* On rank 0 */
     json_t *host_names;
     struct host_map host_map;
+    struct arena arena;
     uint64_t *arrivals_ns; /* of each rank's offer in this exchange, or 0 */
 } mpi = {.place = {.ranks = 1, .hosts = 1, .host_ranks = 1}};
 
@@ -39,21 +40,12 @@ const struct host_map *mpi_host_map(void)
     return &mpi.host_map;
 }
 
-static void name_rank(struct error *error, uint32_t rank, uint32_t others)
-{
-    const char *host = json_string_value(json_array_get(mpi.host_names, rank));
-    char more[32] = "";
-    if (others)
-        snprintf(more, sizeof more, " (and %u more)", others);
-    error_prefix(error, "rank %u%s%s%s", rank, host && *host ? " on " : "", host ? host : "", more);
-}
-
 static void note_breach(uint32_t rank, uint32_t others)
 {
     transport_is_gone(rank, &mpi.breach);
     if (mpi.breach.status == STATUS_OK)
         error_set(&mpi.breach, STATUS_FAILED, "it ended early; give every rank the same command");
-    name_rank(&mpi.breach, rank, others);
+    error_prefix(&mpi.breach, "%s", rank_name(mpi.host_names, rank, others).text);
 }
 
 static uint32_t count_awaited(void)
@@ -177,79 +169,6 @@ json_t *mpi_broadcast(const char *topic, json_t *news)
     return mpi_answer(news);
 }
 
-struct objections {
-    uint32_t count, lowest_rank;
-    struct error lowest;
-    bool differ;
-};
-
-static void take_objection(void *context, uint32_t rank, json_t *offer)
-{
-    struct objections *objections = context;
-    if (!json_is_object(offer))
-        return;
-    const char *text = json_text_at(offer, "text");
-    objections->differ |= objections->count && strcmp(text, objections->lowest.text) != 0;
-    if (objections->count++ == 0 || rank < objections->lowest_rank) {
-        objections->lowest_rank = rank;
-        error_set(&objections->lowest, (enum status)json_number_at(offer, "status"), "%s", text);
-    }
-}
-
-static json_t *pack_error(const struct error *error)
-{
-    return json_pack("{s:i, s:o}", "status", (int)error->status, "text", json_text(error->text));
-}
-
-bool mpi_agree(const char *topic, bool ok, struct error *error)
-{
-    if (mpi_is_alone())
-        return ok;
-    struct objections found = {0};
-    mpi_offer(topic, ok ? NULL : pack_error(error), take_objection, &found);
-    if (found.count && (found.differ || found.count < mpi.place.ranks))
-        name_rank(&found.lowest, found.lowest_rank, found.count - 1);
-    json_t *verdict = mpi_answer(found.count ? pack_error(&found.lowest) : NULL);
-    const bool objected = json_is_object(verdict);
-    if (objected)
-        error_set(error, (enum status)json_number_at(verdict, "status"), "%s",
-                  json_text_at(verdict, "text"));
-    json_decref(verdict);
-    return mpi_check_whole(error) && !objected;
-}
-
-static void take_least(void *least, uint32_t rank, json_t *offer)
-{
-    (void)rank;
-    if (json_is_number(offer))
-        *(double *)least = fmin(*(double *)least, json_number_value(offer));
-}
-
-static void take_sum(void *sum, uint32_t rank, json_t *offer)
-{
-    (void)rank;
-    *(double *)sum += json_number_value(offer);
-}
-
-static double reduce(const char *topic, double value, mpi_take *take, double total)
-{
-    mpi_offer(topic, json_measure(value), take, &total);
-    json_t *answer = mpi_answer(json_measure(total));
-    total = json_is_number(answer) ? json_number_value(answer) : NAN;
-    json_decref(answer);
-    return total;
-}
-
-double mpi_min(const char *topic, double value)
-{
-    return reduce(topic, value, take_least, NAN);
-}
-
-double mpi_sum(const char *topic, double value)
-{
-    return reduce(topic, value, take_sum, 0);
-}
-
 static void keep_offer(void *offers, uint32_t rank, json_t *offer)
 {
     json_array_set(offers, rank, offer);
@@ -264,6 +183,70 @@ static json_t *gather(const char *topic, json_t *offer, json_t *absent)
     json_decref(absent);
     mpi_offer(topic, offer, keep_offer, offers);
     return offers;
+}
+
+/* The lowest rank's error, or NULL. It names that rank unless all ranks have the same error. */
+static json_t *first_objection(const json_t *offers)
+{
+    json_t *first = NULL;
+    uint32_t first_rank = 0, count = 0, alike = 0;
+    for (uint32_t rank = 0; rank < json_array_size(offers); rank++) {
+        json_t *offer = json_array_get(offers, rank);
+        if (!json_is_object(offer))
+            continue;
+        if (count++ == 0)
+            first = offer, first_rank = rank;
+        alike += json_equal(json_at(offer, "text"), json_at(first, "text")) != 0;
+    }
+    if (first && alike < mpi.place.ranks)
+        json_object_set_new(first, "text",
+                            json_sprintf("%s: %s",
+                                         rank_name(mpi.host_names, first_rank, count - 1).text,
+                                         json_text_at(first, "text")));
+    return json_incref(first);
+}
+
+bool mpi_agree(const char *topic, bool ok, struct error *error)
+{
+    if (mpi_is_alone())
+        return ok;
+    json_t *own =
+        ok ? NULL
+           : json_pack("{s:i, s:o}", "status", (int)error->status, "text", json_text(error->text));
+    json_t *offers = gather(topic, own, json_null()),
+           *verdict = mpi_answer(first_objection(offers));
+    const bool objected = json_is_object(verdict);
+    if (objected)
+        error_set(error, (enum status)json_number_at(verdict, "status"), "%s",
+                  json_text_at(verdict, "text"));
+    json_decref(verdict);
+    json_decref(offers);
+    return mpi_check_whole(error) && !objected;
+}
+
+static double reduce(const char *topic, double value, bool sums)
+{
+    json_t *offers = gather(topic, json_measure(value), json_null()), *offer = NULL;
+    double total = sums ? 0 : NAN;
+    size_t rank = 0;
+    json_array_foreach(offers, rank, offer)
+        if (json_is_number(offer))
+            total = sums ? total + json_number_value(offer) : fmin(total, json_number_value(offer));
+    json_t *answer = mpi_answer(json_measure(total));
+    total = json_is_number(answer) ? json_number_value(answer) : NAN;
+    json_decref(answer);
+    json_decref(offers);
+    return total;
+}
+
+double mpi_min(const char *topic, double value)
+{
+    return reduce(topic, value, false);
+}
+
+double mpi_sum(const char *topic, double value)
+{
+    return reduce(topic, value, true);
 }
 
 json_t *mpi_share_on_host(const char *topic, json_t *offer)
@@ -288,11 +271,6 @@ json_t *mpi_share_on_host(const char *topic, json_t *offer)
     }
     json_decref(offers);
     return own;
-}
-
-void mpi_set_timeout(uint64_t timeout_ns)
-{
-    transport_set_timeout(timeout_ns);
 }
 
 int mpi_signal(void)
@@ -331,7 +309,7 @@ static void greet(void)
         return;
     }
     const struct host_map *host_map = &mpi.host_map;
-    mpi.host_map = host_map_new(mpi.host_names);
+    mpi.host_map = host_map_new(mpi.host_names, &mpi.arena);
     start_answers();
     for (uint32_t at = 0; at < host_map->ranks; at++) {
         const uint32_t rank = host_map->by_host[at],

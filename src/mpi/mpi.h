@@ -50,9 +50,6 @@ double mpi_sum(const char *topic, double value);
 /* The offers of this host's ranks, in their order. */
 json_t *mpi_share_on_host(const char *topic, json_t *offer);
 
-/* How long a rank may give no sign of life before it is lost. */
-void mpi_set_timeout(uint64_t timeout_ns);
-
 /* As of the last exchange: the signal that asks the ranks to stop, and whether all took part. */
 int mpi_signal(void);
 bool mpi_check_whole(struct error *error);

@@ -1,11 +1,8 @@
 #include "mpi/timeline.h"
 
-#include "base/alloc.h"
 #include "base/arith.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 static const char *const directions[] = {"read", "write"};
 
@@ -17,18 +14,6 @@ struct timeline_slot {
     } flows[COUNT_OF(directions)];
 };
 
-static struct timeline_slot *slot_at(struct timeline *timeline, size_t index)
-{
-    if (index >= timeline->count) {
-        const size_t count = MAX(index + 1, 2 * timeline->count);
-        timeline->slots = xreallocarray(timeline->slots, count, sizeof *timeline->slots);
-        memset(timeline->slots + timeline->count, 0,
-               (count - timeline->count) * sizeof *timeline->slots);
-        timeline->count = count;
-    }
-    return &timeline->slots[index];
-}
-
 /* An entry is made just after its interval is over, and the last one when the rank is done. */
 void timeline_add(struct timeline *timeline, const json_t *series)
 {
@@ -38,7 +23,9 @@ void timeline_add(struct timeline *timeline, const json_t *series)
         const double seconds = json_number_value(json_at(entry, "seconds"));
         const size_t intervals = (size_t)(seconds / timeline->interval_seconds);
         next = MAX(next + 1, intervals);
-        struct timeline_slot *slot = slot_at(timeline, next - 1);
+        while (timeline->count < next)
+            (void)ARENA_PUSH(&timeline->arena, timeline->slots, timeline->count);
+        struct timeline_slot *slot = &timeline->slots[next - 1];
         slot->seconds = fmax(slot->seconds, seconds);
         for (size_t dir = 0; dir < COUNT_OF(directions); dir++) {
             const json_t *own = json_at(entry, directions[dir]);
@@ -49,14 +36,16 @@ void timeline_add(struct timeline *timeline, const json_t *series)
     }
 }
 
+json_t *timeline_rates(uint64_t bytes, uint64_t ops, double seconds)
+{
+    return json_pack("{s:o, s:o, s:o, s:o, s:n, s:n}", "bytes", json_count(bytes), "ops",
+                     json_count(ops), "bytes_per_second", json_measure((double)bytes / seconds),
+                     "iops", json_measure((double)ops / seconds), "p50_ns", "p99_ns");
+}
+
 static json_t *flow_json(const struct flow *flow, double seconds)
 {
-    if (!flow->seen)
-        return json_null();
-    return json_pack("{s:o, s:o, s:o, s:o, s:n, s:n}", "bytes", json_count(flow->bytes), "ops",
-                     json_count(flow->ops), "bytes_per_second",
-                     json_measure((double)flow->bytes / seconds), "iops",
-                     json_measure((double)flow->ops / seconds), "p50_ns", "p99_ns");
+    return flow->seen ? timeline_rates(flow->bytes, flow->ops, seconds) : json_null();
 }
 
 /* A sliver at the end, from ranks that finish just after an interval, joins the slot before it. */
@@ -90,6 +79,6 @@ json_t *timeline_finish(struct timeline *timeline)
                                                 flow_json(&slot->flows[0], seconds), "write",
                                                 flow_json(&slot->flows[1], seconds)));
     }
-    free(timeline->slots);
+    arena_free(&timeline->arena);
     return series;
 }

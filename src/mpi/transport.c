@@ -29,14 +29,17 @@ struct peer {
 };
 
 static struct {
-    pthread_mutex_t lock; /* for all of this, and for the link */
+    pthread_mutex_t lock; /* for all of this that is not atomic, and for the link */
     pthread_t beater;
     clockid_t main_cpu_clock;
-    bool closing, said_farewell, told_of_loss;
-    uint32_t rank, first_peer, end_peer, gone_count;
+    _Atomic bool closing;
+    bool said_farewell, told_of_loss;
+    uint32_t rank, first_peer, end_peer;
+    _Atomic uint32_t gone_count;
     struct peer *peers; /* by rank */
     struct message *inbox, **inbox_end;
-    uint64_t halted_run, beat_ns, timeout_ns;
+    uint64_t halted_run, beat_ns;
+    _Atomic uint64_t timeout_ns;
     /* Time is summed look by look, so that a suspended job does not wake up to lost ranks. */
     uint64_t looked_ns, awake_ns;
 } transport = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -132,7 +135,7 @@ static void *beat(void *unused)
 {
     uint64_t beaten_ns = 0, main_cpu_ns = 0, main_moved_ns = 0;
     const struct timespec look = to_timespec(LOOK_NS);
-    for (bool closing = false; !closing; nanosleep(&look, NULL)) {
+    for (; !transport.closing; nanosleep(&look, NULL)) {
         struct timespec used;
         clock_gettime(transport.main_cpu_clock, &used);
         pthread_mutex_lock(&transport.lock);
@@ -149,7 +152,6 @@ static void *beat(void *unused)
             beaten_ns = transport.awake_ns;
         }
         find_the_silent();
-        closing = transport.closing;
         pthread_mutex_unlock(&transport.lock);
     }
     return unused;
@@ -172,9 +174,7 @@ void transport_open(uint32_t rank, uint32_t ranks)
 
 void transport_set_timeout(uint64_t timeout_ns)
 {
-    pthread_mutex_lock(&transport.lock);
     transport.timeout_ns = timeout_ns;
-    pthread_mutex_unlock(&transport.lock);
 }
 
 void transport_send(uint32_t to, struct message_head head, const char *text)
@@ -216,10 +216,7 @@ bool transport_is_gone(uint32_t rank, struct error *why)
 
 uint32_t transport_gone_count(void)
 {
-    pthread_mutex_lock(&transport.lock);
-    const uint32_t count = transport.gone_count;
-    pthread_mutex_unlock(&transport.lock);
-    return count;
+    return transport.gone_count;
 }
 
 void transport_give_up_on(uint32_t rank, const char *why)
@@ -268,9 +265,7 @@ enum parting transport_close(const struct error *last_word)
          transport_gone_count() < transport.end_peer - transport.first_peer;
          transport_nap(since_ns))
         free(transport_take());
-    pthread_mutex_lock(&transport.lock);
     transport.closing = true;
-    pthread_mutex_unlock(&transport.lock);
     pthread_join(transport.beater, NULL);
     return any_lost()               ? PARTED_WITH_LOSS
            : transport.told_of_loss ? PARTED_TOLD_OF_LOSS

@@ -30,7 +30,7 @@ struct message {
 };
 
 void transport_open(uint32_t rank, uint32_t ranks);
-/* How long a rank may be silent. */
+/* How long a rank may be silent before it is lost. */
 void transport_set_timeout(uint64_t timeout_ns);
 
 /* A message to a rank that is gone is dropped. */

@@ -1,37 +1,19 @@
 #include "supervisor/live_exporters.h"
 
 #include "live/status_snapshot.h"
-#include "telemetry/recorder.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-struct live_exporters {
-    const struct options *command;
-    struct telemetry telemetry;
-    int snapshot_fd;
-    struct recorder *recorder; /* NULL until the first run, and without such files */
-    struct error failure;
-};
-
-struct live_exporters *exporters_open(const struct options *command, struct error *error)
+bool exporters_open(struct live_exporters *exporters, const struct options *command,
+                    struct error *error)
 {
-    if (command->nmon && command->telemetry == TOGGLE_OFF) {
-        error_set(error, STATUS_USAGE, "--nmon writes the telemetry; leave out --telemetry off");
-        return NULL;
-    }
-    struct live_exporters *exporters = xcalloc(1, sizeof *exporters);
-    exporters->command = command;
-    exporters->snapshot_fd = -1;
+    if (command->nmon && command->telemetry == TOGGLE_OFF)
+        return fail(error, STATUS_USAGE, "--nmon writes the telemetry; leave out --telemetry off");
+    *exporters = (struct live_exporters){.command = command, .snapshot_fd = -1};
     json_t *frame = json_pack("{s:i, s:s}", "pid", getpid(), "stage", "preparation");
     snapshot_publish(&exporters->snapshot_fd, frame);
     json_decref(frame);
-    return exporters;
-}
-
-struct telemetry *exporters_telemetry(struct live_exporters *exporters)
-{
-    return exporters->command->telemetry == TOGGLE_OFF ? NULL : &exporters->telemetry;
+    return true;
 }
 
 void exporters_begin_run(struct live_exporters *exporters, const struct gpu_inventory *inventory,
@@ -42,12 +24,6 @@ void exporters_begin_run(struct live_exporters *exporters, const struct gpu_inve
         !(paths.nmon || paths.prometheus))
         return;
     exporters->recorder = recorder_open(paths, inventory, step_ns, &exporters->failure);
-}
-
-void exporters_add_sample(struct live_exporters *exporters, const json_t *sample)
-{
-    if (exporters->recorder)
-        recorder_add(exporters->recorder, sample);
 }
 
 void exporters_show(struct live_exporters *exporters, const json_t *frame, bool is_measuring)
@@ -67,6 +43,5 @@ bool exporters_close(struct live_exporters *exporters, struct error *error)
     if (exporters->snapshot_fd >= 0)
         close(exporters->snapshot_fd);
     telemetry_free(&exporters->telemetry);
-    free(exporters);
     return ok;
 }

@@ -5,11 +5,9 @@
 #include "base/terminal.h"
 #include "live/view.h"
 #include "summary/summary.h"
-#include "supervisor/series.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define FRAME_EVERY_NS (500 * NS_PER_MS)
@@ -19,15 +17,17 @@ const char *const stage_names[] = {"set-up", "warm-up",   "measurement",
 
 static size_t row_count(const struct progress *progress)
 {
-    return 1 + progress->point->job_count + progress->gpu_count;
+    return 1 + progress->point->job_count + progress->series->gpu_count;
 }
 
-void progress_init(struct progress *progress, const struct point *point, const struct run_shm *shm,
-                   const struct run_setting *setting)
+void progress_init(struct progress *progress, const struct point *point,
+                   const struct series *series, const struct run_setting *setting)
 {
-    *progress =
-        (struct progress){.point = point, .shm = shm, .setting = setting, .stage = STAGE_OVER};
-    progress->gpu_count = point_gpus(point, progress->gpus);
+    *progress = (struct progress){.point = point,
+                                  .shm = series->shm,
+                                  .series = series,
+                                  .setting = setting,
+                                  .stage = STAGE_OVER};
     progress->rows = xcalloc(row_count(progress), sizeof *progress->rows);
 }
 
@@ -138,8 +138,8 @@ static void add_rows(json_t *frame, const struct progress *progress, double seco
         json_t *out = json_pack("{s:i, s:o}", "index", (int)i, "name", json_text(job->name));
         json_array_append_new(json_at(frame, "jobs"), fill_row(progress, ++row, set, seconds, out));
     }
-    for (size_t i = 0; i < progress->gpu_count; i++) {
-        set = (struct worker_set){0, progress->shm->worker_count, progress->gpus[i]};
+    for (size_t i = 0; i < progress->series->gpu_count; i++) {
+        set = (struct worker_set){0, progress->shm->worker_count, progress->series->gpus[i]};
         json_t *out = json_pack("{s:i, s:s, s:o}", "index", (int)set.gpu->index, "pci",
                                 pci_format(set.gpu->pci).text, "paths", count_paths(progress, set));
         json_array_append_new(json_at(frame, "gpus"), fill_row(progress, ++row, set, seconds, out));
@@ -162,7 +162,7 @@ static double pass_bytes(const struct run_shm *shm)
 static void add_outlook(json_t *frame, const struct progress *progress, double elapsed)
 {
     const struct run_setting *setting = progress->setting;
-    const double planned = to_seconds(series_planned_ns(progress->point)),
+    const double planned = to_seconds(progress->series->planned_ns),
                  warmup = to_seconds(progress->shm->warmup_ns);
     double share = progress->stage > STAGE_MEASURE, window = NAN, own_left = NAN, mean = NAN;
     if (progress->stage == STAGE_WARMUP && planned > 0) {
@@ -187,7 +187,7 @@ static void add_outlook(json_t *frame, const struct progress *progress, double e
     json_object_set_new(frame, "mean_bytes_per_second", json_measure(mean));
 }
 
-void progress_show_frame(struct progress *progress, enum stage stage, json_t *path, json_t *sample)
+void progress_show_frame(struct progress *progress, enum stage stage, json_t *path)
 {
     const struct run_setting *setting = progress->setting;
     if (!setting->exporters)
@@ -201,6 +201,7 @@ void progress_show_frame(struct progress *progress, enum stage stage, json_t *pa
                                                 progress->counted, now_ns))
                  : NAN;
     progress->stage = stage;
+    json_t *sample = stage == STAGE_MEASURE ? progress->series->sample : NULL;
     json_t *frame = json_pack("{s:i, s:o, s:o, s:s, s:o, s:o, s:O?, s:O?, s:n, s:n, s:[], s:[]}",
                               "pid", getpid(), "name", json_text(progress->point->name), "label",
                               json_text(setting->label ? setting->label : progress->point->name),

@@ -4,13 +4,13 @@
 #include "live/row.h"
 #include "summary/totals.h"
 #include "supervisor/run_setting.h"
+#include "supervisor/series.h"
 
 struct progress {
     const struct point *point;
     const struct run_shm *shm;
     const struct run_setting *setting;
-    const struct gpu_info *gpus[GPU_LIMIT];
-    size_t gpu_count;
+    const struct series *series;
 
     enum stage stage;           /* of the last frame */
     enum stage counted;         /* whose counters the rows follow */
@@ -21,12 +21,11 @@ struct progress {
 
 extern const char *const stage_names[];
 
-void progress_init(struct progress *progress, const struct point *point, const struct run_shm *shm,
-                   const struct run_setting *setting);
+void progress_init(struct progress *progress, const struct point *point,
+                   const struct series *series, const struct run_setting *setting);
 /* While the runner waits before that stage. */
 void progress_begin_stage(struct progress *progress, enum stage stage);
 bool progress_is_due(const struct progress *progress, enum stage stage);
-/* `path` is the run's so far, and `sample` the latest of its telemetry; either may be NULL. Under
- * STAGE_OVER nothing is drawn. */
-void progress_show_frame(struct progress *progress, enum stage stage, json_t *path, json_t *sample);
+/* `path` is the run's so far, or NULL. Under STAGE_OVER nothing is drawn. */
+void progress_show_frame(struct progress *progress, enum stage stage, json_t *path);
 void progress_free(struct progress *progress);

@@ -7,8 +7,20 @@
 #include "preflight/resolve.h"
 #include "preflight/validate.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+static void warn_of_unshifted(void)
+{
+    static bool said;
+    const struct mpi_place *place = mpi_place();
+    if (said || !mpi_is_root() || !place->unshifted)
+        return;
+    said = true;
+    terminal_say(STYLE_WARNING, "warning",
+                 "--shift defeats no cache for %u of %u ranks, which read another rank's data of "
+                 "their own host; spread the ranks evenly over two or more hosts",
+                 place->unshifted, place->ranks);
+}
 
 static bool check_shift(const struct plan *plan, struct error *error)
 {
@@ -24,24 +36,13 @@ static bool check_shift(const struct plan *plan, struct error *error)
         return fail(error, STATUS_USAGE,
                     "--shift reads another rank's data, and there is only one; start several, as "
                     "in `mpirun -np 4 gpuio-mpi run ...`, or use --drop-cache");
+    if (applies)
+        warn_of_unshifted();
     return !asked || applies ||
            fail(error, STATUS_USAGE,
                 "--shift needs a job that only reads, from files of its own under --dir or in "
                 "order from its range of a --file; to read back what was written, use --rw "
                 "write,read");
-}
-
-static void warn_of_unshifted(void)
-{
-    static bool said;
-    const struct mpi_place *place = mpi_place();
-    if (said || !mpi_is_root() || !place->unshifted)
-        return;
-    said = true;
-    terminal_say(STYLE_WARNING, "warning",
-                 "--shift defeats no cache for %u of %u ranks, which read another rank's data of "
-                 "their own host; spread the ranks evenly over two or more hosts",
-                 place->unshifted, place->ranks);
 }
 
 static void enlist(struct plan *plan)
@@ -50,7 +51,7 @@ static void enlist(struct plan *plan)
     for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
         for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
             job->ranks = place->ranks;
-            /* A shifted job is that of the other rank in all but where it runs. */
+            /* A shifted job uses another rank's files and ranges, on this rank's hardware. */
             job->rank = job_shifts(job) ? place->shifted : place->rank;
         }
     }
@@ -61,14 +62,7 @@ bool ranks_check_plan(const struct plan *plan, struct error *error)
     if (!mpi_is_alone() && (plan->command.xml || plan->command.matrix))
         return fail(error, STATUS_USAGE, "--%s is about one machine; use gpuio for it",
                     plan->command.xml ? "xml" : "matrix");
-    if (!check_shift(plan, error))
-        return false;
-    for (const struct point *point = plan->points; point < plan->points + plan->point_count;
-         point++)
-        for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++)
-            if (job_shifts(job))
-                warn_of_unshifted();
-    return true;
+    return check_shift(plan, error);
 }
 
 static json_t *point_findings(const struct point *point)
@@ -95,7 +89,7 @@ struct ruling {
 
 static void skip_for_all(struct ruling *ruling, json_t *point, uint32_t rank, struct error *reason)
 {
-    error_prefix(reason, "rank %u on %s", rank, host_map_host(mpi_host_map(), rank));
+    error_prefix(reason, "%s", rank_name(mpi_host_map()->names, rank, 0).text);
     json_object_set_new(point, "skip", json_text(reason->text));
     json_object_set_new(point, "status", json_integer(reason->status));
     ruling->changed = true;
@@ -175,7 +169,7 @@ static void copy_points(struct point *to, const struct point *from, size_t count
     }
 }
 
-/* A review changes the points, so after a ruling it starts again from a copy. Rulings only skip
+/* Validation changes the points, so after a ruling it starts again from a copy. Rulings only skip
  * points and fix sizes, so they come to an end. */
 bool ranks_validate_plan(struct plan *plan, struct placer *placer,
                          const struct gpu_inventory *inventory, struct file_plan *file_plan,

@@ -123,7 +123,8 @@ static bool awaits_trial(const json_t *job, const json_t *old_job)
 }
 
 /* Each `auto` option must have the value that it had in the kept runs. */
-static bool check_choices(const json_t *job, const json_t *old_job, struct error *error)
+static bool check_choices(const char *name, const json_t *job, const json_t *old_job,
+                          struct error *error)
 {
     size_t i = 0;
     const json_t *left = NULL;
@@ -135,24 +136,11 @@ static bool check_choices(const json_t *job, const json_t *old_job, struct error
             continue;
         char *now_text = json_dumps(now, JSON_ENCODE_ANY),
              *then_text = json_dumps(then, JSON_ENCODE_ANY);
-        error_set(error, STATUS_USAGE, "its runs had --%s %s, and gpuio now chooses %s",
+        error_set(error, STATUS_USAGE, "%s: its runs had --%s %s, and gpuio now chooses %s", name,
                   option_find(key, error)->name, then_text, now_text);
         free(now_text);
         free(then_text);
         return false;
-    }
-    return true;
-}
-
-static bool check_point(const json_t *point, const json_t *old, struct error *error)
-{
-    size_t i = 0;
-    const json_t *job = NULL;
-    json_array_foreach(json_at(point, "jobs"), i, job) {
-        if (!check_choices(job, json_array_get(json_at(old, "jobs"), i), error)) {
-            error_prefix(error, "%s", json_text_at(point, "name"));
-            return false;
-        }
     }
     return true;
 }
@@ -165,6 +153,17 @@ static bool has_finished_run(const json_t *point)
         if (result_outcome(run) == OUTCOME_OK)
             return true;
     return false;
+}
+
+static bool check_point(const json_t *point, const json_t *old, struct error *error)
+{
+    bool ok = check_method(old, error);
+    size_t i = 0;
+    const json_t *job = NULL;
+    json_array_foreach(json_at(point, "jobs"), i, job)
+        ok = ok && check_choices(json_text_at(point, "name"), job,
+                                 json_array_get(json_at(old, "jobs"), i), error);
+    return ok;
 }
 
 struct adoption {
@@ -195,7 +194,7 @@ static bool adopt(json_t *points, const json_t *earlier, struct adoption *adopti
         json_t *matches = json_object_get(waiting, key);
         free(key);
         point = json_array_get(matches, 0);
-        ok = !has_finished_run(old) || (check_method(old, error) && check_point(point, old, error));
+        ok = !has_finished_run(old) || check_point(point, old, error);
         if (point)
             adoption->runs += adopt_runs(point, old);
         else
@@ -236,12 +235,11 @@ static bool load_runs(const char *path, const char *saved_to, const json_t *resu
     if (!earlier)
         return false;
     struct adoption adoption = {0};
-    if (!adopt(points, earlier, &adoption, error) ||
-        (adoption.runs && !check_host(result, earlier, error))) {
-        json_decref(earlier);
-        return refuse(path, error);
-    }
+    const bool ok = adopt(points, earlier, &adoption, error) &&
+                    (!adoption.runs || check_host(result, earlier, error));
     json_decref(earlier);
+    if (!ok)
+        return refuse(path, error);
     if (adoption.orphans && saved_to && file_is_same(saved_to, path))
         return fail(
             error, STATUS_USAGE,

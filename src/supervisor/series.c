@@ -2,12 +2,14 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "mpi/timeline.h"
 
 #include <stdlib.h>
 
 enum { SAMPLES_IN_A_RUN = 128 };
 
-uint64_t series_planned_ns(const struct point *point)
+/* The longest runtime, if a time ends every job; else 0. */
+static uint64_t planned_ns(const struct point *point)
 {
     uint64_t longest_ns = 0;
     for (size_t i = 0; i < point->job_count; i++) {
@@ -24,10 +26,9 @@ void series_init(struct series *series, const struct point *point, const struct 
     *series = (struct series){.shm = shm,
                               .entries = json_array(),
                               .interval_ns = point_options(point)->interval_ns,
-                              .planned_ns = series_planned_ns(point),
+                              .planned_ns = planned_ns(point),
                               .trail = {.count = 1, .step_seconds = 0.04},
                               .exporters = exporters,
-                              .telemetry = exporters ? exporters_telemetry(exporters) : NULL,
                               .history.limit = SAMPLES_IN_A_RUN};
     for (size_t i = 0; i < point->job_count; i++) {
         series->does[OP_READ] |= options_read_percent(&point->jobs[i].options) > 0;
@@ -36,22 +37,10 @@ void series_init(struct series *series, const struct point *point, const struct 
     for (enum operation op = OP_READ; op <= OP_WRITE; op++)
         series->last[op] = xcalloc(1, sizeof(struct totals));
     series->gpu_count = point_gpus(point, series->gpus);
-    if (series->telemetry)
+    if (exporters && exporters->command->telemetry != TOGGLE_OFF) {
+        series->telemetry = &exporters->telemetry;
         telemetry_choose_gpus(series->telemetry, series->gpus, series->gpu_count);
-}
-
-void series_open_window(struct series *series, struct source_meter *meter, pid_t runner)
-{
-    if (series->telemetry)
-        telemetry_open_window(series->telemetry, meter, runner, series->interval_ns);
-}
-
-/* The last step's histogram also has what completed after the window, which `ops` leaves out. */
-static json_t *percentile(const struct histogram *latency, uint64_t ops, double fraction)
-{
-    return ops && counter_get(&latency->count)
-               ? json_count(histogram_percentile_ns(latency, fraction))
-               : json_null();
+    }
 }
 
 static json_t *direction_entry(struct series *series, enum operation op, double seconds)
@@ -64,12 +53,13 @@ static json_t *direction_entry(struct series *series, enum operation op, double 
     struct histogram *latency = xcalloc(1, sizeof *latency);
     histogram_merge(latency, &now->latency);
     histogram_subtract(latency, &before->latency);
-    const uint64_t bytes = now->bytes - before->bytes, ops = now->ops - before->ops;
-    json_t *entry =
-        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "bytes", json_count(bytes), "ops",
-                  json_count(ops), "bytes_per_second", json_measure((double)bytes / seconds),
-                  "iops", json_measure((double)ops / seconds), "p50_ns",
-                  percentile(latency, ops, 0.5), "p99_ns", percentile(latency, ops, 0.99));
+    json_t *entry = timeline_rates(now->bytes - before->bytes, now->ops - before->ops, seconds);
+    /* The last step's histogram also has what completed after the window, which `ops` leaves out.
+     */
+    if (now->ops != before->ops && counter_get(&latency->count)) {
+        json_object_set_new(entry, "p50_ns", json_count(histogram_percentile_ns(latency, 0.5)));
+        json_object_set_new(entry, "p99_ns", json_count(histogram_percentile_ns(latency, 0.99)));
+    }
     free(latency);
     free(before);
     return entry;
@@ -104,7 +94,8 @@ static void add_entry(struct series *series, uint64_t at_ns)
     if (!sample)
         return;
     history_add(&series->history, entry, sample);
-    exporters_add_sample(series->exporters, sample);
+    if (series->exporters->recorder)
+        recorder_add(series->exporters->recorder, sample);
     json_decref(series->sample);
     series->sample = sample;
 }

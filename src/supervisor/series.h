@@ -24,16 +24,13 @@ struct series {
     json_t *sample; /* the latest, or NULL */
 };
 
-/* The longest runtime, if a time ends every job; else 0. */
-uint64_t series_planned_ns(const struct point *point);
-
 /* `exporters` may be NULL. */
 void series_init(struct series *series, const struct point *point, const struct run_shm *shm,
                  struct live_exporters *exporters);
-void series_open_window(struct series *series, struct source_meter *meter, pid_t runner);
 /* Adds what is due. Returns how long until the next entry is. */
 uint64_t series_advance(struct series *series, uint64_t at_ns);
 void series_close_window(struct series *series, uint64_t at_ns);
-/* Gives a run that has its figures `series`, `efficiency` and the warning `throttled`. */
+/* Gives a run that has its figures `series`, the `joules` of its GPUs and the warning `throttled`.
+ */
 void series_report(const struct series *series, json_t *run);
 void series_free(struct series *series);

@@ -10,6 +10,7 @@
 #include "dataset/prepare.h"
 #include "mpi/launcher.h"
 #include "mpi/mpi.h"
+#include "mpi/transport.h"
 #include "preflight/descriptors.h"
 #include "preflight/resolve.h"
 #include "result/result.h"
@@ -20,9 +21,9 @@
 #include "supervisor/mpi_run.h"
 #include "supervisor/rank_agreement.h"
 #include "supervisor/resume.h"
-#include "supervisor/tracing.h"
 #include "system/facts.h"
 #include "telemetry/recorder.h"
+#include "trace/writer.h"
 
 #include <stdlib.h>
 
@@ -35,7 +36,7 @@ struct session {
     uint64_t inventory_timeout_ns;
     struct placer *placer;
     bool placer_knows_gpus;
-    struct live_exporters *exporters;
+    struct live_exporters exporters;
     struct created created;
     struct plan_locks locks;
     struct trace_ticket trace;
@@ -76,8 +77,7 @@ static bool open_outputs(struct session *session, struct error *error)
         return false;
     if (command->xml && !command->dry_run)
         return fail(error, STATUS_USAGE, "--xml plans for another machine, so it needs --dry-run");
-    session->exporters = exporters_open(command, error);
-    return session->exporters != NULL;
+    return exporters_open(&session->exporters, command, error);
 }
 
 struct session *session_open(const struct options *command, const struct session_view *view,
@@ -88,8 +88,8 @@ struct session *session_open(const struct options *command, const struct session
         .command = *command, .view = *view, .inventory_timeout_ns = 3 * GPU_SETUP_TIMEOUT_NS};
     if (!mpi_agree("outputs", open_outputs(session, error), error)) {
         struct error unused;
-        if (session->exporters)
-            exporters_close(session->exporters, &unused);
+        if (session->exporters.command)
+            exporters_close(&session->exporters, &unused);
         free(session);
         return NULL;
     }
@@ -122,7 +122,7 @@ const struct gpu_inventory *session_inventory(struct session *session)
 
 struct placer *session_placer(struct session *session, const struct plan *plan, struct error *error)
 {
-    mpi_set_timeout(point_options(plan->points)->timeout_ns);
+    transport_set_timeout(point_options(plan->points)->timeout_ns);
     session->inventory_timeout_ns =
         MAX(point_options(plan->points)->timeout_ns, GPU_SETUP_TIMEOUT_NS);
     for (const struct point *point = plan->points;
@@ -132,8 +132,7 @@ struct placer *session_placer(struct session *session, const struct plan *plan, 
                 session_inventory(session);
     if (session->placer && session->placer_knows_gpus == (session->inventory != NULL))
         return session->placer;
-    if (session->placer)
-        placer_close(session->placer);
+    placer_close(session->placer);
     session->placer_knows_gpus = session->inventory != NULL;
     session->placer =
         placer_open(plan->command.xml, session->inventory, plan->command.dry_run, error);
@@ -176,16 +175,29 @@ static void say_notes(struct session *session, const struct point *point)
     }
 }
 
+/* The command's first run starts the trace, and so replaces an earlier one. */
+static bool begin_trace(struct trace_ticket *ticket, const char *path, struct point *point,
+                        struct error *error)
+{
+    point->trace = ticket;
+    const bool started =
+        ticket->session || trace_start(ticket, path, &(struct trace_settings){0}, error);
+    if (!started)
+        *ticket = (struct trace_ticket){0};
+    return mpi_agree("trace", started, error);
+}
+
 /* Returns the run, or NULL with a refusal. */
 static json_t *prepare_and_run(struct session *session, struct plan_run *plan_run,
                                struct point *point, const json_t *described, struct error *refusal)
 {
     struct arena *arena = &plan_run->plan->arena;
+    const char *trace = plan_run->plan->command.trace;
     struct error error;
-    mpi_set_timeout(point_options(point)->timeout_ns);
+    transport_set_timeout(point_options(point)->timeout_ns);
     if (!dataset_prepare(point, &plan_run->file_plan, &session->created, arena, session->view.quiet,
                          &error) ||
-        !tracing_begin(&session->trace, plan_run->plan, point, &error))
+        (trace && !begin_trace(&session->trace, trace, point, &error)))
         return supervisor_failed_run(&error);
     file_locks_end_layouts(&session->locks.files);
     engine_autodetect(point, session->inventory, session->trials, arena);
@@ -203,7 +215,7 @@ static json_t *prepare_and_run(struct session *session, struct plan_run *plan_ru
     const double done = (double)plan_run->runs_done, planned = (double)plan_run->runs_planned;
     const struct run_setting setting = {
         .inventory = session->inventory,
-        .exporters = session->exporters,
+        .exporters = &session->exporters,
         .run_index = (uint32_t)json_array_size(json_at(described, "runs")),
         .label = session->view.quiet ? NULL
                  : planned > 1       ? label
@@ -327,13 +339,12 @@ bool session_close(struct session *session, struct error *error)
     const struct options *command = &session->command;
     bool ok = json_array_size(json_at(session->result, "points")) == 0 ||
               store_finish(&session->store, command->csv, session->result, error);
-    ok = exporters_close(session->exporters, error) && ok;
+    ok = exporters_close(&session->exporters, error) && ok;
     struct error breach;
     if (mpi_check_whole(&breach)) /* a lost rank has been reported already */
         ok = mpi_agree("closed", ok, error);
     created_settle(&session->created, &session->locks.files, session->view.quiet);
-    if (session->placer)
-        placer_close(session->placer);
+    placer_close(session->placer);
     json_decref(session->result);
     json_decref(session->trials);
     json_decref(session->notes_said);

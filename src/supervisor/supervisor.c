@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/terminal.h"
-#include "base/text.h"
 #include "doctor/doctor.h"
 #include "iostat/source.h"
 #include "metrics/derive.h"
@@ -21,9 +20,7 @@
 #include "supervisor/watchdog.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -37,6 +34,7 @@
 #define UNKNOWN_TIMEOUT_NS (600 * NS_PER_MS)
 
 struct supervisor {
+    struct arena arena;
     const struct point *point;
     const struct options *options;
     const struct run_setting *setting;
@@ -66,18 +64,12 @@ static struct route_run describe_route(const struct supervisor *supervisor)
                           supervisor->cufile_config);
 }
 
-/* Over the warm-up too, so that the answer comes in the first second however long that is. */
-static json_t *route_so_far(const struct supervisor *supervisor, const struct route_reading *now)
-{
-    const struct route_run run = describe_route(supervisor);
-    return route_judge(&run, &supervisor->route_at_start, now);
-}
-
+/* Judges the warm-up too, so that the answer comes in the first second however long that is. */
 static void enforce_route(struct supervisor *supervisor, uint64_t now_ns)
 {
     const struct route_run run = describe_route(supervisor);
     const struct route_reading now = route_read(supervisor->shm);
-    json_t *path = route_so_far(supervisor, &now);
+    json_t *path = route_judge(&run, &supervisor->route_at_start, &now);
     const char *route = json_text_at(path, "route");
     const bool too_early =
         strcmp(route, "unknown") == 0 &&
@@ -100,10 +92,12 @@ static uint64_t timeout_ns(const struct supervisor *supervisor)
 
 static void show_progress(struct supervisor *supervisor)
 {
+    const struct route_run run = describe_route(supervisor);
     const struct route_reading now = route_read(supervisor->shm);
-    json_t *path = supervisor->stage > STAGE_SETUP ? route_so_far(supervisor, &now) : NULL;
-    progress_show_frame(&supervisor->progress, supervisor->stage, path,
-                        supervisor->stage == STAGE_MEASURE ? supervisor->series.sample : NULL);
+    json_t *path = supervisor->stage > STAGE_SETUP
+                       ? route_judge(&run, &supervisor->route_at_start, &now)
+                       : NULL;
+    progress_show_frame(&supervisor->progress, supervisor->stage, path);
     json_decref(path);
 }
 
@@ -155,8 +149,7 @@ static void count_checked_bytes(struct supervisor *supervisor)
 
 static void start_meter(struct supervisor *supervisor)
 {
-    if (supervisor->meter)
-        source_meter_free(supervisor->meter);
+    source_meter_free(supervisor->meter);
     supervisor->meter = source_meter_start(supervisor->loads, supervisor->point->job_count);
     source_meter_follow(supervisor->meter, supervisor->child.pid);
 }
@@ -187,7 +180,9 @@ static void end_stage(struct supervisor *supervisor)
         supervisor->route_before = route_read(supervisor->shm);
         count_checked_bytes(supervisor);
         start_meter(supervisor);
-        series_open_window(&supervisor->series, supervisor->meter, supervisor->child.pid);
+        if (supervisor->series.telemetry)
+            telemetry_open_window(supervisor->series.telemetry, supervisor->meter,
+                                  supervisor->child.pid, supervisor->options->interval_ns);
     }
     progress_begin_stage(&supervisor->progress, ++supervisor->stage);
     child_continue(&supervisor->child);
@@ -198,7 +193,7 @@ static void pass_pause(struct supervisor *supervisor, bool begins)
     const struct run_peers *peers = supervisor->setting->peers;
     if (peers && !peers->paused(peers->context, supervisor->shm))
         supervisor->shm->stop = true;
-    if (!supervisor->meter) /* by it the watchdog tells a long fsync of the warm-up from a hang */
+    if (!supervisor->meter) /* the watchdog needs it to tell a long fsync from a hang */
         start_meter(supervisor);
     supervisor->paused = begins;
     child_continue(&supervisor->child);
@@ -244,6 +239,7 @@ static const struct job *job_of_worker(const struct point *point, int32_t worker
 static enum outcome find_outcome(const struct supervisor *supervisor, struct error *error)
 {
     const struct run_shm *shm = supervisor->shm;
+    const char *stage = stage_names[supervisor->stage];
     const int status = supervisor->child.wait_status;
     const bool told_to_stop = supervisor->wrong_route || (interrupt_signal() && shm_stopping(shm));
     if (shm->error_written) {
@@ -257,27 +253,26 @@ static enum outcome find_outcome(const struct supervisor *supervisor, struct err
             error, STATUS_FAILED,
             "hung: a worker completed nothing for %s in the %s; if the storage is that slow, raise "
             "--timeout",
-            spell_duration(timeout_ns(supervisor)).text, stage_names[supervisor->stage]);
-    } else if (supervisor->stage < STAGE_OVER && supervisor->child.killed) {
+            spell_duration(timeout_ns(supervisor)).text, stage);
+    } else if (supervisor->stage == STAGE_OVER && shm_stopping(shm)) {
+        error_set(error, STATUS_OK, "stopped for another rank");
+        return OUTCOME_INTERRUPTED;
+    } else if (supervisor->stage == STAGE_OVER) {
+        return OUTCOME_OK;
+    } else if (supervisor->child.killed) {
         error_set(error, STATUS_FAILED, "gpuio killed the runner, which did not stop in the %s",
-                  stage_names[supervisor->stage]);
-    } else if (supervisor->stage < STAGE_OVER && WIFSIGNALED(status) &&
-               WTERMSIG(status) == SIGKILL) {
+                  stage);
+    } else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
         error_set(error, STATUS_FAILED,
                   "the runner was killed in the %s, and not by gpuio; look in dmesg for the OOM "
                   "killer",
-                  stage_names[supervisor->stage]);
-    } else if (supervisor->stage < STAGE_OVER && WIFSIGNALED(status)) {
-        error_set(error, STATUS_FAILED, "the runner crashed in the %s: %s",
-                  stage_names[supervisor->stage], strsignal(WTERMSIG(status)));
-    } else if (supervisor->stage < STAGE_OVER) {
-        error_set(error, STATUS_FAILED, "the runner exited with status %d in the %s",
-                  WEXITSTATUS(status), stage_names[supervisor->stage]);
-    } else if (shm_stopping(shm)) {
-        error_set(error, STATUS_OK, "stopped for another rank");
-        return OUTCOME_INTERRUPTED;
+                  stage);
+    } else if (WIFSIGNALED(status)) {
+        error_set(error, STATUS_FAILED, "the runner crashed in the %s: %s", stage,
+                  strsignal(WTERMSIG(status)));
     } else {
-        return OUTCOME_OK;
+        error_set(error, STATUS_FAILED, "the runner exited with status %d in the %s",
+                  WEXITSTATUS(status), stage);
     }
     const struct job *job =
         job_of_worker(supervisor->point, shm->error_written ? shm->failed_worker : 0);
@@ -397,10 +392,12 @@ json_t *supervise_run(const struct point *point, const struct run_setting *setti
         exporters_begin_run(setting->exporters, setting->inventory,
                             supervisor.options->interval_ns);
     series_init(&supervisor.series, point, supervisor.shm, setting->exporters);
-    progress_init(&supervisor.progress, point, supervisor.shm, setting);
-    watchdog_init(&supervisor.watchdog, supervisor.shm);
-    supervisor.loads = xcalloc(point->job_count, sizeof *supervisor.loads);
-    supervisor.checked_bytes = xcalloc(point->job_count, sizeof *supervisor.checked_bytes);
+    progress_init(&supervisor.progress, point, &supervisor.series, setting);
+    supervisor.watchdog.shm = supervisor.shm;
+    supervisor.watchdog.workers =
+        arena_alloc(&supervisor.arena, supervisor.shm->worker_count, sizeof(struct pulse));
+    supervisor.loads = arena_alloc(&supervisor.arena, point->job_count, sizeof *supervisor.loads);
+    supervisor.checked_bytes = arena_alloc(&supervisor.arena, point->job_count, sizeof(uint64_t));
     for (size_t i = 0; i < point->job_count; i++)
         supervisor.loads[i] = load_of(&point->jobs[i]);
     json_t *run = NULL;
@@ -409,18 +406,15 @@ json_t *supervise_run(const struct point *point, const struct run_setting *setti
         run = result_new_run();
         supervise(&supervisor);
         sum_up(run, &supervisor);
-        progress_show_frame(&supervisor.progress, STAGE_OVER, json_at(run, "path"), NULL);
+        progress_show_frame(&supervisor.progress, STAGE_OVER, json_at(run, "path"));
     }
     if (supervisor.shm->uses_cufile) {
         close(supervisor.shm->cufile_config_fd);
         close(supervisor.shm->cufile_log_fd);
     }
-    if (supervisor.meter)
-        source_meter_free(supervisor.meter);
+    source_meter_free(supervisor.meter);
     json_decref(supervisor.cufile_config);
-    free(supervisor.loads);
-    free(supervisor.checked_bytes);
-    watchdog_free(&supervisor.watchdog);
+    arena_free(&supervisor.arena);
     progress_free(&supervisor.progress);
     series_free(&supervisor.series);
     shm_destroy(&supervisor.shared);

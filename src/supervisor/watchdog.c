@@ -1,20 +1,6 @@
 #include "supervisor/watchdog.h"
 
 #include "base/arith.h"
-#include "summary/totals.h"
-
-#include <stdlib.h>
-
-void watchdog_init(struct watchdog *watchdog, const struct run_shm *shm)
-{
-    *watchdog =
-        (struct watchdog){.shm = shm, .workers = xcalloc(shm->worker_count, sizeof(struct pulse))};
-}
-
-void watchdog_free(struct watchdog *watchdog)
-{
-    free(watchdog->workers);
-}
 
 static uint64_t pulse_take(struct pulse *pulse, uint64_t value, uint64_t step_ns)
 {

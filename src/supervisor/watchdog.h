@@ -9,13 +9,11 @@ struct pulse {
     uint64_t value, quiet_ns;
 };
 
+/* Set `shm`, give `workers` a zeroed pulse per worker, and leave the rest zero. */
 struct watchdog {
     const struct run_shm *shm;
     struct pulse runner, *workers;
 };
-
-void watchdog_init(struct watchdog *watchdog, const struct run_shm *shm);
-void watchdog_free(struct watchdog *watchdog);
 
 /* How long the runner has stood still, or one of its workers: the others must not cover for it.
  * `step_ns` has passed since the last call. During an fsync only the meter shows any life. */

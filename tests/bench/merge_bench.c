@@ -66,7 +66,8 @@ static double merge_seconds(char *const *parts, uint32_t ranks)
     json_t *names = json_array();
     for (uint32_t rank = 0; rank < ranks; rank++)
         json_array_append_new(names, json_sprintf("node%u", rank / RANKS_A_HOST));
-    struct host_map host_map = host_map_new(names);
+    struct arena arena = {0};
+    struct host_map host_map = host_map_new(names, &arena);
     struct merge *merge = merge_new(&host_map, 1, false);
     for (uint32_t rank = 0; rank < ranks; rank++) {
         json_t *part = json_loads(parts[rank % RANKS_A_HOST], 0, NULL);
@@ -79,7 +80,7 @@ static double merge_seconds(char *const *parts, uint32_t ranks)
     const bool exact = json_number_at(run, "read/latency_ns/samples") == 100.0 * LATENCIES * ranks;
     json_decref(totals);
     json_decref(run);
-    host_map_free(&host_map);
+    arena_free(&arena);
     json_decref(names);
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &after);
     return exact ? to_seconds(timespec_ns(after) - timespec_ns(before)) : NAN;

@@ -8,11 +8,12 @@
 #include <string.h>
 
 static json_t *names, *merged;
+static struct arena map_arena;
 static struct host_map host_map;
 
 static void forget(void)
 {
-    host_map_free(&host_map);
+    arena_free(&map_arena);
     host_map = (struct host_map){0};
     json_decref(names);
     json_decref(merged);
@@ -28,7 +29,7 @@ static void seat(const char *hosts)
     names = json_array();
     for (const char *host = hosts; *host; host++)
         json_array_append_new(names, json_stringn(host, 1));
-    host_map = host_map_new(names);
+    host_map = host_map_new(names, &map_arena);
 }
 
 Test(mpi, shift_leaves_the_host_where_it_can_and_leaves_no_data_out)
