@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum status {
     STATUS_OK = 0,
@@ -27,6 +28,7 @@ enum error_kind {
 struct error {
     enum status status;
     enum error_kind kind;
+    size_t remedy_at; /* in the text; 0 unless error_add_remedy was the last to change it */
     char text[2048];
 };
 
@@ -49,3 +51,5 @@ static inline bool error_classify(struct error *error, enum error_kind kind)
 void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 /* Adds text to the end of the message. */
 void error_append(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+/* Adds "; REMEDY", for a caller that shows the two apart. Returns false. */
+bool error_add_remedy(struct error *error, const char *remedy);

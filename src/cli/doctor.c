@@ -184,7 +184,8 @@ static enum status run_doctor(const struct arguments *arguments, struct error *e
     struct examination examination = {storage_resolve(&arena, path_canonical(&arena, path)),
                                       json_path};
     const enum status status =
-        driver_run(examine, &examination, &options, &(struct session_view){.quiet = true}, error);
+        driver_run(examine, &examination, &options,
+                   &(struct session_view){.quiet = true, .is_doctor = true}, error);
     arena_free(&arena);
     return status;
 }

@@ -1,7 +1,7 @@
 #include "dialect/translate.h"
 
 #include "base/arith.h"
-#include "target/datafile.h"
+#include "target/target.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,8 +56,6 @@ const char *flag_value(const struct recipe *recipe, const char *key)
 
 uint64_t existing_bytes(const char *path)
 {
-    struct datafile file;
-    struct error unused;
-    return datafile_stat(path, &file, &unused) && file.kind != DATAFILE_MISSING ? file.size_bytes
-                                                                                : AUTO;
+    const struct target file = target_at(path);
+    return file.exists ? file.size_bytes : AUTO;
 }

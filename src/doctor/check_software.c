@@ -13,21 +13,20 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* An error ends with its remedy, after a semicolon. */
-static struct finding split_remedy(struct doctor *doctor, const char *message,
-                                   const char *otherwise)
+static struct finding found_error(struct doctor *doctor, const struct error *error,
+                                  const char *otherwise)
 {
-    const char *semicolon = strrchr(message, ';');
-    if (!semicolon || semicolon[1] != ' ')
-        return found_problem(message, otherwise);
-    return found_problem(SAY(doctor, "%.*s", (int)(semicolon - message), message), semicolon + 2);
+    if (!error->remedy_at)
+        return found_problem(error->text, otherwise);
+    return found_problem(SAY(doctor, "%.*s", (int)(error->remedy_at - strlen("; ")), error->text),
+                         error->text + error->remedy_at);
 }
 
 struct finding check_driver(struct doctor *doctor)
 {
     const struct gpu_inventory *inventory = doctor->inventory;
     if (inventory->cuda_problem.status != STATUS_OK)
-        return split_remedy(doctor, inventory->cuda_problem.text, "see what nvidia-smi says");
+        return found_error(doctor, &inventory->cuda_problem, "see what nvidia-smi says");
     uint32_t visible = 0;
     for (uint32_t i = 0; i < inventory->count; i++)
         visible += inventory->gpus[i].visible;
@@ -49,7 +48,7 @@ struct finding check_libcufile(struct doctor *doctor)
                             inventory->cufile_path));
     if (inventory->cufile_problem.kind == ERROR_NO_CUDA)
         return found_unknown("not tried, since CUDA cannot be used", NULL);
-    return split_remedy(doctor, inventory->cufile_problem.text, "install libcufile anew");
+    return found_error(doctor, &inventory->cufile_problem, "install libcufile anew");
 }
 
 struct finding check_gpu(struct doctor *doctor)
@@ -88,7 +87,7 @@ struct finding check_cufile_json(struct doctor *doctor)
     if (!files)
         return found_ok("there is none, so cuFile uses its defaults");
     if (!doctor->cufile_config)
-        return split_remedy(doctor, doctor->cufile_config_problem.text, "make it readable");
+        return found_error(doctor, &doctor->cufile_config_problem, "make it readable");
     if (json_is_true(json_at(doctor->cufile_config, "properties/force_compat_mode")))
         return found_problem(SAY(doctor, "%s sends every transfer through host memory", files),
                              "set properties.force_compat_mode to false there");
@@ -115,7 +114,7 @@ struct finding check_io_uring(struct doctor *doctor)
                       : result == -ENOMEM ? "raise `ulimit -l`"
                                           : "use a kernel that is built with io_uring";
     return found_problem(SAY(doctor, "io_uring cannot be set up: %s", strerror(-result)),
-                         SAY(doctor, "%s; psync and cuFile work without it", fix));
+                         SAY(doctor, "%s; the other engines work without it", fix));
 }
 
 struct finding check_memlock(struct doctor *doctor)

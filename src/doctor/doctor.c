@@ -12,8 +12,8 @@ static const struct check {
     const char *name;
     struct finding (*examine)(struct doctor *doctor);
     unsigned traits;
-    /* Words, with '|' between them, of the errors that its problems can cause. NULL if they make
-     * a run slow, or stop it with a message that already has the fix. */
+    /* What libcufile or the kernel says when it has this problem, with '|' between the words. NULL
+     * if the problem makes a run slow, or stops it with a message that already has the fix. */
     const char *symptoms;
 } checks[] = {
     {"driver", check_driver, NEEDS_INVENTORY, NULL},
@@ -34,8 +34,8 @@ static const struct check {
     {"acs", check_acs, FAILS_ONLY_CUFILE, "Input/output error"},
     {"bar1", check_bar1, NEEDS_INVENTORY | FAILS_ONLY_CUFILE, "BufRegister|BAR1|5016|5036"},
     {"link", check_links, 0, NULL},
-    {"io_uring", check_io_uring, 0, "io_uring"},
-    {"memlock", check_memlock, 0, "Cannot allocate memory|memlock"},
+    {"io_uring", check_io_uring, 0, NULL},
+    {"memlock", check_memlock, 0, "Cannot allocate memory"},
 };
 
 static struct doctor doctor_check_begin(const struct storage *storage,
@@ -98,7 +98,7 @@ void doctor_explain(const struct storage *storage, const struct gpu_inventory *i
         const struct finding finding = check->examine(&doctor);
         /* Jobs that share a cause say it once. */
         if (finding.status == FINDING_PROBLEM && !strstr(message, finding.detail))
-            error_append(error, DOCTOR_CAUSE "%s\n  fix: %s", finding.detail, finding.fix);
+            error_append(error, "\n  possible cause: %s\n  fix: %s", finding.detail, finding.fix);
     }
     doctor_check_end(&doctor);
 }

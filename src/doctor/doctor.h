@@ -13,9 +13,6 @@ json_t *finding_json(const char *name, struct finding finding);
  * NULL, for the machine alone. */
 json_t *doctor_examine(const struct storage *storage, const struct gpu_inventory *inventory);
 
-/* What each problem that doctor_explain adds starts with. */
-#define DOCTOR_CAUSE "\n  possible cause: "
-
 /* Adds to the error of a failed run the problems, each with its fix, that can explain it. They are
  * chosen by the error's words, so add cuFile's log lines first. Either pointer may be NULL. */
 void doctor_explain(const struct storage *storage, const struct gpu_inventory *inventory,

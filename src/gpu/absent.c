@@ -8,8 +8,8 @@
 
 bool gpu_start(struct error *error)
 {
-    return fail(error, STATUS_UNAVAILABLE,
-                "this gpuio was built without the CUDA Toolkit; run scripts/setup and build again");
+    error_set(error, STATUS_UNAVAILABLE, "this gpuio was built without the CUDA Toolkit");
+    return error_add_remedy(error, "run scripts/setup and build again");
 }
 
 void gpu_inventory_take(struct gpu_inventory *inventory)

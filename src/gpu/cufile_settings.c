@@ -158,8 +158,9 @@ static json_t *load_file(const char *path, const char *remedy, struct error *err
     free(text);
     if (json_is_object(config))
         return config;
-    error_set(error, STATUS_USAGE, "%s:%d: %s; %s", path, problem.line,
-              config ? "not a JSON object" : problem.text, remedy);
+    error_set(error, STATUS_USAGE, "%s:%d: %s", path, problem.line,
+              config ? "not a JSON object" : problem.text);
+    error_add_remedy(error, remedy);
     json_decref(config);
     return NULL;
 }

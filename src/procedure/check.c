@@ -58,7 +58,7 @@ static void choose_load(struct check *check)
         session_inventory(check->driver->session)->cufile_problem.status == STATUS_OK;
     const uint64_t ways = 1U + (check->gpu_count > 0) + check->has_cufile;
     const uint64_t steps = check->target_count * (COUNT_OF(workloads) * ways + (gpus > 1 ? 2 : 0));
-    const uint64_t share_ns = MEASURING_NS / steps / (100 * NS_PER_MS) * (100 * NS_PER_MS);
+    const uint64_t share_ns = MEASURING_NS / MAX(steps, 1) / (100 * NS_PER_MS) * (100 * NS_PER_MS);
     if (check->runtime_ns == AUTO)
         check->runtime_ns = MIN(MAX(share_ns, SHORTEST_RUN_NS), LONGEST_RUN_NS);
 }

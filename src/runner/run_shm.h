@@ -101,11 +101,11 @@ struct stage_counters {
 };
 
 struct worker_counters {
-    alignas(128) counter_t heartbeat; /* moves while the worker lives but completes nothing */
+    struct stage_counters stages[STAGE_OVER]; /* aligned, so that workers share no cache line */
+    counter_t heartbeat; /* moves while the worker lives but completes nothing */
     counter_t verified_bytes;
     int32_t buffer_node; /* UNPLACED if unknown, or on a GPU */
     struct engine_report report;
-    struct stage_counters stages[STAGE_OVER];
     struct op_counters warmup[DATA_OPS], ops[OP_COUNT];
 };
 

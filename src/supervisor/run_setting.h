@@ -20,6 +20,7 @@ struct run_setting {
     struct live_exporters *exporters;      /* NULL for a trial */
     const struct gpu_inventory *inventory; /* NULL when no GPU was looked at */
     uint32_t run_index;
+    bool omits_causes; /* of a failure, as the doctor would find them */
     /* For the live view, which is drawn only with a label. */
     const char *label;
     double done_share, run_share; /* of the whole plan */

@@ -216,6 +216,7 @@ static json_t *prepare_and_run(struct session *session, struct plan_run *plan_ru
     const struct run_setting setting = {
         .inventory = session->inventory,
         .exporters = &session->exporters,
+        .omits_causes = session->view.is_doctor,
         .run_index = (uint32_t)json_array_size(json_at(described, "runs")),
         .label = session->view.quiet ? NULL
                  : planned > 1       ? label

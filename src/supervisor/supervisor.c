@@ -281,7 +281,8 @@ static enum outcome find_outcome(const struct supervisor *supervisor, struct err
     /* cuFile has no part in an fsync, so what it has logged would only mislead. */
     if (shm->uses_cufile && error->kind != ERROR_FSYNC)
         cufile_log_quote(shm->cufile_log_fd, shm->cufile_log_start, error);
-    doctor_explain(job->storage, supervisor->setting->inventory, shm->uses_cufile, error);
+    if (!supervisor->setting->omits_causes)
+        doctor_explain(job->storage, supervisor->setting->inventory, shm->uses_cufile, error);
     return OUTCOME_FAILED;
 }
 

@@ -31,9 +31,8 @@ bool cufile_load(struct error *error)
     const struct library_symbol symbols[] = {CUFILE_FUNCTIONS(SYMBOL)};
     cufile.library = library_load("libcufile.so.0", symbols, COUNT_OF(symbols), error);
     if (!cufile.library) {
-        error_append(error,
-                     "; install libcufile 1.7 or later, or add its folder to LD_LIBRARY_PATH");
-        return false;
+        return error_add_remedy(
+            error, "install libcufile 1.7 or later, or add its folder to LD_LIBRARY_PATH");
     }
     CUfileError_t (*get_version)(int *) = NULL;
     cufile.version = 1070; /* the last without the call */

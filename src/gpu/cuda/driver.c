@@ -25,15 +25,13 @@ bool gpu_start(struct error *error)
     const struct library_symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
     if (!library_load("libcuda.so.1", symbols, COUNT_OF(symbols), error)) {
         error_prefix(error, "no usable NVIDIA driver");
-        error_append(error, "; install one, or start the container with --gpus");
-        return false;
+        return error_add_remedy(error, "install one, or start the container with --gpus");
     }
     if (cuda_check(cuda.cuInit(0), "cuInit", error))
         return true;
     error->status = STATUS_UNAVAILABLE;
     error_prefix(error, "no usable GPU");
-    error_append(error, "; see what nvidia-smi and CUDA_VISIBLE_DEVICES say");
-    return false;
+    return error_add_remedy(error, "see what nvidia-smi and CUDA_VISIBLE_DEVICES say");
 }
 
 bool cuda_device_address(CUdevice device, struct pci_address *pci)

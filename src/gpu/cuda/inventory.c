@@ -112,9 +112,11 @@ static void list_by_cuda(struct gpu_inventory *inventory)
     CUdevice device = 0;
     for (int i = 0; i < count && cuda.cuDeviceGet(&device, i) == CUDA_SUCCESS; i++)
         add_cuda_device(inventory, device, (uint32_t)i);
-    if (count == 0)
-        error_set(&inventory->cuda_problem, STATUS_UNAVAILABLE,
-                  "CUDA sees no GPU; see what nvidia-smi and CUDA_VISIBLE_DEVICES say");
+    if (count == 0) {
+        error_set(&inventory->cuda_problem, STATUS_UNAVAILABLE, "CUDA sees no GPU");
+        error_add_remedy(&inventory->cuda_problem,
+                         "see what nvidia-smi and CUDA_VISIBLE_DEVICES say");
+    }
 }
 
 void gpu_inventory_take(struct gpu_inventory *inventory)
