@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -95,12 +96,27 @@ const struct engine_type *engine_for_host(const struct engine_workload *workload
     return engine_first(ENGINE_TO_HOST | (must_queue ? ENGINE_QUEUES : ENGINE_SYNCHRONOUS));
 }
 
-uint64_t engine_auto_depth(const struct engine_type *type, uint64_t block_bytes)
+/* By Little's law, what fills a Gen5 NVMe drive: 2.5M IOPS at 100 us, or 14 GB/s at 600 us. A link
+ * to a server is faster and further away. A target of which nothing is known counts as one link. */
+static uint64_t depth_budget(const struct engine_workload *workload)
 {
-    return engine_has(type, ENGINE_QUEUES)
-               ? MIN(MAX(type->auto_depth.flight_bytes / block_bytes, type->auto_depth.min),
-                     type->auto_depth.max)
-               : 1;
+    enum { DRIVE_REQUESTS = 256, DRIVE_BYTES = 8 * MIB, DRIVES_IN_A_LINK = 4 };
+    const uint64_t links = workload->drives ? workload->links : MAX(workload->links, 1);
+    return MAX(workload->drives, links * DRIVES_IN_A_LINK) *
+           MIN(MAX(DRIVE_BYTES / workload->block_bytes, 2), DRIVE_REQUESTS);
+}
+
+static uint64_t auto_depth(const struct engine_type *type, const struct engine_workload *workload)
+{
+    if (!engine_has(type, ENGINE_QUEUES))
+        return 1;
+    if (workload->traced_depth)
+        return workload->traced_depth;
+    if (type->auto_depth.most && !workload->in_memory)
+        return MIN(div_round_up(depth_budget(workload), workload->threads * workload->host_ranks),
+                   type->auto_depth.most);
+    return MIN(MAX(type->auto_depth.flight_bytes / workload->block_bytes, type->auto_depth.min),
+               type->auto_depth.max);
 }
 
 bool engine_check(const struct engine_type *type, const struct engine_workload *workload,
@@ -135,9 +151,7 @@ struct engine_settings engine_choose(const struct engine_type *type,
 {
     struct engine_settings settings = *asked;
     if (asked->depth == AUTO)
-        settings.depth = workload->traced_depth && engine_has(type, ENGINE_QUEUES)
-                             ? workload->traced_depth
-                             : engine_auto_depth(type, workload->block_bytes);
+        settings.depth = auto_depth(type, workload);
     if (type->choose)
         type->choose(workload, asked, &settings);
     return settings;

@@ -23,7 +23,6 @@ bool engine_probe(const struct engine_type *type, struct error *error);
 /* The host engine that suits the workload, of those that this machine offers. */
 const struct engine_type *engine_for_host(const struct engine_workload *workload,
                                           const struct engine_settings *asked, bool must_queue);
-uint64_t engine_auto_depth(const struct engine_type *type, uint64_t block_bytes);
 
 /* Refuses what the engine cannot do on any machine. */
 bool engine_check(const struct engine_type *type, const struct engine_workload *workload,

@@ -34,13 +34,17 @@ struct engine_settings {
 
 /* What an engine's defaults and checks go by. */
 struct engine_workload {
-    uint64_t threads, block_bytes; /* the largest block */
+    uint64_t threads;
+    uint64_t block_bytes, least_block_bytes; /* they differ in a mix or a trace */
+    uint32_t drives, links;                  /* under the target, as far as they are known */
+    uint32_t host_ranks;                     /* which share those */
     uint32_t ranks, read_percent;
     uint32_t traced_depth; /* 0 unless a trace sets the depth */
     enum memory_kind memory;
+    bool gpu_in_use;                        /* by another process, or by --gpu-load */
     bool in_memory;                         /* the target is tmpfs or the like */
     bool must_use_cache, must_bypass_cache; /* by --direct */
-    bool scatter, sizes_vary, is_model;
+    bool is_model;
 };
 
 struct io_request {
@@ -147,9 +151,10 @@ struct engine_type {
     uint32_t order; /* in lists; of several engines that would serve, the lowest is taken */
     enum engine_route route;
     uint32_t traits;
-    /* `--depth auto` keeps this many bytes in flight, within the two bounds. */
+    /* `--depth auto`, for each worker. On drives and links, its share of the job's budget, up to
+     * `most`. In memory, or with no `most`, `flight_bytes` of blocks within the two bounds. */
     struct {
-        uint32_t flight_bytes, min, max;
+        uint32_t flight_bytes, min, max, most;
     } auto_depth;
     /* Whether this machine offers it, apart from the GPU's libraries. */
     bool (*probe)(struct error *error);

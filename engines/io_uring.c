@@ -197,7 +197,7 @@ static const struct engine_type uring_type = {
     .route = ROUTE_HOST,
     .traits = ENGINE_MOVES_DATA | ENGINE_TO_HOST | ENGINE_QUEUES | ENGINE_QUEUES_CACHED |
               ENGINE_POLLS | ENGINE_REGISTERS | ENGINE_DESCRIPTOR,
-    .auto_depth = {8 * MIB, 2, 128},
+    .auto_depth = {8 * MIB, 2, 128, 1024},
     .probe = uring_probe,
     .remedy = uring_remedy,
     .ops =

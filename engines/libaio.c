@@ -138,7 +138,7 @@ static const struct engine_type aio_type = {
     .order = 70,
     .route = ROUTE_HOST,
     .traits = ENGINE_MOVES_DATA | ENGINE_TO_HOST | ENGINE_QUEUES,
-    .auto_depth = {8 * MIB, 2, 128},
+    .auto_depth = {8 * MIB, 2, 128, 1024},
     .probe = aio_probe,
     .ops =
         &(const struct engine_ops){

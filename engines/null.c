@@ -17,7 +17,7 @@ static const struct engine_type null_type = {
     .order = 90,
     .route = ROUTE_NONE,
     .traits = ENGINE_QUEUES,
-    .auto_depth = {32 * MIB, 1, 32},
+    .auto_depth = {32 * MIB, 1, 32, 0},
     .ops = &(const struct engine_ops){.open = finished_open,
                                       .submit = null_submit,
                                       .reap = finished_reap,

@@ -1,6 +1,7 @@
 # The kernels use no recent instruction, so the PTX is marked with an old version and target. A
 # driver older than the Toolkit, or a GPU that the Toolkit has dropped, can then still load it.
-$(BUILD)/kernels.ptx: src/gpu/cuda/kernels.cu src/gpu/cuda/kernels.h src/base/pattern_word.h
+$(BUILD)/kernels.ptx: src/gpu/cuda/kernels.cu src/gpu/cuda/persistent.cu src/gpu/cuda/kernels.h \
+                      src/base/pattern_word.h
 	@mkdir -p $(@D)
 	$(NVCC) -ptx -arch=compute_75 -Isrc -o $@ $<
 	sed -i 's/^\.version .*/.version 6.3/; s/^\.target .*/.target sm_70/' $@

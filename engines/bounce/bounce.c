@@ -1,16 +1,15 @@
 /*
  * Storage to GPU memory through pinned staging memory, and back.
  *
- * The cost of a small copy is the CUDA call, and that cost is shared by the whole process. So
- * requests that are adjacent in the GPU's buffer form a group, which takes adjacent slots of the
- * staging memory and crosses the link in one copy, while the host engine works on the next.
- *
  *   read:   waiting -> host engine -> copy -> done
  *   write:  waiting -> copy -> host engine -> done
  *
- * Where a kernel moves them, any requests make a group. A persistent one takes no call at all.
+ * Requests move in groups, so that one crosses the link while the host engine works on the next. A
+ * group is made of what is waiting now, and never waits to be filled.
  *
- * A group is made of what is waiting now. It never waits to be filled.
+ * A small copy costs its CUDA call, and the whole process shares that cost. So for the copy engine,
+ * a group is of requests that adjoin in the GPU's buffer and in the staging memory. A kernel takes
+ * any, so there each read crosses as soon as the host engine has finished it.
  */
 #include "engines/bounce/sliced.h"
 
@@ -28,7 +27,7 @@ struct slot {
     struct io_request *request;
     struct slot *first; /* of its group, which keeps the rest */
     uint32_t count, unfinished;
-    uint64_t event; /* of the stream, or the number of the persistent kernel's next piece */
+    uint64_t ticket; /* of its batch copy */
 };
 
 struct bounce {
@@ -39,14 +38,13 @@ struct bounce {
     struct arena arena;
     struct buffer staging;
     bool pinned;
-    enum kernel_use kernel;
-    struct gpu_stream gpu;
-    struct batch_copy copy;  /* if by kernel */
+    struct batch_copy copy;
     uint8_t *staging_on_gpu; /* as the batch copy addresses it */
     struct slot *slots;
     struct slots free_slots;
     uint32_t group_limit, in_host;
     struct queue waiting, copying; /* of requests, and of groups */
+    uint32_t sent;                 /* the end, in `copying`, of the groups that have a ticket */
     struct io_request **scratch;
     struct io_request **done; /* while reaping */
     uint32_t done_count;
@@ -57,7 +55,6 @@ static void bounce_close(engine_t *engine)
     struct bounce *bounce = engine;
     if (bounce->host)
         bounce->host_type->ops->close(bounce->host);
-    gpu_stream_close(&bounce->gpu);
     batch_copy_close(&bounce->copy);
     if (bounce->pinned)
         cuda.cuMemHostUnregister(bounce->staging.base);
@@ -66,37 +63,38 @@ static void bounce_close(engine_t *engine)
     free(bounce);
 }
 
-static bool open_batch_copy(struct bounce *bounce, struct error *error)
+static bool open_kernel(struct bounce *bounce, struct error *error)
 {
+    const struct engine_config *config = bounce->config;
     CUdeviceptr address = 0;
     if (!cuda_check(cuda.cuMemHostGetDevicePointer(&address, bounce->staging.base, 0),
                     "cuMemHostGetDevicePointer", error))
         return false;
     bounce->staging_on_gpu = cuda_pointer(address);
-    return batch_copy_open(&bounce->copy, &bounce->gpu, bounce->config->depth,
-                           bounce->config->settings.kernel == KERNEL_PERSISTENT
-                               ? ALL_BY_PERSISTENT_KERNEL
-                               : LARGE_BY_KERNEL,
-                           error);
+    return batch_copy_open(&bounce->copy,
+                           config->settings.kernel == KERNEL_PERSISTENT ? ALL_BY_PERSISTENT_KERNEL
+                                                                        : LARGE_BY_KERNEL,
+                           config->depth, error);
 }
 
 /* A driver can be too old for the kernel, and copies need none. */
-static bool choose_way(struct bounce *bounce, struct error *error)
+static bool open_batch_copy(struct bounce *bounce, struct error *error)
 {
     const struct engine_config *config = bounce->config;
-    struct error problem;
-    bounce->kernel = config->settings.kernel;
-    if (config->settings.kernel == KERNEL_OFF || open_batch_copy(bounce, &problem))
-        return true;
-    bounce->kernel = KERNEL_OFF;
-    if (config->settings.kernel_required) {
-        *error = problem;
-        return false;
+    if (config->settings.kernel != KERNEL_OFF) {
+        struct error problem;
+        const bool opened =
+            open_kernel(bounce, config->settings.kernel_required ? error : &problem);
+        if (opened || config->settings.kernel_required)
+            return opened;
+        batch_copy_close(&bounce->copy);
+        snprintf(
+            config->report->gave_up, sizeof config->report->gave_up,
+            "bounce runs without its kernel; give --kernel off for groups that suit copies (%s)",
+            problem.text);
     }
-    snprintf(config->report->gave_up, sizeof config->report->gave_up,
-             "bounce runs without its kernel; give --kernel off for groups that suit copies (%s)",
-             problem.text);
-    return true;
+    bounce->staging_on_gpu = bounce->staging.base;
+    return batch_copy_open(&bounce->copy, ALL_BY_COPY, config->depth, error);
 }
 
 static engine_t *bounce_open(const struct engine_config *config, struct error *error)
@@ -120,8 +118,7 @@ static engine_t *bounce_open(const struct engine_config *config, struct error *e
         cuda_check(cuda.cuMemHostRegister(bounce->staging.base, bounce->staging.size_bytes,
                                           CU_MEMHOSTREGISTER_DEVICEMAP),
                    "pinning the staging memory", error);
-    if (bounce->pinned && gpu_stream_open(&bounce->gpu, config->depth, error) &&
-        choose_way(bounce, error))
+    if (bounce->pinned && open_batch_copy(bounce, error))
         bounce->host = bounce->host_type->ops->open(&bounce->host_config, error);
     config->report->staging = bounce->staging.base;
     if (bounce->host)
@@ -144,7 +141,7 @@ static bool follows(const struct bounce *bounce, const struct io_request *last,
                     const struct io_request *next)
 {
     return next && next->op == last->op &&
-           (bounce->kernel != KERNEL_OFF ||
+           (bounce->copy.method != ALL_BY_COPY ||
             (last->size_bytes == bounce->config->block_bytes &&
              next->buffer_offset == last->buffer_offset + last->size_bytes));
 }
@@ -168,59 +165,45 @@ static struct slot *form_group(struct bounce *bounce)
     }
 }
 
-static bool move_each(struct bounce *bounce, const struct slot *group, struct error *error)
+static bool add_to_copy(struct bounce *bounce, struct slot *group, struct error *error)
 {
-    for (const struct slot *slot = group; slot < group + group->count; slot++) {
-        uint8_t *host = bounce->staging_on_gpu + slot->staged.buffer_offset,
-                *device = bounce->config->buffer->base + slot->request->buffer_offset;
-        const bool reads = slot->staged.op == OP_READ;
-        const struct kernel_piece piece = {reads ? host : device, reads ? device : host,
-                                           slot->staged.size_bytes};
-        if (!batch_copy_add(&bounce->copy, piece, error))
+    for (const struct slot *slot = group; slot < group + group->count; slot++)
+        if (!batch_copy_add(&bounce->copy, slot->staged.op,
+                            bounce->staging_on_gpu + slot->staged.buffer_offset,
+                            bounce->config->buffer->base + slot->request->buffer_offset,
+                            slot->staged.size_bytes, error))
             return false;
-    }
-    return batch_copy_send(&bounce->copy, error);
-}
-
-static bool copy_whole(const struct bounce *bounce, const struct slot *group, struct error *error)
-{
-    const struct io_request *last = &group[group->count - 1].staged;
-    const size_t size_bytes = last->buffer_offset + last->size_bytes - group->staged.buffer_offset;
-    uint8_t *host = bounce->staging.base + group->staged.buffer_offset;
-    const CUdeviceptr device =
-        cuda_address(bounce->config->buffer->base) + group->request->buffer_offset;
-    const CUresult result =
-        last->op == OP_READ ? cuda.cuMemcpyHtoDAsync(device, host, size_bytes, bounce->gpu.stream)
-                            : cuda.cuMemcpyDtoHAsync(host, device, size_bytes, bounce->gpu.stream);
-    return cuda_check(result, "copying between host and GPU", error);
-}
-
-static bool start_copy(struct bounce *bounce, struct slot *group, struct error *error)
-{
-    const bool persists = bounce->kernel == KERNEL_PERSISTENT;
-    if (!(bounce->kernel == KERNEL_OFF ? copy_whole(bounce, group, error)
-                                       : move_each(bounce, group, error)) ||
-        (!persists && !gpu_stream_end_work(&bounce->gpu, &bounce->config->report->spun_ns, error)))
-        return false;
-    group->event = persists ? bounce->copy.end : bounce->gpu.recorded;
     queue_push(&bounce->copying, group);
     return true;
 }
 
-static bool has_crossed(struct bounce *bounce, const struct slot *group)
+static bool send_copy(struct bounce *bounce, struct error *error)
 {
-    return bounce->kernel == KERNEL_PERSISTENT
-               ? persistent_kernel_passed(&bounce->copy.persistent, (uint32_t)group->event)
-               : gpu_stream_passed(&bounce->gpu, group->event);
+    struct queue *copying = &bounce->copying;
+    uint64_t ticket = 0;
+    if (bounce->sent != copying->tail &&
+        !batch_copy_send(&bounce->copy, &ticket, &bounce->config->report->spun_ns, error))
+        return false;
+    for (; bounce->sent != copying->tail; bounce->sent++)
+        ((struct slot *)copying->items[bounce->sent & copying->mask])->ticket = ticket;
+    return true;
 }
 
 static bool start_storage(struct bounce *bounce, struct slot *group, struct error *error)
 {
-    for (uint32_t i = 0; i < group->count; i++)
-        bounce->scratch[i] = &group[i].staged;
-    group->unfinished = group->count;
-    bounce->in_host += group->count;
-    return bounce->host_type->ops->submit(bounce->host, bounce->scratch, group->count, error);
+    const uint32_t count = group->count;
+    const bool splits =
+        bounce->copy.method != ALL_BY_COPY && engine_has(bounce->host_type, ENGINE_QUEUES);
+    group->unfinished = count;
+    for (struct slot *slot = group; slot < group + count; slot++) {
+        bounce->scratch[slot - group] = &slot->staged;
+        if (splits) {
+            slot->first = slot;
+            slot->count = slot->unfinished = 1;
+        }
+    }
+    bounce->in_host += count;
+    return bounce->host_type->ops->submit(bounce->host, bounce->scratch, count, error);
 }
 
 static void finish_group(struct bounce *bounce, const struct slot *group)
@@ -240,30 +223,35 @@ static bool host_has_room(const struct bounce *bounce)
            (bounce->in_host == 0 && bounce->done_count == 0);
 }
 
-static bool start_waiting(struct bounce *bounce, bool reads_too, struct error *error)
+static bool start_writes(struct bounce *bounce, struct error *error)
 {
-    for (const struct io_request *next; (next = queue_front(&bounce->waiting));) {
-        if (next->op == OP_READ && !(reads_too && host_has_room(bounce)))
-            break;
-        if (!(next->op == OP_READ ? start_storage : start_copy)(bounce, form_group(bounce), error))
+    for (const struct io_request *next;
+         (next = queue_front(&bounce->waiting)) && next->op == OP_WRITE;)
+        if (!add_to_copy(bounce, form_group(bounce), error) || !send_copy(bounce, error))
             return false;
-    }
     return true;
+}
+
+/* Even a queue reads cached data inside the call that submits it, so each call gets one group. */
+static bool can_start_reads(const struct bounce *bounce)
+{
+    const struct io_request *next = queue_front(&bounce->waiting);
+    return next && next->op == OP_READ && host_has_room(bounce);
 }
 
 static bool collect_copies(struct bounce *bounce, struct error *error)
 {
     for (struct slot *group; (group = queue_front(&bounce->copying)); bounce->copying.head++) {
         const bool writes = group->staged.op == OP_WRITE;
-        if ((writes && !host_has_room(bounce)) || !has_crossed(bounce, group))
+        if ((writes && !host_has_room(bounce)) ||
+            !batch_copy_has_arrived(&bounce->copy, group->ticket))
             break;
         if (!writes)
             finish_group(bounce, group);
         else if (!start_storage(bounce, group, error))
             return false;
     }
-    return bounce->kernel != KERNEL_PERSISTENT ||
-           persistent_kernel_keep_going(&bounce->copy.persistent, error);
+    return batch_copy_keep_going(&bounce->copy, error);
 }
 
 /* Returns how many requests the host engine finished, or -1. */
@@ -279,23 +267,25 @@ static int32_t collect_storage(struct bounce *bounce, uint32_t min, uint64_t dea
             continue;
         if (group->staged.op == OP_WRITE)
             finish_group(bounce, group);
-        else if (!start_copy(bounce, group, error))
+        else if (!add_to_copy(bounce, group, error))
             return -1;
     }
-    return count;
+    return count < 0 || send_copy(bounce, error) ? count : -1;
 }
 
 /* Moves everything on that can move. Returns 0 if all that is left is to wait for a copy. */
 static int32_t advance(struct bounce *bounce, uint32_t min, uint64_t deadline_ns,
                        struct error *error)
 {
-    if (!start_waiting(bounce, false, error) || !collect_copies(bounce, error) ||
-        !start_waiting(bounce, true, error))
+    if (!start_writes(bounce, error) || !collect_copies(bounce, error) ||
+        (can_start_reads(bounce) && !start_storage(bounce, form_group(bounce), error)))
         return -1;
     if (bounce->in_host == 0)
         return 0;
-    const bool may_sleep = bounce->done_count < min && !queue_front(&bounce->copying);
-    return collect_storage(bounce, may_sleep, deadline_ns, error);
+    const bool has_more = queue_front(&bounce->waiting) && host_has_room(bounce);
+    const bool may_sleep = bounce->done_count < min && !queue_front(&bounce->copying) && !has_more;
+    const int32_t count = collect_storage(bounce, may_sleep, deadline_ns, error);
+    return count == 0 ? has_more : count;
 }
 
 static int32_t bounce_reap(engine_t *engine, struct io_request **done, uint32_t min,
@@ -313,7 +303,7 @@ static int32_t bounce_reap(engine_t *engine, struct io_request **done, uint32_t 
             bounce->config->report->spun_ns += spin_cpu_ns(&spin);
             spin = (struct spin){0};
         }
-        if (moved < 0 || (moved == 0 && !over && !gpu_stream_spin(&bounce->gpu, &spin, error)))
+        if (moved < 0 || (moved == 0 && !over && !gpu_stream_spin(&bounce->copy.gpu, &spin, error)))
             return -1;
         if (over)
             return (int32_t)bounce->done_count;

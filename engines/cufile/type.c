@@ -58,7 +58,7 @@ static const struct engine_type batch_type = {
     .summary = "cuFile's batch API, topped up as requests complete",
     .order = 20,
     CUFILE_TYPE(ENGINE_QUEUES | ENGINE_BATCHES),
-    .auto_depth = {16 * MIB, 2, 64},
+    .auto_depth = {16 * MIB, 2, 64, 64},
     .choose = batch_choose,
     .remedy = batch_remedy,
     .ops = &gds_batch_ops,
@@ -70,7 +70,7 @@ static const struct engine_type stream_type = {
     .summary = "cuFile's stream API, a stream for each request",
     .order = 30,
     CUFILE_TYPE(ENGINE_QUEUES),
-    .auto_depth = {4 * MIB, 2, 4},
+    .auto_depth = {.min = 1, .max = 1}, /* in compatibility mode, more streams are slower */
     .choose = stream_choose,
     .ops = &gds_stream_ops,
 };

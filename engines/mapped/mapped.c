@@ -16,11 +16,10 @@ struct mapped {
     const struct engine_config *config;
     struct arena arena;
     struct file_view *views; /* of each file */
-    struct gpu_stream gpu;
     struct batch_copy copy;
     struct queue flying;
-    uint32_t *group_ends; /* in that queue, by the group's event modulo the depth */
-    uint64_t reaped_event;
+    uint32_t *group_ends;  /* in that queue, by the group's ticket modulo the depth */
+    uint64_t sent, reaped; /* tickets, which count the groups */
 };
 
 static bool mapped_attach(engine_t *engine, uint32_t file, struct error *error)
@@ -45,7 +44,6 @@ static void mapped_detach(engine_t *engine, uint32_t file)
 static void mapped_close(engine_t *engine)
 {
     struct mapped *mapped = engine;
-    gpu_stream_close(&mapped->gpu);
     batch_copy_close(&mapped->copy);
     for (uint32_t i = 0; i < mapped->config->fd_count; i++)
         mapped_detach(mapped, i);
@@ -60,8 +58,7 @@ static engine_t *mapped_open(const struct engine_config *config, struct error *e
     mapped->views = arena_alloc(&mapped->arena, config->fd_count, sizeof *mapped->views);
     mapped->flying = queue_new(&mapped->arena, config->depth);
     mapped->group_ends = arena_alloc(&mapped->arena, config->depth, sizeof *mapped->group_ends);
-    if (gpu_stream_open(&mapped->gpu, config->depth, error) &&
-        batch_copy_open(&mapped->copy, &mapped->gpu, config->depth, LARGE_BY_COPY, error) &&
+    if (batch_copy_open(&mapped->copy, LARGE_BY_COPY, config->depth, error) &&
         engine_attach_open_files(config, mapped, mapped_attach, error))
         return mapped;
     mapped_close(mapped);
@@ -77,20 +74,17 @@ static bool add_request(struct mapped *mapped, struct io_request *request, struc
         return true;
     const uint64_t size_bytes = MIN(request->size_bytes, view->end - request->file_offset);
     request->result = (int64_t)size_bytes;
-    return batch_copy_add(
-        &mapped->copy,
-        (struct kernel_piece){view->bytes + (request->file_offset - view->start),
-                              mapped->config->buffer->base + request->buffer_offset, size_bytes},
-        error);
+    return batch_copy_add(&mapped->copy, OP_READ,
+                          view->bytes + (request->file_offset - view->start),
+                          mapped->config->buffer->base + request->buffer_offset, size_bytes, error);
 }
 
 static bool end_group(struct mapped *mapped, struct error *error)
 {
     const struct engine_config *config = mapped->config;
-    if (!batch_copy_send(&mapped->copy, error) ||
-        !gpu_stream_end_work(&mapped->gpu, &config->report->spun_ns, error))
+    if (!batch_copy_send(&mapped->copy, &mapped->sent, &config->report->spun_ns, error))
         return false;
-    mapped->group_ends[mapped->gpu.recorded % config->depth] = mapped->flying.tail;
+    mapped->group_ends[mapped->sent % config->depth] = mapped->flying.tail;
     return true;
 }
 
@@ -113,19 +107,18 @@ static int32_t mapped_reap(engine_t *engine, struct io_request **done, uint32_t 
                            uint64_t deadline_ns, struct error *error)
 {
     struct mapped *mapped = engine;
-    struct gpu_stream *gpu = &mapped->gpu;
     struct spin spin = {0};
     uint32_t count = 0;
     for (;;) {
-        while (mapped->reaped_event < gpu->recorded &&
-               gpu_stream_passed(gpu, mapped->reaped_event + 1)) {
-            const uint32_t end = mapped->group_ends[++mapped->reaped_event % mapped->config->depth];
+        while (mapped->reaped < mapped->sent &&
+               batch_copy_has_arrived(&mapped->copy, mapped->reaped + 1)) {
+            const uint32_t end = mapped->group_ends[++mapped->reaped % mapped->config->depth];
             for (; mapped->flying.head != end; mapped->flying.head++)
                 done[count++] = queue_front(&mapped->flying);
         }
         if (count >= min || spin.now_ns >= deadline_ns)
             break;
-        if (!gpu_stream_spin(gpu, &spin, error))
+        if (!gpu_stream_spin(&mapped->copy.gpu, &spin, error))
             return -1;
     }
     mapped->config->report->spun_ns += spin_cpu_ns(&spin);

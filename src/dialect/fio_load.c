@@ -173,8 +173,10 @@ static void translate_cufile(struct fio_job *job, const struct translation *out,
     if (!IS_ONE_OF(mode, "cufile", "posix"))
         fio_refuse(job, fio_find(job, "cuda_io"), "it is cufile or posix, not '%s'", mode);
     translate_text(out, "engine", names_equal(mode, "posix") ? "bounce" : "gds");
-    if (names_equal(mode, "posix"))
+    if (names_equal(mode, "posix")) { /* one read and one copy for each block */
         translate_text(out, "host-engine", "psync");
+        translate_text(out, "kernel", "off");
+    }
     find_gpus(job, load);
 }
 

@@ -193,8 +193,10 @@ static void translate_load(const struct gdsio_work *work, const struct translati
     if (work->name)
         translate_text(out, "name", work->name);
     translate_text(out, "engine", engines[work->mode]);
-    if (strcmp(engines[work->mode], "bounce") == 0)
+    if (strcmp(engines[work->mode], "bounce") == 0) { /* one read and one copy for each block */
         translate_text(out, "host-engine", "psync");
+        translate_text(out, "kernel", "off");
+    }
     if (work->skip_register && uses_cufile(work))
         translate_toggle(out, "register", false);
     translate_text(out, "rw", rw_name(rw));

@@ -1,5 +1,7 @@
 #include "plan/point.h"
 
+#include "base/arith.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,6 +37,10 @@ struct engine_workload job_workload(const struct job *job)
     return (struct engine_workload){
         .threads = options->threads,
         .block_bytes = options_block_bytes(options, false),
+        .least_block_bytes = job->script ? 0 : options_block_bytes(options, true),
+        .drives = job->storage ? (uint32_t)job->storage->disk_count : 0,
+        .links = job->storage ? (uint32_t)MAX(job->storage->nic_count, job->storage->hca_count) : 0,
+        .host_ranks = MAX(job->host_ranks, 1),
         .ranks = job->ranks,
         .read_percent = options_read_percent(options),
         .traced_depth = job->script && job->asked.depth == AUTO ? job->script->depth : 0,
@@ -42,8 +48,6 @@ struct engine_workload job_workload(const struct job *job)
         .in_memory = job_is_in_memory(job),
         .must_use_cache = job->asked.direct == TOGGLE_OFF,
         .must_bypass_cache = options->direct == TOGGLE_ON,
-        .scatter = options->scatter,
-        .sizes_vary = options->bs_mix.count || job->script,
         .is_model = options->model != NULL,
     };
 }

@@ -41,7 +41,7 @@ struct job {
     const struct script *script;  /* of a model or a trace; or NULL */
     const uint64_t *file_sizes;   /* the bytes to use of each file, where they differ; or NULL */
     /* Under gpuio-mpi, each of `ranks` processes runs the job with `threads` workers. */
-    uint32_t rank, ranks;
+    uint32_t rank, ranks, host_ranks;
     /* Set once the files have been looked at. */
     uint32_t direct_align_bytes; /* 0 without O_DIRECT */
     struct pattern *patterns;    /* of each file */

@@ -51,6 +51,7 @@ static void enlist(struct plan *plan)
     for (struct point *point = plan->points; point < plan->points + plan->point_count; point++) {
         for (struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
             job->ranks = place->ranks;
+            job->host_ranks = place->host_ranks;
             /* A shifted job uses another rank's files and ranges, on this rank's hardware. */
             job->rank = job_shifts(job) ? place->shifted : place->rank;
         }

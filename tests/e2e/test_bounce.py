@@ -1,7 +1,11 @@
-"""How bounce moves what it stages, and its defaults. Its data is in test_conformance too."""
+"""How bounce moves what it stages. Its data is in test_conformance, and its defaults in tests/unit."""
 
+import json
+import subprocess
+
+import machine
 import pattern
-from harness import KIB, MIB, Case, warning_text
+from harness import GPUIO, KIB, MIB, Case, warning_text
 from ranks import RanksCase
 
 
@@ -9,11 +13,6 @@ class InMemory(Case):
     def setUp(self):
         super().setUp()
         self.disk, self.dir = self.dir, self.scratch("/dev/shm")
-
-    def settings(self, words):
-        (point,) = self.result("run --engine bounce --size 64m --dry-run", words)["points"]
-        options = point["jobs"][0]["options"]
-        return options["depth"], options["group"], options["kernel"]
 
     def test_sliced_blocks_arrive_whole_in_both_directions(self):
         self.use_gpu()
@@ -32,43 +31,26 @@ class InMemory(Case):
         """The stand-in fails any transfer of 1 MiB."""
         self.gpuio("run --engine psync --size 8m --rw write --file", self.disk / "data", "--file data")
         self.use_gpu(only_bytes=MIB, fail_at=1)
-        words = "run --engine bounce --host-engine psync --bs 4m"
+        words = "run --engine bounce --host-engine psync --bs 4m --kernel off"
         self.gpuio(words, "--file data", code=3)
         self.gpuio(words, "--file data --depth 1")
         self.gpuio(words, "--group 1m --file", self.disk / "data")
 
-    def test_a_kernel_is_the_default_only_where_it_gains(self):
-        self.use_gpu()
-        many = "--file data --threads 8"
-        for words, expected in (
-            (f"{many} --bs 4k", (256, 256 * KIB, "persistent")),
-            (f"{many} --bs 64k --scatter", (16, 256 * KIB, "persistent")),
-            (f"{many} --bs 4k --group 512k", (512, 512 * KIB, "persistent")),
-            (f"{many} --bs 4k --kernel on", (1024, MIB, "on")),
-            (f"{many} --bs 1m --kernel on", (4, MIB, "on")),
-            (f"{many} --bs-mix 4k:9+512k:1", (8, MIB, "on")),
-            (f"{many} --bs 1m", (2, 256 * KIB, "persistent")),
-            ("--file data --bs 16k --kernel persistent", (64, 256 * KIB, "persistent")),
-            ("--model synthetic --dir . --threads 8", (4, 2 * MIB, "off")),
-            (f"{many} --bs 16m", (2, 256 * KIB, "persistent")),
-            (f"{many} --bs 32m", (1, 256 * KIB, "persistent")),
-            (f"--file {self.disk}/data --threads 8 --bs 16m --host-engine psync", (1, 16 * MIB, "off")),
-            (f"{many} --bs 64k --depth 1", (1, 64 * KIB, "off")),
-            (f"{many} --bs 64k --rw write", (32, 512 * KIB, "off")),
-            ("--file data --bs 64k", (32, 512 * KIB, "off")),
-            (f"--file {self.disk}/data --threads 8 --bs 4k", (512, 256 * KIB, "off")),
-            (f"--file {self.disk}/data --bs 4k --scatter", (512, 256 * KIB, "on")),
-            (f"--file {self.disk}/data --bs 2m --scatter", (4, 2 * MIB, "off")),
-        ):
-            with self.subTest(words):
-                self.assertEqual(self.settings(words), expected)
-
-    def test_a_replay_of_synchronous_reads_keeps_them_whole(self):
+    def test_a_replay_of_synchronous_reads_keeps_one_in_flight(self):
         self.use_gpu()
         self.gpuio("run --engine psync --file data --size 8m --threads 8 --bs 1m --trace reads")
         (point,) = self.result("replay reads --dir again --engine bounce --flat-out")["points"]
-        options = point["jobs"][0]["options"]
-        self.assertEqual((options["depth"], options["group"], options["kernel"]), (1, MIB, "off"))
+        self.assertEqual(point["jobs"][0]["options"]["depth"], 1)
+
+    def test_gdsio_and_fio_jobs_keep_one_copy_for_each_block(self):
+        self.use_gpu()
+        (self.dir / "job.fio").write_text("[j]\nfilename=data\nsize=1m\nbs=64k\nioengine=libcufile\n"
+                                          "cuda_io=posix\ngpu_dev_ids=0\n")
+        self.gpuio("run job.fio --json fio.json")
+        self.gpuio("gdsio -f data -d 0 -w 1 -s 1M -i 64K -x 2 -I 0 --json gdsio.json")
+        for name in "fio.json", "gdsio.json":
+            options = self.saved(name)["points"][0]["jobs"][0]["options"]
+            self.assertEqual((options["depth"], options["group"], options["kernel"]), (1, 64 * KIB, "off"))
 
     def test_a_kernel_that_does_not_load_fails_only_a_run_that_asked_for_it(self):
         self.use_gpu(jit_error=222)
@@ -88,3 +70,12 @@ class OnRanks(RanksCase):
         (point,) = self.result(words, self.scratch("/dev/shm") / "data")["points"]
         options = point["jobs"][0]["options"]
         self.assertEqual((options["depth"], options["group"], options["kernel"]), (1024, MIB, "on"))
+
+    def test_the_ranks_of_a_host_share_the_depth_that_its_drive_needs(self):
+        device, _ = machine.loop_device(self, MIB, options=["--direct-io=on"])
+        words = "run --engine io_uring --bs 4k --threads 2 --dry-run --file"
+        shared = self.result(words, device)
+        alone = json.loads(subprocess.check_output([GPUIO, *words.split(), device, "--json", "-"],
+                                                   stderr=subprocess.DEVNULL))
+        self.assertEqual(*(result["points"][0]["jobs"][0]["options"]["depth"] * ranks
+                           for result, ranks in ((shared, 2), (alone, 1))))

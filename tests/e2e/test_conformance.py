@@ -304,29 +304,35 @@ class GdsStream(CuFileConformance, Case):
 class Bounce(Conformance, Case):
     engine, checker, depth, route = "bounce", "gds-batch", 32, ("bounce",)
     memory_kinds = ("vmm",)
-    options = "--host-engine io_uring"
+    options = "--host-engine io_uring --kernel off"
 
 
 @unittest.skipIf(REAL_GPU, "Bounce covers the GPU's side")
 class BounceOverPsync(Bounce):
-    options = "--host-engine psync"
+    options = "--host-engine psync --kernel off"
 
 
 @unittest.skipIf(REAL_GPU, "Bounce covers the GPU's side")
 class BounceAtDepthOne(Bounce):
-    depth, options = 1, ""
+    depth, options = 1, "--kernel off"
 
 
 class BounceScattered(Bounce):
-    options = "--scatter"
+    options = "--scatter --kernel on"
 
 
+@unittest.skipIf(REAL_GPU, "BounceScattered covers the GPU's side")
 class BounceByKernel(Bounce):
     options = "--kernel on --host-engine psync"
 
 
 class BounceByPersistentKernel(Bounce):
     options = "--kernel persistent --scatter"
+
+
+@unittest.skipIf(REAL_GPU, "BounceByPersistentKernel covers the GPU's side")
+class BounceByPersistentKernelOverPsync(Bounce):
+    depth, options = 3, "--kernel persistent --host-engine psync"
 
 
 class Mapped(ReadConformance, Case):
@@ -360,6 +366,7 @@ class Libaio(IoUring):
     engine = "libaio"
 
 
+@unittest.skipIf(REAL_GPU, "Bounce covers the GPU's side")
 class BounceOverLibaio(Bounce):
     options = "--host-engine libaio"
 

@@ -58,6 +58,14 @@ def file_system(case, kind, *devices, options="defaults"):
     return mount(case, f"-t {kind} -o {options}{members} {devices[0]}")
 
 
+def slow_drives(case, count, delay_ms, parallelism):
+    """Devices of 1 GiB that hold no data, and serve that many requests at once."""
+    case.sh(f"modprobe null_blk nr_devices={count} gb=1 irqmode=2 completion_nsec={delay_ms * 1000000} "
+            f"hw_queue_depth={parallelism} no_sched=1")
+    case.undo(retried("modprobe -r null_blk"))
+    return [pathlib.PurePosixPath(f"/dev/nullb{number}") for number in range(count)]
+
+
 def raid(case, level, *members):
     case.sh(f"mdadm --create /dev/md0 --quiet --run --assume-clean --level={level} "
             f"--raid-devices={len(members)} {' '.join(map(str, members))}; {SETTLE}")

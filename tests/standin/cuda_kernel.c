@@ -128,19 +128,34 @@ static CUresult run_move(const void *argument)
     return result;
 }
 
-/* A shift is a few pieces, so that it often ends while more are offered. */
+static bool fetch_piece(const struct kernel_persistent *task, uint32_t number,
+                        struct kernel_piece *piece)
+{
+    const uint64_t *entry = kernel_ring_entry(task->gate, task->mask, number);
+    uint64_t words[KERNEL_PIECE_WORDS];
+    for (size_t i = 0; i < KERNEL_PIECE_WORDS; i++) {
+        words[i] =
+            __atomic_load_n(&entry[i], __ATOMIC_ACQUIRE) ^ kernel_lap_bit(task->mask, number);
+        if (words[i] & KERNEL_LAP_BIT)
+            return false;
+    }
+    *piece = (struct kernel_piece){as_pointer(words[0]), as_pointer(words[1]),
+                                   words[2] & ~KERNEL_TO_HOST_BIT};
+    return true;
+}
+
+/* A launch moves a few pieces, so that it often ends while more are offered. */
 static CUresult run_persistent(const void *argument)
 {
     const struct kernel_persistent *task = &((const struct launch *)argument)->persistent;
-    const struct kernel_piece *ring =
-        (void *)gpu_reach(task->ring, (task->mask + 1) * sizeof *ring, "gpuio_persistent's ring");
     struct kernel_gate *gate =
-        (void *)gpu_reach(task->gate, sizeof *gate, "gpuio_persistent's gate");
-    if (!ring || !gate)
+        (void *)gpu_reach(task->gate, kernel_gate_bytes(task->mask), "gpuio_persistent's gate");
+    if (!gate)
         return CUDA_ERROR_ILLEGAL_ADDRESS;
+    struct kernel_piece piece;
     for (uint32_t moved = gate->moved, last = moved + PIECES_PER_LAUNCH;
-         moved != last && moved != __atomic_load_n(&gate->offered, __ATOMIC_ACQUIRE);) {
-        const CUresult result = move_piece(ring[moved & task->mask]);
+         moved != last && fetch_piece(task, moved, &piece);) {
+        const CUresult result = move_piece(piece);
         if (result != CUDA_SUCCESS)
             return result;
         __atomic_store_n(&gate->moved, ++moved, __ATOMIC_RELEASE);

@@ -5,7 +5,7 @@
 
 struct gpu_stream {
     CUstream stream;
-    CUevent *events; /* event N is event N modulo the count */
+    CUevent *events; /* a ring: number N is at N modulo the count */
     uint32_t event_count;
     uint64_t recorded, passed;
 };
@@ -16,7 +16,7 @@ bool gpu_stream_open(struct gpu_stream *gpu, uint32_t event_limit, struct error 
 /* A zeroed stream may be closed. */
 void gpu_stream_close(struct gpu_stream *gpu);
 
-/* Marks the end of the work queued so far; the event's number is then `stream->events`. With a
+/* Marks the end of the work queued so far; the event's number is then `recorded`. With a
  * limit of one event the caller has nothing else to do, so this waits, and adds the time to
  * `spun_ns`. */
 bool gpu_stream_end_work(struct gpu_stream *gpu, uint64_t *spun_ns, struct error *error);

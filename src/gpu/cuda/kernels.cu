@@ -55,8 +55,8 @@ extern "C" __global__ void gpuio_check(const struct kernel_task task)
 
 enum { VECTOR_BYTES = sizeof(uint4), TILE_BYTES = KERNEL_THREADS * VECTOR_BYTES };
 enum { HELD_VECTORS = KERNEL_CHUNK_BYTES / TILE_BYTES };
-enum { WARP_THREADS = 32, WARPS = KERNEL_THREADS / WARP_THREADS };
-enum { WARP_BYTES = KERNEL_CHUNK_BYTES / WARPS };
+enum { WARP_THREADS = 32, WARP_BYTES = WARP_THREADS * HELD_VECTORS * VECTOR_BYTES };
+static const uint32_t ALL_LANES = UINT32_MAX;
 
 /* Whether the source can change while the kernel runs, so that the GPU's cache must not serve. */
 enum source { SETTLED, CHANGING };
@@ -66,123 +66,65 @@ template <source SOURCE> static __device__ uint4 load(const uint4 *from)
     return SOURCE == CHANGING ? __ldcv(from) : __ldcg(from);
 }
 
-/* By a group of threads. All loads come before any store, so that they cross the link together. */
-template <source SOURCE, uint32_t GROUP_THREADS>
+/* By one warp. All loads come before any store, so that they cross the link together. */
+template <source SOURCE>
 static __device__ void move_vectors(uint8_t *to, const uint8_t *from, uint32_t size_bytes)
 {
-    const uint32_t member = threadIdx.x % GROUP_THREADS, count = size_bytes / VECTOR_BYTES;
+    const uint32_t lane = threadIdx.x % WARP_THREADS, count = size_bytes / VECTOR_BYTES;
     uint4 held[HELD_VECTORS];
 #pragma unroll
     for (uint32_t i = 0; i < HELD_VECTORS; i++)
-        if (i * GROUP_THREADS + member < count)
-            held[i] = load<SOURCE>((const uint4 *)from + i * GROUP_THREADS + member);
+        if (i * WARP_THREADS + lane < count)
+            held[i] = load<SOURCE>((const uint4 *)from + i * WARP_THREADS + lane);
 #pragma unroll
     for (uint32_t i = 0; i < HELD_VECTORS; i++)
-        if (i * GROUP_THREADS + member < count)
-            ((uint4 *)to)[i * GROUP_THREADS + member] = held[i];
+        if (i * WARP_THREADS + lane < count)
+            ((uint4 *)to)[i * WARP_THREADS + lane] = held[i];
 }
 
-/* Still reads whole vectors, since a read across the link costs much the same at any size. */
+/* By one warp, through its `tile` of shared memory. It still reads whole vectors, since a read
+ * across the link costs much the same at any size. */
 template <source SOURCE>
-static __device__ void move_unaligned(uint8_t *to, const uint8_t *from, uint64_t size_bytes)
+static __device__ void move_unaligned(uint8_t *to, const uint8_t *from, uint32_t size_bytes,
+                                      uint4 *tile)
 {
-    __shared__ uint4 tile[KERNEL_THREADS];
-    const uint64_t lead = (uint64_t)from % VECTOR_BYTES, end = lead + size_bytes;
-    for (uint64_t start = 0; start < end; start += TILE_BYTES) {
-        if (start + threadIdx.x * VECTOR_BYTES < end)
-            tile[threadIdx.x] = load<SOURCE>((const uint4 *)(from - lead + start) + threadIdx.x);
-        __syncthreads();
-        for (uint32_t i = threadIdx.x; i < TILE_BYTES; i += KERNEL_THREADS)
+    enum { STEP_BYTES = WARP_THREADS * VECTOR_BYTES };
+    const uint32_t lane = threadIdx.x % WARP_THREADS, lead = (uint64_t)from % VECTOR_BYTES,
+                   end = lead + size_bytes;
+    for (uint32_t start = 0; start < end; start += STEP_BYTES) {
+        if (start + lane * VECTOR_BYTES < end)
+            tile[lane] = load<SOURCE>((const uint4 *)(from - lead + start) + lane);
+        __syncwarp();
+        for (uint32_t i = lane; i < STEP_BYTES; i += WARP_THREADS)
             if (start + i >= lead && start + i < end)
                 to[start + i - lead] = ((const uint8_t *)tile)[i];
-        __syncthreads();
+        __syncwarp();
     }
 }
 
-static __device__ bool is_unaligned(const struct kernel_piece &piece)
+/* By one warp: up to WARP_BYTES of the piece, from `start` on. */
+template <source SOURCE>
+static __device__ void move_part(const struct kernel_piece &piece, uint64_t start, uint4 *tile)
 {
-    return ((uint64_t)piece.from | (uint64_t)piece.to | piece.size_bytes) % VECTOR_BYTES;
+    const uint32_t size_bytes = min(piece.size_bytes - start, (uint64_t)WARP_BYTES);
+    if (((uint64_t)piece.from | (uint64_t)piece.to | size_bytes) % VECTOR_BYTES)
+        move_unaligned<SOURCE>(piece.to + start, piece.from + start, size_bytes, tile);
+    else
+        move_vectors<SOURCE>(piece.to + start, piece.from + start, size_bytes);
 }
 
 extern "C" __global__ void gpuio_move(const struct kernel_move task)
 {
     __shared__ struct kernel_piece piece;
-    if (threadIdx.x < sizeof piece / 8)
+    __shared__ uint4 tiles[KERNEL_THREADS];
+    if (threadIdx.x < KERNEL_PIECE_WORDS)
         ((uint64_t *)&piece)[threadIdx.x] =
             ((const uint64_t *)&task.ring[(task.first + blockIdx.y) & task.mask])[threadIdx.x];
     __syncthreads();
-
-    const uint32_t start = blockIdx.x * KERNEL_CHUNK_BYTES;
-    if (start >= piece.size_bytes)
-        return;
-    const struct kernel_piece part = {
-        piece.from + start, piece.to + start,
-        min((uint32_t)piece.size_bytes - start, (uint32_t)KERNEL_CHUNK_BYTES)};
-    if (is_unaligned(part))
-        move_unaligned<SETTLED>(part.to, part.from, part.size_bytes);
-    else
-        move_vectors<SETTLED, KERNEL_THREADS>(part.to, part.from, part.size_bytes);
+    const uint32_t warp = threadIdx.x / WARP_THREADS,
+                   start = blockIdx.x * KERNEL_CHUNK_BYTES + warp * WARP_BYTES;
+    if (start < piece.size_bytes)
+        move_part<SETTLED>(piece, start, tiles + warp * WARP_THREADS);
 }
 
-/* The warps take turns, so that small pieces cross the link together too. */
-static __device__ void move_pieces(const struct kernel_piece *pieces, uint32_t count)
-{
-    uint32_t turn = threadIdx.x / WARP_THREADS;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct kernel_piece piece = pieces[i];
-        if (is_unaligned(piece)) {
-            move_unaligned<CHANGING>(piece.to, piece.from, piece.size_bytes);
-            continue;
-        }
-        for (uint64_t start = turn * WARP_BYTES; start < piece.size_bytes;
-             start += KERNEL_CHUNK_BYTES)
-            move_vectors<CHANGING, WARP_THREADS>(
-                piece.to + start, piece.from + start,
-                min(piece.size_bytes - start, (uint64_t)WARP_BYTES));
-        turn = (turn - (piece.size_bytes + WARP_BYTES - 1) / WARP_BYTES) % WARPS;
-    }
-}
-
-/* What the host wrote before it stored this word is seen after this load. A full fence would cost
- * each request about 4 us. mk/kernels.mk puts one in its place for GPUs before Volta. */
-static __device__ uint32_t load_acquire(const volatile uint32_t *word)
-{
-    uint32_t value;
-    asm volatile("ld.acquire.sys.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
-    return value;
-}
-
-extern "C" __global__ void gpuio_persistent(const struct kernel_persistent task)
-{
-    enum { PIECE_WORDS = sizeof(struct kernel_piece) / 8, LOT = KERNEL_THREADS / PIECE_WORDS };
-    __shared__ struct kernel_piece pieces[LOT];
-    __shared__ uint32_t first, waiting;
-    volatile struct kernel_gate *gate = task.gate;
-    const long long end_cycle = clock64() + task.launch_cycles;
-    uint32_t moved = threadIdx.x == 0 ? gate->moved : 0;
-    for (bool fresh = true;; fresh = false) {
-        if (threadIdx.x == 0) {
-            first = moved;
-            waiting = fresh ? load_acquire(&gate->offered) - moved : 0;
-            while (!waiting && clock64() < end_cycle)
-                waiting = load_acquire(&gate->offered) - moved;
-        }
-        __syncthreads();
-        const uint32_t count = min(waiting, (uint32_t)LOT);
-        if (count == 0)
-            break;
-        if (threadIdx.x < count * PIECE_WORDS)
-            ((uint64_t *)pieces)[threadIdx.x] =
-                ((const volatile uint64_t *)&task.ring[(first + threadIdx.x / PIECE_WORDS) &
-                                                       task.mask])[threadIdx.x % PIECE_WORDS];
-        __syncthreads();
-        move_pieces(pieces, count);
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            __threadfence_system();
-            gate->moved = moved += count;
-        }
-    }
-    if (threadIdx.x == 0)
-        gate->running = 0;
-}
+#include "gpu/cuda/persistent.cu"

@@ -6,8 +6,8 @@
  *   gpuio_check   poisons a chunk whose cells all pass. It leaves any other as it is, and sets
  *                 suspects[y * the grid's width + x] and *alarm to 1.
  *   gpuio_move    copies. It may read all of an aligned 16 bytes of which the piece has any.
- *   gpuio_persistent   is one block. It copies so too, from piece `moved` up to `offered`, and
- * waits for more until its shift is over. It moves some first, however short the shift.
+ *   gpuio_persistent   is one block. It copies the ring's pieces in
+ * the same way, from number `moved` on, until its time is over. It looks at least once.
  */
 #pragma once
 
@@ -45,17 +45,40 @@ struct kernel_move {
     uint32_t first, mask;
 };
 
-/* The two sides write different cache lines. The counts are of pieces, and wrap. */
+/*
+ * In pinned host memory, followed by the persistent kernel's ring, which only the host writes.
+ *
+ * An entry of that ring is a piece's three words. Each carries a bit that changes with every lap,
+ * so one read across the link both finds a new piece and fetches it. Piece numbers wrap.
+ */
 struct kernel_gate {
-    uint32_t offered; /* by the host */
-    uint8_t gap[124];
-    uint32_t moved;   /* by the kernel */
+    uint32_t moved;   /* the kernel has finished the pieces before this one */
     uint32_t running; /* the host sets it before a launch, and the kernel clears it as it ends */
+    uint8_t gap[120];
 };
 
-/* Piece n is ring[n & mask]. */
+enum { KERNEL_PIECE_WORDS = 3, KERNEL_RING_LEAST_PIECES = 32 };
+#define KERNEL_LAP_BIT (UINT64_C(1) << 63)
+#define KERNEL_TO_HOST_BIT (UINT64_C(1) << 62) /* in the size */
+
 struct kernel_persistent {
-    const struct kernel_piece *ring; /* pinned host memory */
-    struct kernel_gate *gate;        /* pinned host memory */
-    uint32_t mask, launch_cycles;
+    struct kernel_gate *gate;
+    uint32_t mask;
+    uint32_t launch_cycles, idle_cycles; /* it ends after the first, or the second with no piece */
 };
+
+PATTERN_FUNCTION uint64_t kernel_gate_bytes(uint32_t mask)
+{
+    return sizeof(struct kernel_gate) + ((uint64_t)mask + 1) * KERNEL_PIECE_WORDS * 8;
+}
+
+PATTERN_FUNCTION uint64_t *kernel_ring_entry(struct kernel_gate *gate, uint32_t mask,
+                                             uint32_t number)
+{
+    return (uint64_t *)(void *)(gate + 1) + (uint64_t)(number & mask) * KERNEL_PIECE_WORDS;
+}
+
+PATTERN_FUNCTION uint64_t kernel_lap_bit(uint32_t mask, uint32_t number)
+{
+    return number & (mask + 1) ? KERNEL_LAP_BIT : 0;
+}

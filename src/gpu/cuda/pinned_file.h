@@ -8,7 +8,7 @@ struct pinned_file;
 
 struct file_view {
     struct pinned_file *pinned; /* NULL if the view is empty */
-    const uint8_t *bytes;       /* at `start`, as this thread's GPU sees it */
+    uint8_t *bytes;             /* at `start`, as this thread's GPU sees it */
     uint64_t start, end;        /* in the file */
 };
 
