@@ -12,3 +12,12 @@ $(BUILD)/kernels-pascal.ptx: $(BUILD)/kernels.ptx
 
 $(BUILD)/src/gpu/cuda/module.o: $(BUILD)/kernels.ptx $(BUILD)/kernels-pascal.ptx
 INCLUDES += -DKERNELS_PTX='"$(BUILD)/kernels.ptx"' -DPASCAL_PTX='"$(BUILD)/kernels-pascal.ptx"'
+
+# The kernels of --gpu-load are a module of their own, so that other runs do not compile them.
+$(BUILD)/load.ptx: src/gpu/cuda/load_kernels.cu src/gpu/cuda/load_kernels.h
+	@mkdir -p $(@D)
+	$(NVCC) -ptx -arch=compute_75 -Isrc -o $@ $<
+	sed -i 's/^\.version .*/.version 6.3/; s/^\.target .*/.target sm_60/' $@
+
+$(BUILD)/src/gpu/cuda/load.o: $(BUILD)/load.ptx
+INCLUDES += -DLOAD_PTX='"$(BUILD)/load.ptx"'

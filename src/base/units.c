@@ -31,7 +31,7 @@ static const struct unit size_units[] = {
     {NULL, 0},
 };
 static const struct unit count_units[] = {
-    {"", 1}, {"k", 1000}, {"m", 1000000}, {"g", 1000000000}, {NULL, 0},
+    {"", 1}, {"k", 1000}, {"m", 1000000}, {"g", 1000000000}, {"t", 1000000000000}, {NULL, 0},
 };
 static const struct unit time_units[] = {
     {"", NS_PER_SECOND},
@@ -126,8 +126,23 @@ struct short_text format_rate(double bytes_per_second)
 
 struct short_text format_count(double count)
 {
-    static const char *const names[] = {"", "k", "M", "G"};
+    static const char *const names[] = {"", "k", "M", "G", "T", "P"};
     return format_scaled(count, 1000, names, COUNT_OF(names), false);
+}
+
+struct short_text format_flops(double per_second)
+{
+    static const char *const names[] = {" FLOP/s",  " kFLOP/s", " MFLOP/s",
+                                        " GFLOP/s", " TFLOP/s", " PFLOP/s"};
+    return format_scaled(per_second, 1000, names, COUNT_OF(names), false);
+}
+
+struct short_text format_percent(double share)
+{
+    struct short_text out = {"-"};
+    if (!isnan(share)) /* adding 0 turns -0 into 0 */
+        snprintf(out.text, sizeof out.text, "%.1f%%", round(share * 1000) / 10 + 0.0);
+    return out;
 }
 
 struct short_text format_ns(double ns)

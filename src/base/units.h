@@ -34,6 +34,8 @@ struct short_text format_bytes(double bytes);           /* 4 KiB, 1.50 GiB */
 struct short_text format_rate(double bytes_per_second); /* 20.5 GiB/s */
 struct short_text format_count(double count);           /* 950, 5.37M */
 struct short_text format_ns(double ns);                 /* 812 ns, 1.20 ms */
+struct short_text format_flops(double per_second);
+struct short_text format_percent(double share);
 
 /* For commands and names: exact, and read back by the parsers above. */
 struct short_text spell_size(uint64_t bytes);  /* 4k, 1000 */

@@ -34,6 +34,7 @@ static const struct topic {
     {"CPU governor", OF_RESULT, "system/cpu_governor"},
     {"CPU count", OF_RESULT, "system/cpus"},
     {"GPU model", OF_GPU, "name"},
+    {"GPU in use", OF_JOB, "gpu_in_use"},
     {"fio", OF_RESULT, "system/fio"},
     {"cufile.", OF_RUN, "cufile"},
     {"file system", OF_JOB, "storage/fs_type"},

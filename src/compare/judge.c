@@ -146,7 +146,7 @@ static void plan_tests(struct judge *judge, struct finding *finding, const struc
         struct test *test = ARENA_PUSH(&judge->arena, judge->tests, judge->test_count);
         *test = (struct test){.metric = metric, .pair = pair_index, .base = base, .new = new};
         test->basis = across_collect(&judge->arena, pair, metric, &test->levels);
-        if (!lower_is_better(metric)) {
+        if (metric_rows[metric->figure.metric].unit == UNIT_RATE) {
             json_array_append_new(finding->notes, steadiness_check_side("BASE", pair->base, metric,
                                                                         judge->threshold));
             json_array_append_new(

@@ -14,6 +14,7 @@ const struct judged judged_metrics[] = {
     {"mixed.p99", {"mixed", METRIC_P99}},
     {"transaction.p99", {"transaction", METRIC_P99}},
     {"fsync.p99", {"fsync", METRIC_P99}},
+    {"gpu_load.rate", {NULL, METRIC_LOAD_RATE}},
     {"elapsed", {NULL, METRIC_ELAPSED}},
 };
 

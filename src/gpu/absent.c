@@ -1,6 +1,7 @@
 /* Takes the place of gpu/cuda in a build without the CUDA Toolkit. */
 #include "gpu/gds.h"
 #include "gpu/gpu.h"
+#include "gpu/load.h"
 #include "gpu/sensors.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -39,6 +40,14 @@ bool gpu_pattern_check(struct gpu_pattern *kernels, const struct pattern_span *s
 bool gpu_pattern_await_check(struct gpu_pattern *kernels, gpu_pattern_judge_t *judge, void *context,
                              struct error *error) { return gpu_start(error); }
 void gpu_pattern_close(struct gpu_pattern *kernels) {}
+struct gpu_load *gpu_load_open(enum gpu_load_kind kind, uint64_t buffer_bytes,
+                               struct error *error) { gpu_start(error); return NULL; }
+uint32_t gpu_load_wave_blocks(void) { return 0; }
+uint64_t gpu_load_block_work(const struct gpu_load *load) { return 0; }
+bool gpu_load_launch(struct gpu_load *load, uint32_t blocks, struct error *error) { return gpu_start(error); }
+bool gpu_load_await(struct gpu_load *load, uint64_t *elapsed_ns, struct error *error) { return gpu_start(error); }
+bool gpu_load_is_drained(const struct gpu_load *load) { return true; }
+void gpu_load_close(struct gpu_load *load) {}
 bool gds_start(bool keep_counters, struct error *error) { return gpu_start(error); }
 bool gds_count_paths(uint64_t counts[PATH_COUNTS], struct error *error) { return gpu_start(error); }
 char *gds_settings(void) { return NULL; }
@@ -46,6 +55,8 @@ void gds_stop(void) {}
 bool sensors_start(struct error *error) { return gpu_start(error); }
 bool sensors_list(struct gpu_inventory *inventory) { return false; }
 struct sensor_reading sensors_read(struct pci_address gpu) { return (struct sensor_reading){0}; }
+struct gpu_users sensors_users(struct pci_address gpu) { return (struct gpu_users){0}; }
+double sensors_busy(struct pci_address gpu) { return 0; }
 double sensors_joules(struct pci_address gpu) { return 0; }
 /* clang-format on */
 

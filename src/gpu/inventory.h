@@ -25,6 +25,14 @@ struct gpu_info {
     uint32_t compute_major; /* 8 is Ampere; 0 when unknown */
     bool lacks_gpudirect;   /* no other device may reach its memory, as on a GeForce */
     bool has_dmabuf;
+    bool is_coherent; /* the kernel may keep its own pages in this GPU's memory, as on Grace Hopper
+                       */
+    uint64_t l2_bytes;
+    char cuda_uuid[48]; /* under MIG, the instance's */
+    /* Who was on a whole GPU before gpuio made any context. */
+    uint32_t other_processes;
+    bool was_busy;         /* although NVML listed no process */
+    double unlisted_bytes; /* as in struct gpu_users */
 };
 
 struct gpu_inventory {

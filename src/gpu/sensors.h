@@ -21,10 +21,18 @@ enum sensor {
 /* What holds the clocks down against the user's will: idling and chosen clocks do not count. */
 enum throttle { THROTTLE_POWER, THROTTLE_THERMAL, THROTTLE_HARDWARE, THROTTLES };
 
+/* Who is on a GPU. In a container NVML may give the host's PIDs, or leave out the processes of
+ * other containers, so they are counted and never matched with gpuio's own. */
+struct gpu_users {
+    uint32_t processes;    /* that compute and draw nothing; 0 if NVML does not tell */
+    double unlisted_bytes; /* of memory in use that no listed process accounts for; or NaN */
+};
+
 struct sensor_reading {
     double values[SENSORS]; /* NaN for what this GPU does not tell */
     bool throttles_known;
     bool throttles[THROTTLES];
+    struct gpu_users users;
 };
 
 bool sensors_start(struct error *error);
@@ -32,5 +40,8 @@ bool sensors_start(struct error *error);
 bool sensors_list(struct gpu_inventory *inventory);
 /* Takes 40 ms or more. */
 struct sensor_reading sensors_read(struct pci_address gpu);
+struct gpu_users sensors_users(struct pci_address gpu);
+/* SENSOR_BUSY alone. NVML's figure is for a period of up to a second that has already ended. */
+double sensors_busy(struct pci_address gpu);
 /* Since the driver was loaded, or NaN. */
 double sensors_joules(struct pci_address gpu);

@@ -47,6 +47,10 @@ enum metric_merge {
     X(FINISH_SECONDS, "finish", "finish_seconds", RUN, SECONDS, LOWER, MAX_OF_ALL)                 \
     X(DURABLE_SECONDS, "durable", "durable_seconds", RUN, SECONDS, LOWER, DERIVED)                 \
     X(GPU_BUSY, "busy", "gpu_busy", RUN, PLAIN, HIGHER, MIN_OF_ALL)                                \
+    X(SLOWDOWN, "slowdown", "gpu_load/slowdown", RUN, PLAIN, LOWER, DERIVED)                       \
+    X(LOAD_ALONE_RATE, "gpu_load.alone_rate", "gpu_load/alone_rate", RUN, COUNT, HIGHER, SUM)      \
+    X(LOAD_RATE, "gpu_load.rate", "gpu_load/rate", RUN, COUNT, HIGHER, SUM)                        \
+    X(LOAD_SECONDS, NULL, "gpu_load/seconds", RUN, SECONDS, NEITHER, MAX)                          \
     X(DEPTH_ASKED, NULL, "depth/asked", RUN, PLAIN, NEITHER, MAX)                                  \
     X(DEPTH, "depth", "depth/reached", RUN, PLAIN, NEITHER, MEAN)                                  \
     X(CORES, "cpu", "cpu/cores", RUN, PLAIN, LOWER, SUM)                                           \

@@ -17,6 +17,8 @@ double metric_value(const json_t *holder, enum metric metric)
 
 struct short_text metric_format(enum metric metric, double value)
 {
+    if (metric == METRIC_SLOWDOWN)
+        return format_percent(value);
     switch (metric_rows[metric].unit) {
     case UNIT_RATE:
         return format_rate(value);

@@ -138,6 +138,8 @@ const struct option_row option_rows[] = {
      HELP("T", "Pause after each transaction, or without those, each request")},
     {"compute", FIELD(TIME, compute_ns), .initial = "0", .max = TIME_LIMIT, LOAD,
      HELP("T", "A simulated GPU works this long on each transaction; the result says how busy it was")},
+    {"gpu-load", FIELD(CHOICE, gpu_load), .choices = "off|compute|memory", .initial = "off", POINT, LOAD,
+     HELP("KIND", "A real kernel, compute or memory, fills each GPU; the result says how much the IO slowed it")},
     {"phase", FIELD(TEXT, phase), .shapes_load = true,
      HELP("NAME", "In a job file: sections of one phase run together, and phases in turn")},
 

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "engines/catalog.h"
+#include "gpu/load.h"
 
 #include <string.h>
 
@@ -88,6 +89,7 @@ struct options {
     /* The same for every job of a point */
     uint64_t warmup_ns, repeat, interval_ns, timeout_ns;
     bool drop_cache, elapsed;
+    enum gpu_load_kind gpu_load;
     struct text_list cufile; /* KEY=VALUE */
     enum toggle observe_path;
     enum requirement require;

@@ -45,6 +45,7 @@ struct engine_workload job_workload(const struct job *job)
         .read_percent = options_read_percent(options),
         .traced_depth = job->script && job->asked.depth == AUTO ? job->script->depth : 0,
         .memory = options->memory,
+        .gpu_in_use = job->gpu_in_use != GPU_USE_NONE,
         .in_memory = job_is_in_memory(job),
         .must_use_cache = job->asked.direct == TOGGLE_OFF,
         .must_bypass_cache = options->direct == TOGGLE_ON,

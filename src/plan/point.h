@@ -26,12 +26,28 @@ struct worker_plan {
     uint32_t part, parts;
 };
 
+/* What else works on a job's GPUs. Of several, the last here stands. */
+enum gpu_use {
+    GPU_USE_NONE,
+    GPU_USE_LOAD,    /* --gpu-load */
+    GPU_USE_RANK,    /* one of the next two holds on another rank's GPU */
+    GPU_USE_BUSY,    /* NVML lists no process, but kernels are running */
+    GPU_USE_PROCESS, /* another process has a CUDA context */
+};
+
+/* The other ranks of this host that use a GPU in the same run. */
+struct gpu_mates {
+    uint32_t count;
+    bool any_earlier; /* than this rank */
+};
+
 struct job {
     const char *name;
     struct options asked;   /* as given, with every `auto` in place */
     struct options options; /* each `auto` is replaced as it becomes known */
     bool threads_given;     /* if not, the placer gives a set of GPUs a thread each */
     bool uses_gpu;
+    enum gpu_use gpu_in_use;         /* set after placement */
     struct engine_settings settings; /* set with the engine */
     const struct storage *storage;   /* set by the placer; NULL for a job with no target */
     struct worker_plan *workers;     /* options.threads of them, made by the placer */
@@ -75,6 +91,7 @@ struct point {
     const char *link_name;
     uint64_t data_seed;               /* of the current run, drawn as its files are prepared */
     const struct trace_ticket *trace; /* where its requests are recorded, or NULL */
+    struct gpu_mates *gpu_mates;      /* GPU_LIMIT of them, by index; NULL without other ranks */
 };
 
 void point_skip(struct point *point, struct arena *arena, const struct error *reason);
@@ -90,6 +107,12 @@ struct engine_settings engine_settings_of(const struct options *options);
 static inline const struct options *point_options(const struct point *point)
 {
     return &point->jobs[0].options;
+}
+
+static inline struct gpu_mates point_gpu_mates(const struct point *point,
+                                               const struct gpu_info *gpu)
+{
+    return point->gpu_mates ? point->gpu_mates[gpu->index % GPU_LIMIT] : (struct gpu_mates){0};
 }
 
 /* The job's file, folder or model, or NULL. */

@@ -149,31 +149,38 @@ bool footprint_check_host(const struct point *point, uint32_t host_ranks, double
 
 bool footprint_check_buffers(const struct point *point, struct error *error)
 {
-    struct gpu_use {
+    struct gpu_need {
         const struct gpu_info *gpu;
         double bytes, registered_bytes;
     } uses[GPU_LIMIT] = {0};
     const bool model = point_options(point)->model != NULL;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
         const struct options *options = &job->options;
-        const double bytes = worker_buffer_bytes(job);
-        for (size_t i = 0; memory_is_on_gpu(options->memory) && i < options->threads; i++) {
-            struct gpu_use *use = &uses[job->workers[i].gpu->index % GPU_LIMIT];
+        const double bytes = memory_is_on_gpu(options->memory) ? worker_buffer_bytes(job) : 0;
+        for (size_t i = 0; job->uses_gpu && i < options->threads; i++) {
+            struct gpu_need *use = &uses[job->workers[i].gpu->index % GPU_LIMIT];
             use->gpu = job->workers[i].gpu;
             use->bytes += bytes;
             if (job_engine_has(job, ENGINE_CUFILE) && options->register_buffers == TOGGLE_ON)
                 use->registered_bytes += bytes;
         }
     }
-    for (const struct gpu_use *use = uses; use < uses + GPU_LIMIT; use++) {
+    for (const struct gpu_need *use = uses; use < uses + GPU_LIMIT; use++) {
         const struct gpu_info *gpu = use->gpu;
-        if (gpu && !(check_fits(use->bytes,
-                                (double)(gpu->free_bytes ? gpu->free_bytes : gpu->memory_bytes),
-                                "free GPU memory", gpu, buffer_remedy(point), error) &&
-                     check_fits(use->registered_bytes, (double)gpu->bar1_bytes, "BAR1", gpu,
-                                model ? "use --register off"
-                                      : "lower --depth, --bs or --threads, or use --register off",
-                                error)))
+        if (!gpu)
+            continue;
+        const double load_bytes = (double)gpu_load_bytes(point_options(point)->gpu_load, gpu);
+        const char *remedy =
+            load_bytes > use->bytes
+                ? "most of that is for --gpu-load memory, so free the GPU or use --gpu-load compute"
+                : buffer_remedy(point);
+        if (!(check_fits(use->bytes + load_bytes,
+                         (double)(gpu->free_bytes ? gpu->free_bytes : gpu->memory_bytes),
+                         "free GPU memory", gpu, remedy, error) &&
+              check_fits(use->registered_bytes, (double)gpu->bar1_bytes, "BAR1", gpu,
+                         model ? "use --register off"
+                               : "lower --depth, --bs or --threads, or use --register off",
+                         error)))
             return false;
     }
     return footprint_check_host(point, 1, 0, error);

@@ -16,7 +16,8 @@ bool job_may_need_gpu(const struct job *job)
 {
     const struct engine_type *engine = job_engine(job);
     return (engine ? engine_has(engine, ENGINE_TO_GPU) : !asks_for_host_memory(&job->options)) ||
-           memory_needs_gpu(job->options.memory) || !is_auto(job->options.gpu);
+           memory_needs_gpu(job->options.memory) || !is_auto(job->options.gpu) ||
+           job->options.gpu_load != GPU_LOAD_OFF;
 }
 
 void resolve_gpu_use(struct job *job, bool has_gpu)
@@ -24,9 +25,13 @@ void resolve_gpu_use(struct job *job, bool has_gpu)
     const struct options *options = &job->options;
     const struct engine_type *engine = job_engine(job);
     const bool insists = !is_auto(options->gpu) || options->require == REQUIRE_P2P;
-    job->uses_gpu = memory_needs_gpu(options->memory) ||
+    job->uses_gpu = memory_needs_gpu(options->memory) || options->gpu_load != GPU_LOAD_OFF ||
                     (engine ? engine_has(engine, ENGINE_TO_GPU)
                             : !asks_for_host_memory(options) && (has_gpu || insists));
+    /* Placement and models take `auto` on a job with a GPU to mean GPU memory. */
+    if (job->uses_gpu && engine && options->memory == MEMORY_AUTO &&
+        !engine_has(engine, ENGINE_TO_GPU))
+        job->options.memory = MEMORY_MMAP;
 }
 
 void resolve_set_engine(struct job *job, const struct engine_type *engine)

@@ -6,7 +6,7 @@
 /* Whether the job could use a GPU, or be placed by one, so that the GPUs must be looked at. */
 bool job_may_need_gpu(const struct job *job);
 
-/* Before placement: sets uses_gpu. */
+/* Before placement: sets uses_gpu. With --gpu-load, that holds for a host engine too. */
 void resolve_gpu_use(struct job *job, bool has_gpu);
 /* After placement. An `auto` engine on a GPU becomes bounce, until a trial shows a better way. */
 void resolve_engine(struct job *job, struct arena *arena);

@@ -9,6 +9,7 @@
 #include "preflight/cufile_setup.h"
 #include "preflight/descriptors.h"
 #include "preflight/footprint.h"
+#include "preflight/gpu_in_use.h"
 #include "preflight/resolve.h"
 #include "workload/scripts.h"
 
@@ -31,7 +32,9 @@ static bool check_gpu(const struct validation *validation, const struct job *job
         return true;
     *error = validation->inventory->cuda_problem;
     error_prefix(error, "%s needs a GPU",
-                 job_engine_has(job, ENGINE_TO_GPU) ? job->options.engine : "the job");
+                 job->options.gpu_load != GPU_LOAD_OFF ? "--gpu-load"
+                 : job_engine_has(job, ENGINE_TO_GPU)  ? job->options.engine
+                                                       : "the job");
     return false;
 }
 
@@ -100,8 +103,11 @@ static bool fit_point(const struct validation *validation, struct point *point, 
     if (!placer_place(validation->placer, arena, point, error))
         return false;
     warn_of_lost_gpu(validation, point);
-    for (struct job *job = point->jobs; job < end; job++)
+    for (struct job *job = point->jobs; job < end; job++) {
+        job->gpu_in_use = gpu_in_use_find(job);
         resolve_engine(job, arena);
+        gpu_in_use_note(job, arena);
+    }
     if (!point_check_rules(point, error) ||
         (point_uses_cufile(point) && !check_cufile_limits(validation, point, error)))
         return false;

@@ -158,6 +158,7 @@ static json_t *answers(struct pool pool)
                 {"transaction_p50", "transaction", METRIC_P50},
                 {"transaction_p99", "transaction", METRIC_P99},
                 {"busy", NULL, METRIC_GPU_BUSY},
+                {"slowdown", NULL, METRIC_SLOWDOWN},
                 {"offered", NULL, METRIC_OFFERED_IOPS},
                 {"achieved", NULL, METRIC_ACHIEVED_IOPS},
                 {"per_cpu_second", NULL, METRIC_GIB_PER_CPU_SECOND},

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "metrics/metrics.h"
+#include "result/likeness.h"
 #include "result/result.h"
 
 #include <math.h>
@@ -97,6 +98,7 @@ static void print_lines(const struct run_text *text, const char *name, const cha
                         const json_t *part, const json_t *run)
 {
     const bool writes_first = json_is_true(json_at(part, "read/readback"));
+    bool has_slowdown = json_is_object(json_at(part, "gpu_load"));
     for (int i = 0; i < 2; i++) {
         const char *direction = i == writes_first ? "read" : "write";
         if (!json_is_object(json_at(part, direction)))
@@ -104,6 +106,9 @@ static void print_lines(const struct run_text *text, const char *name, const cha
         fprintf(text->out, "%-*s  %-*s ", text->name_columns, masked(name).text, ENGINE_COLUMNS,
                 engine);
         print_figures(text->out, direction, json_at(part, direction));
+        if (has_slowdown)
+            fprintf(text->out, "  slowdown %s", metric_text(part, METRIC_SLOWDOWN).text);
+        has_slowdown = false;
         if (run)
             print_run_facts(text->out, run);
         if (json_is_true(json_at(part, "straggler")))
@@ -147,6 +152,19 @@ static void print_elapsed(const struct run_text *text, const json_t *point, cons
     fputc('\n', text->out);
 }
 
+static void print_gpu_load(const struct run_text *text, const json_t *point, const json_t *run)
+{
+    if (!json_is_object(json_at(run, "gpu_load")))
+        return;
+    const char *kind = json_text_at(first_job(point), "options/gpu_load");
+    struct short_text (*const format)(double) =
+        strcmp(kind, "memory") == 0 ? format_rate : format_flops;
+    fprintf(text->out, "%*sGPU load (%s): %s alone, %s beside the IO\n",
+            text->name_columns + 2 + ENGINE_COLUMNS + 1, "", masked(kind).text,
+            format(metric_value(run, METRIC_LOAD_ALONE_RATE)).text,
+            format(metric_value(run, METRIC_LOAD_RATE)).text);
+}
+
 static const char *engine_of(const json_t *point, size_t job)
 {
     return json_text_at(json_array_get(json_at(point, "jobs"), job), "options/engine");
@@ -163,6 +181,7 @@ static void print_run(const struct run_text *text, const json_t *point, const js
     if (json_array_size(jobs) == 1)
         print_events(text, run);
     print_elapsed(text, point, run);
+    print_gpu_load(text, point, run);
     char name[160];
     json_array_foreach(json_array_size(jobs) > 1 ? jobs : NULL, i, part) {
         snprintf(name, sizeof name, "  %s", json_text_at(part, "name"));

@@ -56,7 +56,8 @@ static const struct answer {
     struct short_text (*format)(double value);
 } answers[] = {{"elapsed", NULL, METRIC_ELAPSED, format_ns},
                {"transaction p99", "transaction", METRIC_P99, format_ns},
-               {"GPU busy", NULL, METRIC_GPU_BUSY, format_busy}};
+               {"GPU busy", NULL, METRIC_GPU_BUSY, format_busy},
+               {"slowdown", NULL, METRIC_SLOWDOWN, format_percent}};
 
 static bool any_has(const json_t *points, const struct answer *answer)
 {
@@ -162,8 +163,8 @@ enum rivalry { SAME_WORKLOAD, SAME_DESTINATION, SAME_BUT_FOR_ENGINE };
 /* The total of unlike jobs follows their proportions, so there the sizes and rates count too. */
 static char *rivalry_key(const json_t *point, enum rivalry rivalry)
 {
-    static const char *const of_any[] = {"phase", "rw",    "read_percent", "zipf",
-                                         "fsync", "think", "compute",      "speed"};
+    static const char *const of_any[] = {"phase", "rw",      "read_percent", "zipf",    "fsync",
+                                         "think", "compute", "speed",        "gpu_load"};
     static const char *const of_unlike[] = {"bs", "bs_mix", "rate_iops", "rate_bytes"};
     const bool unlike = point_has_unlike_jobs(point);
     json_t *key = json_array(), *value = NULL;

@@ -58,6 +58,10 @@ static const struct column {
     {"job", FROM_ROW, "job"},
     {"fsync_p50_ns", FROM_SCOPE, "fsync/latency_ns/p50"},
     {"fsync_p99_ns", FROM_SCOPE, "fsync/latency_ns/p99"},
+    {"gpu_load", FROM_OPTIONS, "gpu_load"},
+    {"gpu_load_alone_rate", FROM_SCOPE, "gpu_load/alone_rate"},
+    {"gpu_load_rate", FROM_SCOPE, "gpu_load/rate"},
+    {"gpu_load_slowdown", FROM_SCOPE, "gpu_load/slowdown"},
 };
 
 void csv_write_text(FILE *out, const char *text)

@@ -26,6 +26,7 @@ const char *const warning_codes[WARNING_COUNT] = {
     [WARNING_STRAGGLER] = "straggler",
     [WARNING_SMALL_WORKING_SET] = "small-working-set",
     [WARNING_RANK_NOT_P2P] = "rank-not-p2p",
+    [WARNING_GPU_SHARED] = "gpu-shared",
 };
 
 enum warning warning_of_code(const char *code)

@@ -11,6 +11,7 @@
 #include "base/histogram.h"
 #include "gpu/gds.h"
 #include "gpu/inventory.h"
+#include "gpu/load.h"
 #include "gpu/nvidia_fs.h"
 #include "plan/plan.h"
 #include "trace/writer.h"
@@ -21,7 +22,8 @@
 /* The runner announces each stage as it ends, and waits for the supervisor's answer. */
 enum stage { STAGE_SETUP, STAGE_WARMUP, STAGE_MEASURE, STAGE_SYNC, STAGE_READBACK, STAGE_OVER };
 
-/* The byte with which it announces. The other two enclose a check of the writes inside a stage. */
+/* The byte with which it announces. The other two enclose a pause inside a stage: a check of the
+ * writes, or the timing of --gpu-load alone. */
 enum runner_news { NEWS_STAGE_ENDED, NEWS_PAUSED, NEWS_RESUMES };
 
 /* What a check must allow for, of the writes of all the point's jobs. */
@@ -120,6 +122,20 @@ static inline struct op_counters *counters_of(struct worker_counters *counters, 
     return &counters->ops[op];
 }
 
+struct load_counters {
+    counter_t launches, blocks;
+    counter_t elapsed_ns; /* by the GPU's clock */
+};
+
+/* --gpu-load on one GPU. The supervisor sets the first two. */
+struct load_report {
+    alignas(128) struct pci_address gpu;
+    uint64_t buffer_bytes;
+    uint64_t block_work; /* floating-point operations, or bytes */
+    struct load_counters alone, beside_io;
+    counter_t starved_ns; /* of the time beside the IO: the GPU waited for the next launch */
+};
+
 struct run_shm {
     /* Configuration */
     size_t size_bytes;
@@ -128,6 +144,8 @@ struct run_shm {
     uint64_t workers_at, files_at, counters_at;
     uint64_t warmup_ns;
     bool uses_cufile, observe_path;
+    enum gpu_load_kind gpu_load;
+    uint32_t load_count;       /* none for a GPU that another rank loads */
     struct trace_ticket trace; /* its path is "" without --trace */
     int supervisor_pid, cufile_config_fd, cufile_log_fd;
     /* Either side may set it. Workers poll it, so it lies among what does not change in a run. */
@@ -156,6 +174,7 @@ struct run_shm {
     int32_t failed_worker;
     atomic_bool error_written;
     struct gpu_inventory inventory;
+    struct load_report loads[GPU_LIMIT];
 };
 
 static inline void *shm_at(const struct run_shm *shm, uint64_t offset)

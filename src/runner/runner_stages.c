@@ -3,7 +3,6 @@
 #include "base/arith.h"
 #include "base/clock.h"
 
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #define PUBLISH_EVERY_NS (100 * NS_PER_MS)
@@ -80,11 +79,6 @@ static void do_task(struct runner *runner, worker_task_t *call, enum stage stage
     await_workers(runner, &runner->returned, runner->away_count ? 0 : away_count);
 }
 
-static uint64_t timeval_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 void runner_announce(const struct runner *runner, enum runner_news news)
 {
     uint8_t byte = (uint8_t)news;
@@ -97,15 +91,16 @@ void runner_announce(const struct runner *runner, enum runner_news news)
 static void measure_leg(struct runner *runner)
 {
     struct run_shm *shm = runner->shm;
-    struct rusage before, after;
-    getrusage(RUSAGE_SELF, &before);
+    const struct cpu_time before = cpu_time_without_loads(runner->loads);
     const uint64_t start_ns = clock_ns();
     if (runner->away_count && !shm_stopping(shm))
         counter_set(&shm->start_ns[STAGE_MEASURE], start_ns);
+    gpu_loads_open_window(runner->loads);
     do_task(runner, worker_run, STAGE_MEASURE);
-    getrusage(RUSAGE_SELF, &after);
-    counter_add(&shm->user_ns, timeval_ns(after.ru_utime) - timeval_ns(before.ru_utime));
-    counter_add(&shm->system_ns, timeval_ns(after.ru_stime) - timeval_ns(before.ru_stime));
+    gpu_loads_close_window(runner->loads);
+    const struct cpu_time after = cpu_time_without_loads(runner->loads);
+    counter_add(&shm->user_ns, after.user_ns - MIN(before.user_ns, after.user_ns));
+    counter_add(&shm->system_ns, after.system_ns - MIN(before.system_ns, after.system_ns));
     counter_add(&shm->cpu_window_ns, clock_ns() - start_ns);
 }
 
@@ -168,6 +163,14 @@ static void warm_up(struct runner *runner)
     do_task(runner, worker_prepare, STAGE_MEASURE);
 }
 
+/* Under MPI the first announcement waits until no rank is still setting up on a GPU. */
+static void start_loads(struct runner *runner)
+{
+    runner_announce(runner, NEWS_PAUSED);
+    runner->loads = gpu_loads_start(runner->shm);
+    runner_announce(runner, NEWS_RESUMES);
+}
+
 /* Workers get ready for a stage before the last one is announced, so that ranks start together. */
 void runner_do_stages(struct runner *runner, uint64_t setup_start_ns)
 {
@@ -175,6 +178,8 @@ void runner_do_stages(struct runner *runner, uint64_t setup_start_ns)
     await_workers(runner, &runner->done, shm->worker_count);
     do_task(runner, worker_prepare, shm->warmup_ns ? STAGE_WARMUP : STAGE_MEASURE);
     counter_set(&shm->setup_ns, clock_ns() - setup_start_ns);
+    if (shm->gpu_load != GPU_LOAD_OFF)
+        start_loads(runner);
     runner_announce(runner, NEWS_STAGE_ENDED);
     if (shm->warmup_ns)
         warm_up(runner);
@@ -185,6 +190,8 @@ void runner_do_stages(struct runner *runner, uint64_t setup_start_ns)
     for (measure_leg(runner); take_check_due(shm); measure_leg(runner))
         check_leg(runner, STAGE_MEASURE);
     runner_announce(runner, NEWS_STAGE_ENDED);
+    gpu_loads_stop(runner->loads);
+    runner->loads = NULL;
     sync_files(runner, STAGE_SYNC);
     runner_announce(runner, NEWS_STAGE_ENDED);
     do_task(runner, worker_check, STAGE_READBACK);

@@ -1,6 +1,7 @@
 /* Inside the runner: its main thread takes the workers through the stages, one task at a time. */
 #pragma once
 
+#include "runner/gpu_loads.h"
 #include "runner/worker_stages.h"
 
 #include <hwloc.h>
@@ -26,6 +27,7 @@ struct runner {
     uint32_t keeper_count, away_count;
     pthread_barrier_t gate_of_all, gate_of_others;
     sem_t done, returned;
+    struct gpu_loads *loads; /* NULL unless they are running */
     bool checks_each_pass;
     uint64_t check_stopped_ns; /* where the clock of the read-back stands between two legs */
 };

@@ -67,8 +67,13 @@ static json_t *describe_job(const struct job *job, bool planned)
         json_array_append_new(notes, json_text(job->notes.items[i]));
     for (size_t i = 0; planned && i < job->options.threads; i++)
         json_array_append_new(workers, describe_worker(job, &job->workers[i]));
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(job->name), "options",
-                     options, "auto", left, "notes", notes, "workers", workers, "storage",
+    static const char *const gpu_uses[] = {[GPU_USE_LOAD] = "load",
+                                           [GPU_USE_RANK] = "other-rank",
+                                           [GPU_USE_BUSY] = "busy",
+                                           [GPU_USE_PROCESS] = "process"};
+    return json_pack("{s:o, s:o, s:o, s:o, s:s?, s:o, s:o}", "name", json_text(job->name),
+                     "options", options, "auto", left, "notes", notes, "gpu_in_use",
+                     gpu_uses[job->gpu_in_use], "workers", workers, "storage",
                      job->storage ? storage_facts(job->storage) : json_null());
 }
 

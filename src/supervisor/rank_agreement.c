@@ -6,6 +6,7 @@
 #include "plan/files.h"
 #include "preflight/resolve.h"
 #include "preflight/validate.h"
+#include "summary/totals.h"
 
 #include <string.h>
 
@@ -73,13 +74,16 @@ static json_t *point_findings(const struct point *point)
                          (int)point->skip_status);
     json_t *sizes = json_array();
     struct error work = {0};
+    bool gpu_in_use = false;
     for (const struct job *job = point->jobs; job < point->jobs + point->job_count; job++) {
+        gpu_in_use |= job->gpu_in_use > GPU_USE_LOAD;
         const bool is_open = job->options.size_bytes != AUTO && !job->script;
         json_array_append_new(sizes, json_count(is_open ? job->options.size_bytes : 0));
         error_append(&work, "%s--engine %s --threads %ju", work.text[0] ? ", " : "",
                      job->options.engine, (uintmax_t)job->options.threads);
     }
-    return json_pack("{s:o, s:o}", "work", json_text(work.text), "sizes", sizes);
+    return json_pack("{s:o, s:o, s:b}", "work", json_text(work.text), "sizes", sizes, "gpu_in_use",
+                     gpu_in_use);
 }
 
 /* Rank 0's findings, as the others' change them. */
@@ -112,6 +116,10 @@ static void weigh_point(struct ruling *ruling, json_t *ruled, uint32_t rank, con
                   json_text_at(found, "work"), json_text_at(ruled, "work"));
         skip_for_all(ruling, ruled, rank, &reason);
     } else {
+        if (!json_equal(json_at(ruled, "gpu_in_use"), json_at(found, "gpu_in_use"))) {
+            json_object_set_new(ruled, "gpu_in_use", json_true());
+            ruling->changed = true;
+        }
         size_t i = 0;
         json_t *size = NULL;
         json_array_foreach(json_at(ruled, "sizes"), i, size) {
@@ -157,6 +165,8 @@ static void obey(struct point *point, const json_t *ruled, struct arena *arena)
         const json_int_t size = json_integer_value(json_array_get(json_at(ruled, "sizes"), i));
         if (size > 0)
             point->jobs[i].options.size_bytes = (uint64_t)size;
+        if (json_is_true(json_at(ruled, "gpu_in_use")))
+            point->jobs[i].gpu_in_use = GPU_USE_RANK;
     }
 }
 
@@ -171,7 +181,7 @@ static void copy_points(struct point *to, const struct point *from, size_t count
 }
 
 /* Validation changes the points, so after a ruling it starts again from a copy. Rulings only skip
- * points and fix sizes, so they come to an end. */
+ * points, fix sizes and mark GPUs as in use, so they come to an end. */
 bool ranks_validate_plan(struct plan *plan, struct placer *placer,
                          const struct gpu_inventory *inventory, struct file_plan *file_plan,
                          struct error *error)
@@ -235,4 +245,28 @@ void ranks_agree_on_engines(struct point *point, struct arena *arena)
         safety_choose_direct(job, arena, &unused);
         job_note(job, arena, "engine bounce after all: another rank's trial was not p2p");
     }
+}
+
+void ranks_find_gpu_mates(struct point *point, struct arena *arena)
+{
+    if (mpi_is_alone() || point->gpu_mates)
+        return;
+    point->gpu_mates = arena_alloc(arena, GPU_LIMIT, sizeof *point->gpu_mates);
+    const struct gpu_info *gpus[GPU_LIMIT];
+    const size_t count = point_gpus(point, gpus);
+    json_t *own = json_object(), *offer = NULL;
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new_nocheck(own, gpus[i]->cuda_uuid, json_true());
+    json_t *offers = mpi_share_on_host("GPUs", own);
+    size_t rank = 0;
+    json_array_foreach(offers, rank, offer) {
+        for (size_t i = 0; rank != mpi_place()->host_rank && i < count; i++) {
+            if (!json_object_get(offer, gpus[i]->cuda_uuid))
+                continue;
+            struct gpu_mates *mates = &point->gpu_mates[gpus[i]->index % GPU_LIMIT];
+            mates->count++;
+            mates->any_earlier |= rank < mpi_place()->host_rank;
+        }
+    }
+    json_decref(offers);
 }

@@ -8,7 +8,7 @@
 struct run_peers {
     /* The runner waits meanwhile. A run that ends early leaves out the later stages. */
     bool (*stage_ended)(void *context, enum stage stage, struct run_shm *shm);
-    /* Before and after a check of the writes inside a stage. The runner waits here too. */
+    /* Before and after a pause inside a stage. The runner waits here too. */
     bool (*paused)(void *context, struct run_shm *shm);
     /* Some twenty times a second. */
     bool (*tick)(void *context, enum stage stage, const struct run_shm *shm);

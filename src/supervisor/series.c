@@ -152,8 +152,6 @@ void series_report(const struct series *series, json_t *run)
                             series->telemetry ? json_measure(sampler_joules(
                                                     series->telemetry->sampler, i, series->last_ns))
                                               : json_null());
-    if (series->telemetry)
-        telemetry_warn(series->telemetry, run);
 }
 
 void series_free(struct series *series)

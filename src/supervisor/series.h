@@ -30,7 +30,6 @@ void series_init(struct series *series, const struct point *point, const struct 
 /* Adds what is due. Returns how long until the next entry is. */
 uint64_t series_advance(struct series *series, uint64_t at_ns);
 void series_close_window(struct series *series, uint64_t at_ns);
-/* Gives a run that has its figures `series`, the `joules` of its GPUs and the warning `throttled`.
- */
+/* Gives a run that has its figures `series`, and each GPU its `joules`. */
 void series_report(const struct series *series, json_t *run);
 void series_free(struct series *series);

@@ -202,6 +202,7 @@ static json_t *prepare_and_run(struct session *session, struct plan_run *plan_ru
     file_locks_end_layouts(&session->locks.files);
     engine_autodetect(point, session->inventory, session->trials, arena);
     ranks_agree_on_engines(point, arena);
+    ranks_find_gpu_mates(point, arena);
     if (session->command.resume &&
         !resume_check_engines(session->command.resume, point, described, refusal))
         return NULL;

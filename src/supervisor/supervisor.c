@@ -11,6 +11,8 @@
 #include "result/result.h"
 #include "summary/cufile_log.h"
 #include "summary/durable.h"
+#include "summary/gpu_load.h"
+#include "summary/gpu_warnings.h"
 #include "summary/route.h"
 #include "summary/summary.h"
 #include "summary/warnings.h"
@@ -326,7 +328,9 @@ static void sum_up(json_t *run, struct supervisor *supervisor)
     if (outcome != OUTCOME_OK)
         result_set_error(run, &error);
     summary_add_figures(run, supervisor->point, supervisor->shm, supervisor->cut_ns);
+    gpu_load_add_figures(run, supervisor->point, supervisor->shm);
     series_report(&supervisor->series, run);
+    gpu_warnings_check(run, supervisor->point, supervisor->series.telemetry);
 
     add_route(run, supervisor);
     if (supervisor->cufile_config)

@@ -4,6 +4,7 @@
 #include "dataset/write_plan.h"
 #include "preflight/cufile_setup.h"
 #include "preflight/footprint.h"
+#include "summary/totals.h"
 
 #include <errno.h>
 #include <string.h>
@@ -196,6 +197,21 @@ static void choose_queue_keepers(const struct run_shm *shm)
     }
 }
 
+/* Of the ranks that share a GPU, the first loads it. The kernels of two would take turns. */
+static void write_loads(struct run_shm *shm, const struct point *point)
+{
+    shm->gpu_load = point_options(point)->gpu_load;
+    const struct gpu_info *gpus[GPU_LIMIT];
+    const size_t count = shm->gpu_load == GPU_LOAD_OFF ? 0 : point_gpus(point, gpus);
+    for (size_t i = 0; i < count; i++) {
+        if (point_gpu_mates(point, gpus[i]).any_earlier)
+            continue;
+        struct load_report *report = &shm->loads[shm->load_count++];
+        report->gpu = gpus[i]->pci;
+        report->buffer_bytes = gpu_load_bytes(shm->gpu_load, gpus[i]);
+    }
+}
+
 static struct run_shm lay_out(const struct point *point, uint64_t *heap_at)
 {
     uint64_t workers = 0, files = 0, heap_bytes = 0;
@@ -247,6 +263,7 @@ bool shm_create(struct run_shm_file *file, const struct point *point, uint32_t r
     name_visible_gpus(file->shm, point);
     file->shm->warmup_ns = point_options(point)->warmup_ns;
     choose_queue_keepers(file->shm);
+    write_loads(file->shm, point);
     if (point->trace)
         file->shm->trace = *point->trace;
     file->shm->uses_cufile = point_uses_cufile(point);

@@ -23,6 +23,7 @@ struct sampled_gpu {
     struct pci_address pci;
     struct sensor_reading sums;
     uint32_t counts[SENSORS];
+    struct gpu_users most_users;
     struct {
         double joules;
         uint64_t at_ns; /* 0 until it is read */
@@ -70,6 +71,9 @@ static void add_reading(struct sampled_gpu *gpu, const struct sensor_reading *re
     for (size_t i = 0; i < SENSORS; i++)
         if (!isnan(reading->values[i]))
             gpu->sums.values[i] += reading->values[i], gpu->counts[i]++;
+    gpu->most_users.processes = MAX(gpu->most_users.processes, reading->users.processes);
+    gpu->most_users.unlisted_bytes =
+        fmax(gpu->most_users.unlisted_bytes, reading->users.unlisted_bytes);
     gpu->sums.throttles_known |= reading->throttles_known;
     for (size_t i = 0; i < THROTTLES; i++)
         gpu->sums.throttles[i] |= reading->throttles[i];
@@ -178,7 +182,8 @@ void sampler_choose(struct sampler *sampler, const struct gpu_info *const *gpus,
     pthread_mutex_lock(&sampler->lock);
     sampler->count = count;
     for (size_t i = 0; i < count; i++)
-        sampler->gpus[i] = (struct sampled_gpu){.pci = gpus[i]->pci};
+        sampler->gpus[i] =
+            (struct sampled_gpu){.pci = gpus[i]->pci, .most_users.unlisted_bytes = NAN};
     pass_edge(sampler, EDGE_CHOSEN);
 }
 
@@ -208,6 +213,14 @@ struct sensor_reading sampler_take(struct sampler *sampler, size_t gpu)
     sampled->sums = (struct sensor_reading){0};
     pthread_mutex_unlock(&sampler->lock);
     return mean;
+}
+
+struct gpu_users sampler_most_users(struct sampler *sampler, size_t gpu)
+{
+    pthread_mutex_lock(&sampler->lock);
+    const struct gpu_users users = sampler->gpus[gpu].most_users;
+    pthread_mutex_unlock(&sampler->lock);
+    return users;
 }
 
 double sampler_joules(struct sampler *sampler, size_t gpu, uint64_t window_ns)

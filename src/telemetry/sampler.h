@@ -22,6 +22,8 @@ void sampler_close_window(struct sampler *sampler);
 
 /* The mean of the readings since the last call, and every throttle among them. */
 struct sensor_reading sampler_take(struct sampler *sampler, size_t gpu);
+/* The highest figures of any reading in the window. */
+struct gpu_users sampler_most_users(struct sampler *sampler, size_t gpu);
 /* Over the closed window, which its user measured as `window_ns`. NaN if that is too short for the
  * counter, or if NVML did not answer in time. */
 double sampler_joules(struct sampler *sampler, size_t gpu, uint64_t window_ns);

@@ -157,21 +157,23 @@ double telemetry_joules(const struct telemetry *telemetry, uint64_t window_ns)
     return joules;
 }
 
-void telemetry_warn(const struct telemetry *telemetry, json_t *run)
+void telemetry_warn_of_throttling(const struct telemetry *telemetry, size_t gpu,
+                                  const char *other_work, json_t *run)
 {
-    for (size_t gpu = 0; gpu < telemetry->gpu_count; gpu++) {
-        const struct throttling *throttling = &telemetry->throttling[gpu];
-        struct error reasons = {0};
-        for (size_t i = 0; i < THROTTLES; i++)
-            if (throttling->reasons[i])
-                error_append(&reasons, "%s%s", reasons.text[0] ? ", " : "", throttle_names[i]);
-        if (throttling->throttled_steps)
-            result_warn(run, WARNING_THROTTLED,
-                        "GPU %u was throttled (%s) in %u of %u samples; check its cooling and "
-                        "power limit with `nvidia-smi -q -d PERFORMANCE`",
-                        telemetry->gpus[gpu]->index, reasons.text, throttling->throttled_steps,
-                        throttling->steps);
-    }
+    const struct throttling *throttling = &telemetry->throttling[gpu];
+    if (!throttling->throttled_steps)
+        return;
+    char reasons[64] = "",
+         advice[160] = "check its cooling and power limit with `nvidia-smi -q -d PERFORMANCE`";
+    for (size_t i = 0, used = 0; i < THROTTLES; i++)
+        if (throttling->reasons[i])
+            used += (size_t)snprintf(reasons + used, sizeof reasons - used, "%s%s",
+                                     used ? ", " : "", throttle_names[i]);
+    if (other_work)
+        snprintf(advice, sizeof advice, "%s was on it too, which may be the cause", other_work);
+    result_warn(run, WARNING_THROTTLED, "GPU %u was throttled (%s) in %u of %u samples; %s",
+                telemetry->gpus[gpu]->index, reasons, throttling->throttled_steps,
+                throttling->steps, advice);
 }
 
 void telemetry_free(struct telemetry *telemetry)

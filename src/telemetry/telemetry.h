@@ -36,6 +36,8 @@ void telemetry_close_window(struct telemetry *telemetry);
 
 /* What all the chosen GPUs drew in the closed window, or NaN. */
 double telemetry_joules(const struct telemetry *telemetry, uint64_t window_ns);
-/* Gives the run the warning `throttled` if it is due. */
-void telemetry_warn(const struct telemetry *telemetry, json_t *run);
+/* Gives the run the warning `throttled` if it is due for that one of the chosen GPUs. `other_work`
+ * names what else ran there, or is NULL. */
+void telemetry_warn_of_throttling(const struct telemetry *telemetry, size_t gpu,
+                                  const char *other_work, json_t *run);
 void telemetry_free(struct telemetry *telemetry);

@@ -411,3 +411,25 @@ class Defaults(Case):
         (gpu,) = point["runs"][0]["gpus"]
         self.assertEqual(gpu["read"]["bytes"], 16 * MIB)
         self.assertEqual(point["runs"][0]["verified_bytes"], 16 * MIB)
+
+
+class GpuLoad(Case):
+    def loaded_run(self, kind, words):
+        """The bounds hold for any GPU. They would catch a kernel whose work was optimised away."""
+        self.use_gpu()
+        run = self.one_run("--file data --size 16m --bs 64k --threads 2 --runtime 1s --verify --gpu-load", kind, words)
+        load, most = run["gpu_load"], {"compute": 1e15, "memory": 1e14}[kind]
+        self.assertEqual(run["gpus"][0]["gpu_load"], load)
+        self.assertTrue(0 < load["rate"] < most and 0 < load["alone_rate"] < most, load)
+        self.assertAlmostEqual(load["slowdown"], 1 - load["rate"] / load["alone_rate"])
+        self.assertGreaterEqual(run["verified_bytes"], run["read"]["bytes"])
+        self.assertGreater(run["read"]["bytes"], 0)
+
+    def test_copies_arrive_whole_beside_the_memory_kernel(self):
+        self.loaded_run("memory", "--engine bounce")
+
+    def test_a_persistent_kernel_gets_its_turn_beside_the_compute_kernel(self):
+        self.loaded_run("compute", "--engine bounce --kernel persistent")
+
+    def test_a_host_engine_runs_beside_it(self):
+        self.loaded_run("compute", "--engine psync")

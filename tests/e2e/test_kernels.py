@@ -16,3 +16,10 @@ class Kernels(Case):
                 poll = re.split(r"\bbar\.sync", kernel)[0].rpartition("%clock64")[2]
                 self.assertRegex(poll, acquire)
         self.assertNotIn("acquire", (BUILD / "kernels-pascal.ptx").read_text())
+
+    def test_the_compiler_keeps_the_work_that_gpu_load_counts(self):
+        if not (BUILD / "load.ptx").exists():
+            self.skipTest("needs the CUDA Toolkit")
+        compute, memory = (BUILD / "load.ptx").read_text().split(".entry gpuio_load_memory(")
+        self.assertEqual(compute.count("fma.rn.f32"), 8 * 32, "every chain of the unrolled steps")
+        self.assertEqual([len(re.findall(rf"{op}\.global\.v4", memory)) for op in ("ld", "st")], [4, 4])

@@ -85,6 +85,11 @@ class DryRun(Case):
         done = self.gpuio("run --dry-run --dir d --near mlx5_0 --gpu 7 --xml", XL270D)
         self.assertRegex(done.stderr, "far-placement: GPU 7 .*0000:0d:00.0.*--gpu 2")
 
+    def test_a_host_engine_under_a_gpu_load_sends_nothing_to_that_gpu(self):
+        (point,) = self.result("run --dry-run --dir d --near mlx5_0 --gpu 7 --engine psync --gpu-load compute",
+                               "--xml", XL270D)["points"]
+        self.assertEqual((workers(point)[0]["gpu"], point["warnings"]), (7, []))
+
     def test_a_virtual_machine_gets_no_false_warning(self):
         bridges = [host_bridge("00", nvme("00:04.0", "nvme0n1"), gpu("00:05.0"), flat=True),
                    host_bridge("40", gpu("40:05.0"), flat=True)]

@@ -74,6 +74,28 @@ class Page(FilesCase):
         line = self.browser.evaluate("document.querySelector('#over-time path[fill=none]').getAttribute('d')")
         self.assertEqual(line.count("M"), 2, "an interval with no figure is a gap")
 
+    def test_the_lowest_latency_is_never_that_of_a_full_queue(self):
+        def latency_tile(*points):
+            self.show(self.save("r", result(*points)))
+            return self.texts(".tile")[-1]
+
+        def paced(name, p99, **more):
+            rate = {"rate": {"offered_iops": 1000, "achieved_iops": 1000}}
+            return point(name, [{**run(MIB, p99, **more), **rate}], depth=64, rate_iops=1000)
+
+        deep = point("deep", runs(2 * GIB, 9000, noise=0), threads=2, depth=64)
+        wide = point("wide", runs(GIB, 5000, noise=0), threads=16, depth=1)
+        single = point("single", runs(MIB, 80000, noise=0), depth=1)
+        late = paced("late", 1000, warnings=[{"code": "saturated", "message": "it fell behind"}])
+        self.assertEqual(latency_tile(deep, wide), "P99 latency under load9.00 µsdeep; up to 128 in flight")
+        self.assertEqual(latency_tile(deep, wide, single), "P99 latency80.0 µssingle")
+        self.assertEqual(latency_tile(deep, single, late, paced("paced", 70000)), "Lowest p99 latency70.0 µspaced")
+
+    def test_the_slowdown_of_a_gpu_load_is_listed(self):
+        load = {"alone_rate": 8e12, "rate": 7e12, "slowdown": 0.125, "seconds": 10}
+        self.show(self.save("r", result(point("loaded", runs(gpu_load=load), gpu_load="compute"))))
+        self.assertEqual(self.texts("#workloads td"), ["loaded", "12.5%"])
+
     def test_hovering_gives_the_value(self):
         self.show(self.save("r", sweep()))
         x, y = self.browser.evaluate("""{

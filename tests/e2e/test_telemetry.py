@@ -39,7 +39,7 @@ class InARun(TelemetryCase):
         self.use_gpu(gpus=3, nvml_throttled_gpu=1, nvml_clock_reasons=POWER_CAP)
         run = self.one_run(ON_GPU, "--gpu 0+2 --threads 2 --runtime 3s")
         self.assertEqual({key: values(run, key, gpu=1)[0] for key in samples(run)[0]["gpus"][1]}, {
-            "index": 2, "busy": 0.32, "memory_busy": 0.2, "memory_bytes": 3 * GIB, "bar1_bytes": 0,
+            "index": 2, "busy": 0.05, "memory_busy": 0.2, "memory_bytes": 3 * GIB, "bar1_bytes": 0,
             "celsius": 42, "watts": 300, "sm_mhz": 1900, "memory_mhz": 2600, "throttled": [],
             "pcie_rx_bytes_per_second": 2 * MIB, "pcie_tx_bytes_per_second": MIB})
         self.assertNotIn("throttled", warning_codes(run))
@@ -168,7 +168,7 @@ class Files(TelemetryCase):
         times = re.findall(r"^ZZZZ,T(\d{4}),(\d\d:\d\d:\d\d),\d\d-[A-Z]{3}-\d{4}$", text, re.M)
         self.assertGreater(len(times), 1)
         self.assertEqual([int(tag) for tag, _ in times], list(range(1, len(dict(map(reversed, times))) + 1)))
-        for section, value in {"UTIL": 31, "MEM": 20, "TEMP": 41, "WATTS": 200, "MHZ": 1900}.items():
+        for section, value in {"UTIL": 4, "MEM": 20, "TEMP": 41, "WATTS": 200, "MHZ": 1900}.items():
             self.assertEqual(len(re.findall(f"^GPU_{section},N[^,]*,GPU0,GPU1$", text, re.M)), 1)
             self.assertRegex(text, rf"\nGPU_{section},T\d+,,{value}\.0\n")
 
@@ -195,7 +195,7 @@ class Monitor(TelemetryCase):
     def test_for_a_time(self):
         self.use_gpu(hang_at_init=1)  # CUDA, which it must not start
         done = self.gpuio("monitor . --runtime 600ms --interval 200ms --json m.json --nmon n")
-        self.assertRegex(done.stdout, r"\d\d:\d\d:\d\d  CPU  user +\d+%.*\n.{10}GPU 0  busy  30%  100 W")
+        self.assertRegex(done.stdout, r"\d\d:\d\d:\d\d  CPU  user +\d+%.*\n.{10}GPU 0  busy   3%  100 W")
         document = self.saved("m.json")
         self.assertEqual((document["status"], values(document, "celsius")[0]), ("ok", 40))
         self.assertAlmostEqual(sum(sample["seconds"] for sample in samples(document)),

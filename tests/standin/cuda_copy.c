@@ -34,9 +34,17 @@ uint64_t standin_age_ms(void)
     return (clock_ns() - faults.first_transfer_ns) / 1000000;
 }
 
+static atomic_bool has_transferred;
+
+bool standin_has_transferred(void)
+{
+    return has_transferred;
+}
+
 enum fate standin_begin_transfer(size_t size_bytes)
 {
     static atomic_ullong count;
+    has_transferred = true;
     const bool slow = standin_age_ms() >= faults.slow_after_ms;
     sleep_us(faults.transfer_us * (slow ? SLOWDOWN : 1));
     if (faults.only_bytes && size_bytes != faults.only_bytes)

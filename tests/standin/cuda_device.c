@@ -1,10 +1,14 @@
 /* Start-up, devices and contexts. */
 #include "cuda_inside.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 static struct CUctx_st contexts[FAKE_GPU_LIMIT];
 static int visible_count;
@@ -187,6 +191,14 @@ static int attribute_of(CUcontext context, CUdevice_attribute attribute)
         return !geforce;
     case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
         return (int)setting("DMABUF", 0);
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
+        return (int)(setting("L2_MIB", 4) << 20);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        return 4;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+        return 2048;
+    case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+        return (int)setting("COHERENT", 0);
     default:
         return 0;
     }
@@ -238,13 +250,28 @@ static void log_context(CUcontext context)
     fclose(log);
 }
 
+/* For the stand-in NVML. The lock on the file lasts as long as this process. */
+static void list_process(CUcontext context)
+{
+    const char *folder = setting_text("PROCESSES", NULL);
+    if (!folder)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%02x.context.%d", folder, context->gpu.pci.bus, getpid());
+    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || flock(fd, LOCK_EX) != 0)
+        breach("STANDIN_PROCESSES must be a folder to write in");
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     *pctx = context_of_device(dev, __func__);
     if (!*pctx)
         return CUDA_ERROR_INVALID_DEVICE;
-    if (!atomic_exchange(&(*pctx)->retained, true))
+    if (!atomic_exchange(&(*pctx)->retained, true)) {
         log_context(*pctx);
+        list_process(*pctx);
+    }
     return CUDA_SUCCESS;
 }
 

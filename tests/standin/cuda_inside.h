@@ -3,6 +3,8 @@
 
 #include "machine.h"
 
+#include "gpu/cuda/load_kernels.h"
+
 #include <cuda.h>
 #include <stdatomic.h>
 
@@ -49,6 +51,14 @@ void streams_start(void);
 CUresult standin_enqueue(CUstream stream, stream_work *work, const void *argument,
                          size_t argument_bytes, const char *call);
 
+/* For stream_work: takes that long, and moves the stream's clock, which events read, by exactly
+ * that. */
+void standin_spend_ns(uint64_t ns);
+
+/* The kernels of --gpu-load. */
+CUresult load_compute(const struct load_task *task, unsigned blocks);
+CUresult load_memory(const struct load_task *task, unsigned blocks);
+
 enum { STREAM_UNREGISTERED = -1 };
 
 /* The flags of cuFileStreamRegister. A stream that has some cannot be destroyed. */
@@ -59,6 +69,7 @@ enum fate { FATE_DONE, FATE_FAILED, FATE_DROPPED, FATE_CORRUPTED };
 
 /* Counts a transfer and takes the time that it should. It may hang or crash instead. */
 enum fate standin_begin_transfer(size_t size_bytes);
+bool standin_has_transferred(void);
 /* Milliseconds since the first transfer. */
 uint64_t standin_age_ms(void);
 

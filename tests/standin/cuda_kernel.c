@@ -26,14 +26,15 @@ struct CUfunc_st {
 
 /* One for each context, whose functions serve in no other. */
 struct CUmod_st {
-    _Atomic(const char *) ptx;
-    struct CUfunc_st functions[4];
+    _Atomic(const char *) ptx, load_ptx;
+    struct CUfunc_st functions[6];
 };
 
 struct launch {
     kernel *run;
     union {
         struct kernel_task task;
+        struct load_task load;
         struct kernel_move move;
         struct kernel_persistent persistent;
     };
@@ -164,6 +165,18 @@ static CUresult run_persistent(const void *argument)
     return CUDA_SUCCESS;
 }
 
+static CUresult run_load_compute(const void *argument)
+{
+    const struct launch *launch = argument;
+    return load_compute(&launch->load, launch->grid_x);
+}
+
+static CUresult run_load_memory(const void *argument)
+{
+    const struct launch *launch = argument;
+    return load_memory(&launch->load, launch->grid_x);
+}
+
 static struct CUmod_st modules[FAKE_GPU_LIMIT];
 
 __attribute__((constructor)) static void define_modules(void)
@@ -171,6 +184,8 @@ __attribute__((constructor)) static void define_modules(void)
     for (int i = 0; i < FAKE_GPU_LIMIT; i++)
         modules[i] = (struct CUmod_st){
             .functions = {
+                {"gpuio_load_compute", run_load_compute, sizeof(struct load_task), NULL},
+                {"gpuio_load_memory", run_load_memory, sizeof(struct load_task), NULL},
                 {"gpuio_fill", run_launch, sizeof(struct kernel_task), fill},
                 {"gpuio_check", run_launch, sizeof(struct kernel_task), check},
                 {"gpuio_move", run_move, sizeof(struct kernel_move), NULL},
@@ -185,7 +200,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     if (!strstr(image, ".version"))
         return CUDA_ERROR_INVALID_PTX;
     *module = &modules[context->ordinal];
-    (*module)->ptx = image;
+    *(strstr(image, ".entry gpuio_load_") ? &(*module)->load_ptx : &(*module)->ptx) = image;
     return (CUresult)setting("JIT_ERROR", CUDA_SUCCESS);
 }
 
@@ -193,9 +208,10 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     char entry[128];
     snprintf(entry, sizeof entry, ".entry %s(", name);
-    for (size_t i = 0; i < sizeof hmod->functions / sizeof *hmod->functions; i++) {
+    const char *ptx = strstr(name, "gpuio_load_") ? hmod->load_ptx : hmod->ptx;
+    for (size_t i = 0; ptx && i < sizeof hmod->functions / sizeof *hmod->functions; i++) {
         *hfunc = &hmod->functions[i];
-        if (strcmp((*hfunc)->name, name) == 0 && strstr(hmod->ptx, entry))
+        if (strcmp((*hfunc)->name, name) == 0 && strstr(ptx, entry))
             return CUDA_SUCCESS;
     }
     return CUDA_ERROR_NOT_FOUND;

@@ -2,8 +2,6 @@
  * enough for synchronous calls and batches. Its streams need kernels of its own. */
 #include "cuda_inside.h"
 
-#include <sched.h>
-
 /* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter): the prototypes are cuda.h's
  */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -126,13 +124,6 @@ CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int prio
     return cuStreamCreate(phStream, flags);
 }
 
-CUresult cuEventSynchronize(CUevent hEvent)
-{
-    while (cuEventQuery(hEvent) == CUDA_ERROR_NOT_READY)
-        sched_yield();
-    return cuEventQuery(hEvent);
-}
-
 CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)
 {
     *canAccessPeer = 0;
@@ -163,7 +154,6 @@ UNSUPPORTED(cuCtxCreate)
 UNSUPPORTED(cuCtxCreate_v2)
 UNSUPPORTED(cuCtxDestroy_v2)
 UNSUPPORTED(cuCtxEnablePeerAccess)
-UNSUPPORTED(cuEventElapsedTime)
 UNSUPPORTED(cuGetExportTable)
 UNSUPPORTED(cuIpcCloseMemHandle)
 UNSUPPORTED(cuIpcGetEventHandle)

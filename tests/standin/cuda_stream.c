@@ -23,6 +23,7 @@ struct CUstream_st {
     CUcontext context;
     struct operation *first, *last;
     uint64_t queued, finished;
+    uint64_t clock_ns; /* only the streams' thread uses it */
     atomic_int cufile_flags;
     atomic_bool destroyed;
 };
@@ -31,12 +32,14 @@ struct CUevent_st {
     CUcontext context;
     CUstream stream; /* NULL until it is recorded */
     uint64_t queued;
+    unsigned flags;
+    uint64_t reached_ns; /* on the stream's clock */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t work_queued = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t work_finished = PTHREAD_COND_INITIALIZER;
-static CUstream streams;
+static CUstream streams, running;
 static uint64_t delay_limit_ns, draws;
 
 static CUstream stream_due_first(void)
@@ -55,12 +58,19 @@ static void run_first_operation(CUstream stream)
     stream->first = operation->next;
     pthread_mutex_unlock(&lock);
     sleep_us(ns_until(operation->due_ns) / 1000);
+    running = stream;
     if (stream->context->fault == CUDA_SUCCESS)
         stream->context->fault = operation->work(operation->argument);
     free(operation);
     pthread_mutex_lock(&lock);
     stream->finished++;
     pthread_cond_broadcast(&work_finished);
+}
+
+void standin_spend_ns(uint64_t ns)
+{
+    sleep_us(ns / 1000 + 1);
+    running->clock_ns += ns;
 }
 
 static void *run_streams(void *unused)
@@ -190,12 +200,11 @@ CUresult cuStreamQuery(CUstream hStream)
 
 CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
-    (void)Flags;
     CUcontext context = standin_current_context(__func__);
     if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
     *phEvent = malloc(sizeof **phEvent);
-    **phEvent = (struct CUevent_st){.context = context};
+    **phEvent = (struct CUevent_st){.context = context, .flags = Flags};
     return CUDA_SUCCESS;
 }
 
@@ -205,8 +214,16 @@ CUresult cuEventDestroy(CUevent hEvent)
     return hEvent ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
+static CUresult stamp_event(const void *argument)
+{
+    (*(const CUevent *)argument)->reached_ns = running->clock_ns;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 {
+    if (!(hEvent->flags & CU_EVENT_DISABLE_TIMING))
+        standin_enqueue(hStream, stamp_event, &hEvent, sizeof(CUevent), __func__);
     CUstream stream = lock_stream(hStream, __func__);
     if (!stream)
         return CUDA_ERROR_INVALID_HANDLE;
@@ -225,4 +242,41 @@ CUresult cuEventQuery(CUevent hEvent)
         return CUDA_SUCCESS;
     pthread_mutex_lock(&lock);
     return await_and_unlock(hEvent->stream, hEvent->queued, false);
+}
+
+static void spin_us(uint64_t us)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    for (const uint64_t end_ns = timespec_ns(used) + us * NS_PER_US; timespec_ns(used) < end_ns;)
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+}
+
+CUresult cuEventSynchronize(CUevent hEvent)
+{
+    /* libcufile's own events are not timed. */
+    if (!(hEvent->flags & (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)))
+        breach("%s spins on an event without CU_EVENT_BLOCKING_SYNC", __func__);
+    if (!hEvent->stream)
+        return CUDA_SUCCESS;
+    spin_us(setting("EVENT_WAIT_CPU_US", 0));
+    pthread_mutex_lock(&lock);
+    return await_and_unlock(hEvent->stream, hEvent->queued, true);
+}
+
+/* The first version, which every driver has. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+
+CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
+{
+    if (!hStart->stream || hStart->stream != hEnd->stream ||
+        (hStart->flags | hEnd->flags) & CU_EVENT_DISABLE_TIMING) {
+        breach("%s of events that were not timed in one stream", __func__);
+        return CUDA_ERROR_INVALID_HANDLE;
+    }
+    CUresult result = cuEventQuery(hStart);
+    if (result == CUDA_SUCCESS && (result = cuEventQuery(hEnd)) == CUDA_SUCCESS)
+        *pMilliseconds = (float)((double)(hEnd->reached_ns - hStart->reached_ns) / 1e6);
+    return result;
 }

@@ -3,10 +3,16 @@
 
 #include "base/clock.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <nvml.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 static struct fake_gpu gpus[FAKE_GPU_LIMIT];
 static unsigned gpu_count;
@@ -146,9 +152,87 @@ static unsigned watts_of(nvmlDevice_t device)
     return 100 * (index_of(device) + 1);
 }
 
+enum { PROCESS_LIMIT = 64, HOST_PID_OFFSET = 1 << 22 };
+#define PROCESS_BYTES (512 * MIB)
+
+/* The file of a context is locked for as long as its process lives. */
+static bool is_alive(DIR *folder, const char *name)
+{
+    const int fd = openat(dirfd(folder), name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0;
+    close(fd);
+    return locked;
+}
+
+/* Adds those of a kind in STANDIN_PROCESSES. As in a container, their PIDs are the host's. */
+static unsigned add_processes(nvmlDevice_t device, const char *kind, nvmlProcessInfo_t *list,
+                              unsigned count)
+{
+    nvmlProcessInfo_t contexts[PROCESS_LIMIT];
+    if (strcmp(kind, "context") != 0 && setting("PROCESSES_COME_LATE", 0) &&
+        !add_processes(device, "context", contexts, 0))
+        return count;
+    const char *path = setting_text("PROCESSES", NULL);
+    DIR *folder = path ? opendir(path) : NULL;
+    if (!folder)
+        return count;
+    char start[96];
+    const size_t length =
+        (size_t)snprintf(start, sizeof start, "%02x.%s.", gpu_of(device)->pci.bus, kind);
+    for (const struct dirent *entry; count < PROCESS_LIMIT && (entry = readdir(folder));)
+        if (strncmp(entry->d_name, start, length) == 0 &&
+            (strcmp(kind, "context") != 0 || is_alive(folder, entry->d_name)))
+            list[count++] = (nvmlProcessInfo_t){
+                .pid = HOST_PID_OFFSET + (unsigned)strtoul(entry->d_name + length, NULL, 10),
+                .usedGpuMemory = PROCESS_BYTES};
+    closedir(folder);
+    return count;
+}
+
+static unsigned count_processes(nvmlDevice_t device, const char *kind)
+{
+    nvmlProcessInfo_t list[PROCESS_LIMIT];
+    return add_processes(device, kind, list, 0);
+}
+
+static nvmlReturn_t give_processes(nvmlDevice_t device, const char *const *kinds, unsigned *count,
+                                   nvmlProcessInfo_t *infos)
+{
+    const nvmlReturn_t result = check_sensor();
+    if (result != NVML_SUCCESS)
+        return result;
+    nvmlProcessInfo_t list[PROCESS_LIMIT];
+    const unsigned room = *count;
+    for (*count = 0; *kinds; kinds++)
+        *count = add_processes(device, *kinds, list, *count);
+    if (*count > room)
+        return NVML_ERROR_INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < *count; i++)
+        infos[i] = list[i];
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
+                                                     nvmlProcessInfo_t *infos)
+{
+    return give_processes(device, (const char *[]){"context", "compute", "desktop", NULL},
+                          infoCount, infos);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
+                                                      nvmlProcessInfo_t *infos)
+{
+    return give_processes(device, (const char *[]){"graphics", "desktop", NULL}, infoCount, infos);
+}
+
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
-    *utilization = (nvmlUtilization_t){.gpu = 30 + index_of(device), .memory = 20};
+    static atomic_uint readings;
+    const bool busy =
+        readings++ < setting("NVML_STALE_READINGS", 0) || count_processes(device, "hidden");
+    *utilization = (nvmlUtilization_t){.gpu = busy ? 100 : 3 + index_of(device), .memory = 20};
     return check_sensor();
 }
 
@@ -157,6 +241,9 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     if (memory->version != nvmlMemory_v2)
         breach("nvmlDeviceGetMemoryInfo_v2 needs the version of its struct");
     memory->used = (index_of(device) + 1) * GIB;
+    static const char *const kinds[] = {"context", "compute", "graphics", "desktop", "hidden"};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        memory->used += count_processes(device, kinds[i]) * PROCESS_BYTES;
     return check_sensor();
 }
 

@@ -6,6 +6,10 @@
 
 #include <cuda.h>
 
+/* CUDA 13's cuda.h names a second version of this, which drivers before 12.8 lack. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd);
+
 /* cuda.h's macros turn each name into its current version, such as cuMemAlloc_v2. */
 /* clang-format off */
 #define CUDA_FUNCTIONS(X) \
@@ -18,7 +22,7 @@
     X(cuMemcpyDtoHAsync) X(cuMemsetD8Async) X(cuStreamCreate) X(cuStreamDestroy) \
     X(cuStreamSynchronize) X(cuStreamQuery) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
     X(cuEventQuery) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) \
-    X(cuMemcpyAsync) X(cuDeviceGetAttribute)
+    X(cuMemcpyAsync) X(cuDeviceGetAttribute) X(cuEventSynchronize) X(cuEventElapsedTime)
 /* clang-format on */
 
 extern struct cuda_functions {

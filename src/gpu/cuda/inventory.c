@@ -2,6 +2,7 @@
 #include "gpu/inventory.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "gpu/cuda/cufile_library.h"
 #include "gpu/gpu.h"
 #include "gpu/sensors.h"
@@ -65,6 +66,9 @@ static void describe_abilities(CUdevice device, struct gpu_info *gpu)
     gpu->lacks_gpudirect =
         !cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, 1);
     gpu->has_dmabuf = cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 0);
+    gpu->is_coherent = cuda_device_attribute(
+        device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, 0);
+    gpu->l2_bytes = (uint64_t)cuda_device_attribute(device, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 0);
 }
 
 static void add_cuda_device(struct gpu_inventory *inventory, CUdevice device, uint32_t ordinal)
@@ -83,6 +87,7 @@ static void add_cuda_device(struct gpu_inventory *inventory, CUdevice device, ui
     for (size_t i = 0; i < sizeof id.bytes; i++)
         snprintf(uuid + strlen(uuid), 4, "%s%02x",
                  i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "", (uint8_t)id.bytes[i]);
+    memcpy(gpu->cuda_uuid, uuid, sizeof uuid);
     gpu->visible = true;
     gpu->cuda_ordinal = ordinal;
     describe_abilities(device, gpu);
@@ -119,10 +124,48 @@ static void list_by_cuda(struct gpu_inventory *inventory)
     }
 }
 
+/* A desktop keeps a GPU less busy than this. */
+static const double BUSY_SHARE = 0.2;
+/* Longer than NVML's longest period, so that the kernels of a command that has just ended are
+ * forgotten. */
+#define BUSY_FOR_NS (1200 * NS_PER_MS)
+#define BUSY_POLL_NS (50 * NS_PER_MS)
+
+/* Not on a MIG instance: NVML's answers are for the whole GPU, whose other instances take none of
+ * this one's cores. */
+static void find_users(struct gpu_inventory *inventory)
+{
+    struct gpu_info *const end = inventory->gpus + inventory->count;
+    for (struct gpu_info *gpu = inventory->gpus; gpu < end; gpu++) {
+        if (!gpu->whole)
+            continue;
+        const struct gpu_users users = sensors_users(gpu->pci);
+        gpu->other_processes = users.processes;
+        gpu->unlisted_bytes = users.unlisted_bytes;
+        gpu->was_busy = users.processes == 0;
+    }
+    const struct timespec nap = to_timespec(BUSY_POLL_NS);
+    for (const uint64_t end_ns = clock_ns() + BUSY_FOR_NS;; nanosleep(&nap, NULL)) {
+        const bool is_last = ns_until(end_ns) == 0;
+        bool any_busy = false;
+        for (struct gpu_info *gpu = inventory->gpus; gpu < end; gpu++) {
+            gpu->was_busy = gpu->was_busy && sensors_busy(gpu->pci) >= BUSY_SHARE;
+            any_busy |= gpu->was_busy;
+        }
+        if (is_last || !any_busy)
+            return;
+    }
+}
+
 void gpu_inventory_take(struct gpu_inventory *inventory)
 {
     const bool has_nvml = sensors_list(inventory);
     list_by_cuda(inventory);
+    struct error unused;
+    if (has_nvml && sensors_start(&unused)) {
+        find_users(inventory);
+        nvml.nvmlShutdown(); /* NVML counts its starts */
+    }
     if (has_nvml)
         nvml.nvmlShutdown();
     if (!cufile_load(&inventory->cufile_problem))

@@ -15,7 +15,8 @@
     X(nvmlDeviceGetUtilizationRates) X(nvmlDeviceGetMemoryInfo_v2) X(nvmlDeviceGetBAR1MemoryInfo)  \
     X(nvmlDeviceGetTemperature) X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetClockInfo)               \
     X(nvmlDeviceGetCurrentClocksEventReasons) X(nvmlDeviceGetPcieThroughput)                       \
-    X(nvmlDeviceGetTotalEnergyConsumption)
+    X(nvmlDeviceGetTotalEnergyConsumption) X(nvmlDeviceGetComputeRunningProcesses_v3)              \
+    X(nvmlDeviceGetGraphicsRunningProcesses_v3)
 /* clang-format on */
 
 static struct {
@@ -88,9 +89,67 @@ static void read_values(nvmlDevice_t device, double values[SENSORS])
         values[SENSOR_PCIE_TX] = (double)(number * KIB);
 }
 
+enum { PROCESS_LIMIT = 512 };
+
+struct process_list {
+    unsigned count;
+    nvmlProcessInfo_t items[PROCESS_LIMIT];
+};
+
+/* NVML gives the PID 0 to a process that it cannot name. */
+static bool is_listed(const struct process_list *list, unsigned pid)
+{
+    for (unsigned i = 0; pid && i < list->count; i++)
+        if (list->items[i].pid == pid)
+            return true;
+    return false;
+}
+
+static double bytes_of(const nvmlProcessInfo_t *process)
+{
+    return process->usedGpuMemory == (unsigned long long)NVML_VALUE_NOT_AVAILABLE
+               ? NAN
+               : (double)process->usedGpuMemory;
+}
+
+/* A desktop's programs may have a CUDA context too, and are then in both lists. */
+static struct gpu_users read_users(nvmlDevice_t device)
+{
+    struct process_list compute = {.count = PROCESS_LIMIT}, graphics = {.count = PROCESS_LIMIT};
+    if (!TELLS(nvmlDeviceGetComputeRunningProcesses_v3, device, &compute.count, compute.items))
+        return (struct gpu_users){compute.count > PROCESS_LIMIT ? compute.count : 0, NAN};
+    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
+    struct gpu_users users = {
+        0, TELLS(nvmlDeviceGetMemoryInfo_v2, device, &memory) ? (double)memory.used : NAN};
+    if (!TELLS(nvmlDeviceGetGraphicsRunningProcesses_v3, device, &graphics.count, graphics.items))
+        graphics.count = 0;
+    for (unsigned i = 0; i < graphics.count; i++)
+        users.unlisted_bytes -= bytes_of(&graphics.items[i]);
+    for (unsigned i = 0; i < compute.count; i++) {
+        if (is_listed(&graphics, compute.items[i].pid))
+            continue;
+        users.processes++;
+        users.unlisted_bytes -= bytes_of(&compute.items[i]);
+    }
+    return users;
+}
+
+struct gpu_users sensors_users(struct pci_address gpu)
+{
+    nvmlDevice_t device = find_device(gpu);
+    return device ? read_users(device) : (struct gpu_users){0, NAN};
+}
+
+double sensors_busy(struct pci_address gpu)
+{
+    nvmlDevice_t device = find_device(gpu);
+    nvmlUtilization_t use;
+    return device && TELLS(nvmlDeviceGetUtilizationRates, device, &use) ? use.gpu / 100.0 : NAN;
+}
+
 struct sensor_reading sensors_read(struct pci_address gpu)
 {
-    struct sensor_reading reading = {0};
+    struct sensor_reading reading = {.users = sensors_users(gpu)};
     for (size_t i = 0; i < SENSORS; i++)
         reading.values[i] = NAN;
     nvmlDevice_t device = find_device(gpu);

@@ -12,7 +12,7 @@ const ROUTES = new Map([
 ]);
 const SOURCES = new Map([["device", "the device"], ["page-cache", "the page cache"]]);
 
-const OPTION_NAMES = new Map([["direct", "O_DIRECT"], ["gpu", "GPU"], ["numa", "NUMA node"], ["cpus", "CPUs"], ["bs_mix", "Size mix"]]);
+const OPTION_NAMES = new Map([["direct", "O_DIRECT"], ["gpu", "GPU"], ["gpu_load", "GPU load"], ["numa", "NUMA node"], ["cpus", "CPUs"], ["bs_mix", "Size mix"]]);
 
 const routeBadge = route => badge(text(route), ROUTES.get(route)?.[0]);
 const JOBS = DATA.points.flatMap(point => point.jobs);
@@ -23,22 +23,38 @@ function scope(points) {
   return count === 1 ? points[0].label : `${count} of ${DATA.points.length} points`;
 }
 
+// How many requests the flow's jobs keep in flight; NaN if a result does not say.
+function inFlight({point, job}) {
+  return (job ? [job] : point.jobs).reduce((sum, {numbers}) => sum + numbers?.threads * numbers?.depth * (numbers?.ranks ?? 1), 0) || NaN;
+}
+
+// In a full queue, latency is the depth over the throughput, and says little of the storage.
+function waitsInNoQueue(flow) {
+  const isPaced = ({numbers}) => numbers?.rate_iops > 0 || numbers?.rate_bytes > 0;
+  return inFlight(flow) === 1 || (flow.point.answers.offered && (flow.job ? [flow.job] : flow.point.jobs).every(isPaced) &&
+    !flow.point.warnings.some(warning => warning.code === "saturated"));
+}
+
 function tiles() {
   const tile = (name, value, detail) => html("div.card.tile", html("span.soft", name), value, html("small", detail));
-  const best = (name, key, unit, sign) => {
-    const flows = FLOWS.filter(flow => flow[key]?.[0] > 0 && flow.point.side !== "BASE");
-    if (!flows.length) return null;
-    const flow = flows.reduce((a, b) => (sign * b[key][0] > sign * a[key][0] ? b : a));
-    const caveat = flow.point.paths.some(path => path.source === "page-cache") ? "; page cache" : "";
-    return tile(flows.length > 1 ? `${sign > 0 ? "Highest" : "Lowest"} ${name}` : capital(name),
-      html("b", unit.format(flow[key][0])), flow.label + caveat);
+  const having = key => FLOWS.filter(flow => flow[key]?.[0] > 0 && flow.point.side !== "BASE");
+  const extreme = (flows, key, sign) => flows.reduce((a, b) => (sign * b[key][0] > sign * a[key][0] ? b : a));
+  const flowTile = (name, flow, key, unit, detail = "") => tile(name, html("b", unit.format(flow[key][0])),
+    flow.label + detail + (flow.point.paths.some(path => path.source === "page-cache") ? "; page cache" : ""));
+  const best = (name, key, unit, sign, flows = having(key)) => (flows.length
+    ? flowTile(flows.length > 1 ? `${sign > 0 ? "Highest" : "Lowest"} ${name}` : capital(name), extreme(flows, key, sign), key, unit) : null);
+  const loaded = (name, key) => {
+    if (!having(key).length) return null;
+    const flow = extreme(having(key), "bw", 1), count = inFlight(flow);
+    return flowTile(`${capital(name)} under load`, flow, key, UNITS.ns, count ? `; up to ${count} in flight` : "");
   };
+  const lowest = (name, key) => best(name, key, UNITS.ns, -1, having(key).filter(waitsInNoQueue));
   const {comparison} = DATA;
   return html("div.tiles",
     comparison && tile("Verdict", html(`b.${comparison.passed ? VERDICT_TONES[comparison.verdict] : "bad"}`, comparison.verdict),
       `${comparison.passed ? "" : "The gate fails: "}${comparison.failures[0]?.message ?? verdictTally()}`),
     best("throughput", "bw", UNITS.rate, 1), best("IOPS", "iops", UNITS.count, 1),
-    best("p99 latency", "p99", UNITS.ns, -1) ?? best("mean latency", "mean", UNITS.ns, -1));
+    lowest("p99 latency", "p99") ?? lowest("mean latency", "mean") ?? loaded("p99 latency", "p99") ?? loaded("mean latency", "mean"));
 }
 
 function range(values, unit) {
@@ -173,6 +189,7 @@ const workloadsSection = () => answersSection("Workloads",
   "Medians, with the range of the runs. Elapsed is until the last byte, with the set-up of a model or of mapped, and a final fsync.", [
     ["Elapsed", "elapsed", UNITS.ns.format], ["Transaction p50", "transaction_p50", UNITS.ns.format],
     ["Transaction p99", "transaction_p99", UNITS.ns.format], ["GPU busy", "busy", share => `${Math.floor(share * 1000) / 10}%`],
+    ["Slowdown of the GPU load", "slowdown", share => `${(Math.round(share * 1000) / 10).toFixed(1)}%`],
     ["Offered IOPS", "offered", UNITS.count.format], ["Achieved IOPS", "achieved", UNITS.count.format]]);
 
 const efficiencySection = () => answersSection("Efficiency", "The runner's CPU time, and all that its GPUs drew, idle power included.", [
