@@ -6,21 +6,26 @@
 #include "doctor/doctor.h"
 #include "engines/catalog.h"
 #include "metrics/limit.h"
+#include "metrics/metrics.h"
 #include "report/check_text.h"
 #include "report/findings.h"
 #include "report/run_text.h"
 #include "report/topology_text.h"
+#include "result/likeness.h"
 #include "result/result.h"
 #include "topo/describe.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* The time of all measurements. With layout and the start of each runner, check takes a minute. */
-#define MEASURING_NS (40 * NS_PER_SECOND)
+/* The time of all measurements of throughput. With those of latency, layout and the start of each
+ * runner, check takes a minute. */
+#define MEASURING_NS (30 * NS_PER_SECOND)
+#define SINGLE_RUN_NS NS_PER_SECOND
 #define SHORTEST_RUN_NS (2 * NS_PER_SECOND)
 #define LONGEST_RUN_NS (5 * NS_PER_SECOND)
 
@@ -41,6 +46,7 @@ struct step {
     const char *way, *engine, *gpu;
     const struct check_target *targets;
     size_t target_count;
+    bool single; /* one request at a time */
 };
 
 static void choose_load(struct check *check)
@@ -80,9 +86,11 @@ static const json_t *run_step(struct check *check, const struct step *step)
         recipe_set(&recipe, job, "size", spell_size(file_bytes(check, target)).text, "check",
                    &unused);
     }
-    const char *name = arena_printf(arena, "%s %s", step->workload->name, step->way);
-    const struct short_text runtime = spell_duration(check->runtime_ns);
-    const struct short_text warmup = spell_duration(check->runtime_ns / 10);
+    const char *name = arena_printf(arena, "%s %s%s", step->workload->name, step->way,
+                                    step->single ? " single" : "");
+    const uint64_t runtime_ns = MIN(check->runtime_ns, step->single ? SINGLE_RUN_NS : UINT64_MAX);
+    const struct short_text runtime = spell_duration(runtime_ns),
+                            warmup = spell_duration(runtime_ns / 10);
     const char *const flags[][2] = {
         {"name", step->target_count < check->target_count
                      ? arena_printf(arena, "%s %s", name, step->targets->path)
@@ -91,7 +99,8 @@ static const json_t *run_step(struct check *check, const struct step *step)
         {"bs", step->workload->bs},
         {"engine", step->engine},
         {"gpu", step->gpu},
-        {"threads", arena_printf(arena, "%ju", (uintmax_t)check->threads)},
+        {"threads", step->single ? "1" : arena_printf(arena, "%ju", (uintmax_t)check->threads)},
+        {"depth", step->single ? "1" : NULL},
         {"runtime", runtime.text},
         {"warmup", warmup.text},
         {"near", check->near},
@@ -101,22 +110,35 @@ static const json_t *run_step(struct check *check, const struct step *step)
         json_at(driver_step_recipe(check->driver, &recipe, flags, "check"), "runs"), 0);
 }
 
-/* Returns the run if it went well. It belongs to the session. */
-static const json_t *measure(struct check *check, const struct step *step)
+/* The median latency of one request at a time, or NaN. */
+static double measure_single(struct check *check, struct step step)
+{
+    step.single = true;
+    const json_t *run = run_step(check, &step);
+    return run && result_outcome(run) == OUTCOME_OK ? run_largest(run, METRIC_P50) : NAN;
+}
+
+/* Returns the run if it went well. It belongs to the session. With `single_ns`, a single request is
+ * timed too, on a file that this run has laid out. */
+static const json_t *measure(struct check *check, const struct step *step, double *single_ns)
 {
     const enum status before = check->driver->status;
     const json_t *run = run_step(check, step);
+    const bool ok = run && result_outcome(run) == OUTCOME_OK;
+    if (single_ns)
+        *single_ns = ok ? measure_single(check, *step) : NAN;
     if (run && check->out) {
         if (check->needs_heading)
             check_text_heading(check->out);
         check->needs_heading = false;
-        check_text_row(check->out, step->workload->name, step->way, run);
+        check_text_row(check->out, step->workload->name, step->way, run,
+                       single_ns ? *single_ns : NAN);
         fflush(check->out);
     }
     /* That cuFile did not start or refused a file is a finding, and leaves the exit code 0. */
     if (!check->driver->stopped && result_error_kind(run) == ERROR_CUFILE_REFUSED)
         check->driver->status = before;
-    return run && result_outcome(run) == OUTCOME_OK ? run : NULL;
+    return ok ? run : NULL;
 }
 
 static const char *host_engine(const struct check_target *target)
@@ -132,7 +154,9 @@ static void announce(struct check *check, const char *what, uint64_t size_bytes)
     check->needs_heading = true;
     if (!out)
         return;
-    fprintf(out, "\n%sMeasuring %s%s: %s of files, %ju threads a path, %s each\n",
+    fprintf(out,
+            "\n%sMeasuring %s%s: %s of files, %ju threads a path, %s each; latency is that of a "
+            "single request\n",
             terminal_style(out, STYLE_BOLD), masked(what).text, terminal_style(out, STYLE_PLAIN),
             format_bytes((double)size_bytes).text, (uintmax_t)check->threads,
             spell_duration(check->runtime_ns).text);
@@ -167,6 +191,7 @@ static const char *measure_target(struct check *check, const struct check_target
     for (const struct workload *workload = workloads; workload < workloads + COUNT_OF(workloads);
          workload++) {
         const json_t *runs[WAY_COUNT] = {0};
+        double single_ns[WAY_COUNT] = {NAN, NAN, NAN, NAN};
         for (enum way way = WAY_HOST; way < WAY_COUNT && !check->driver->stopped; way++) {
             if (way == WAY_ALL_GPUS)
                 engines[way] = check->gpu_count > 1 && workload->on_all_gpus
@@ -174,8 +199,10 @@ static const char *measure_target(struct check *check, const struct check_target
                                    : NULL;
             const struct step step = {workload,     way_names[way],
                                       engines[way], way == WAY_ALL_GPUS ? "all" : "auto",
-                                      target,       1};
-            if (step.engine && !(runs[way] = measure(check, &step)))
+                                      target,       1,
+                                      false};
+            if (step.engine &&
+                !(runs[way] = measure(check, &step, way == WAY_ALL_GPUS ? NULL : &single_ns[way])))
                 engines[way] = NULL;
         }
         if (check->driver->stopped)
@@ -186,6 +213,7 @@ static const char *measure_target(struct check *check, const struct check_target
         }
         json_t *limit = limit_find(runs, target->site->storage->kind == STORAGE_MEMORY);
         json_object_set_new(limit, "workload", json_string(workload->name));
+        json_object_set_new(limit, "latency_ns", json_measure(single_ns[limit_best_way(runs)]));
         json_array_append_new(json_at(target->report, "limits"), limit);
     }
     return best_engine;
@@ -210,9 +238,11 @@ static void measure_all(struct check *check)
     announce(check, "all paths together", size_bytes);
     for (size_t i = 0; i < COUNT_OF(workloads) && !check->driver->stopped; i++)
         if (workloads[i].on_all_gpus)
-            measure(check, &(struct step){&workloads[i], "together", engine,
-                                          check->gpu_count ? "all" : "auto", check->targets,
-                                          check->target_count});
+            measure(check,
+                    &(struct step){&workloads[i], "together", engine,
+                                   check->gpu_count ? "all" : "auto", check->targets,
+                                   check->target_count, false},
+                    NULL);
 }
 
 static bool make_scratch(struct arena *arena, struct check_target *target, struct error *error)
@@ -283,15 +313,19 @@ static void print_examination(const struct check *check)
     json_decref(topology);
 }
 
-/* The warnings and errors that were held back, so as not to break up the table. */
+/* The warnings and errors that were held back, so as not to break up the table. Those of a
+ * single request that went well would be advice on throughput, which is not what it measures. */
 static void explain_runs(const json_t *result)
 {
     struct run_text text = {0};
     const json_t *point;
     size_t i;
-    json_array_foreach(json_at(result, "points"), i, point)
-        if (json_array_size(json_at(point, "runs")))
-            run_text_print(&text, point, json_array_get(json_at(point, "runs"), 0));
+    json_array_foreach(json_at(result, "points"), i, point) {
+        const json_t *run = json_array_get(json_at(point, "runs"), 0);
+        const bool single = json_number_at(first_job(point), "options/threads") == 1;
+        if (run && !(single && result_outcome(run) == OUTCOME_OK))
+            run_text_print(&text, point, run);
+    }
     run_text_free(&text);
 }
 

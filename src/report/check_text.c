@@ -10,15 +10,16 @@
 
 #include <math.h>
 
-#define COLUMNS "  %-12s  %-8s  %11s  %6s  %7s  %7s  %5s  %4s  %s"
+#define COLUMNS "  %-12s  %-8s  %11s  %6s  %7s  %10s  %5s  %4s  %s"
 
 void check_text_heading(FILE *out)
 {
-    fprintf(out, COLUMNS "\n", "workload", "way", "throughput", "IOPS", "p50", "p99", "cores",
-            "link", "route");
+    fprintf(out, COLUMNS "\n", "workload", "way", "throughput", "IOPS", "latency", "loaded p99",
+            "cores", "link", "route");
 }
 
-void check_text_row(FILE *out, const char *workload, const char *way, const json_t *run)
+void check_text_row(FILE *out, const char *workload, const char *way, const json_t *run,
+                    double single_ns)
 {
     if (result_outcome(run) != OUTCOME_OK) {
         fprintf(out, "  %-12s  %-8s  %11s\n", workload, way, json_text_at(run, "status"));
@@ -30,7 +31,7 @@ void check_text_row(FILE *out, const char *workload, const char *way, const json
     if (json_is_number(json_at(run, "link/share")))
         snprintf(link, sizeof link, "%.0f%%", metric_value(run, METRIC_LINK_SHARE) * 100);
     fprintf(out, COLUMNS, workload, way, metric_text(figures, METRIC_BW).text,
-            metric_text(figures, METRIC_IOPS).text, metric_text(figures, METRIC_P50).text,
+            metric_text(figures, METRIC_IOPS).text, format_ns(single_ns).text,
             metric_text(figures, METRIC_P99).text, cores, link, json_text_at(run, "path/route"));
     const json_t *warnings = json_at(run, "warnings"), *warning;
     size_t i;
@@ -42,13 +43,14 @@ void check_text_row(FILE *out, const char *workload, const char *way, const json
 
 static void print_limits(FILE *out, const json_t *limits)
 {
-    struct table table = {.align = "lrrll"};
+    struct table table = {.align = "lrrrll"};
     const json_t *limit;
     size_t i;
     json_array_foreach(limits, i, limit) {
         table_cell(&table, "  %s", json_text_at(limit, "workload"));
         table_cell(&table, "%s", format_rate(json_number_at(limit, "bytes_per_second")).text);
         table_cell(&table, "%s IOPS", format_count(json_number_at(limit, "iops")).text);
+        table_cell(&table, "latency %s", format_ns(json_number_at(limit, "latency_ns")).text);
         table_cell(&table, "%s", json_text_at(limit, "way"));
         table_cell(&table, "limit: %s", json_text_at(limit, "detail"));
     }

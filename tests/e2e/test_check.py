@@ -27,7 +27,8 @@ class Check(Case):
 
     def test_without_a_gpu_it_does_the_host_part(self):
         result = self.check()
-        self.assertEqual(routes(result), {f"{name} host": "host" for name in WORKLOADS})
+        self.assertEqual(routes(result), {f"{name} host{single}": "host"
+                                          for name in WORKLOADS for single in ("", " single")})
         (path,) = result["check"]["paths"]
         self.assertIs(path["gpudirect"], False)
         self.assertIn("driver", [finding["name"] for finding in path["checks"]])
@@ -35,6 +36,21 @@ class Check(Case):
         for point in result["points"]:
             options = point["jobs"][0]["options"]
             self.assertLessEqual(options["size"] * options["threads"], 16 * MIB)
+
+    def test_each_throughput_has_the_latency_of_a_single_request_beside_it(self):
+        self.use_gpu()
+        text = self.gpuio("check", self.folder, QUICK, "--json result.json").stdout
+        result = self.saved()
+        points = {point["name"]: point for point in result["points"]}
+        for limit in result["check"]["paths"][0]["limits"]:
+            single = points[f"{limit['workload']} {limit['way']} single"]
+            options = single["jobs"][0]["options"]
+            self.assertEqual((options["threads"], options["depth"]), (1, 1))
+            figures = single["runs"][0]["read"] or single["runs"][0]["write"]
+            self.assertEqual(limit["latency_ns"], figures and figures["latency_ns"]["p50"])
+        self.assertRegex(text, r"throughput +IOPS +latency +loaded p99")
+        self.assertRegex(text, r"randread-4k +host +\S+ \S+/s +\S+ +[\d.]+ .?s +[\d.]+ .?s ")
+        self.assertRegex(text, r"can do\n +read-1m .* IOPS +latency ")
 
     def test_the_text_of_two_paths(self):
         text = self.refused("check .", self.folder, QUICK, code=0).stdout
@@ -46,7 +62,7 @@ class Check(Case):
         self.use_gpu(gpus=2, route="nvfs")
         result = self.check()
         points = {point["name"]: point["runs"][0] for point in result["points"]}
-        self.assertEqual(len(points), 4 * 3 + 2)
+        self.assertEqual(len(points), 4 * 3 * 2 + 2)
         self.assertEqual((routes(result)["read-1m gds"], routes(result)["write-1m bounce"]),
                          ("p2p", "bounce"))
         self.assertEqual([len(points[f"read-1m {way}"]["gpus"]) for way in ("gds", "all GPUs")], [1, 2])
