@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from bench.tools import Contender, Copy, Fio, Gdsio, Gpuio, Target
+from bench.tools import MATRIX_MULTIPLICATION, Contender, Copy, Fio, Gdsio, Gpuio, Target
 
 ROUNDS = 5
 SIZES = ("4k", "16k", "64k", "1m")
@@ -12,6 +12,7 @@ ONE_FILE = Target("--file {memory}/data --size 8g", "-f {memory}/data -s 8G")
 FILE_A_THREAD = Target("--dir {memory} --file-name gdsio.{{worker}} --size 512m --overwrite",
                        "-D {memory} -s 512M")
 DISK = Target("--file {disk}/data --size 4g --direct on", "-f {disk}/data -s 4G", writers=4)
+CACHED_LARGE = Target("--file {disk}/data --size 4g --direct off", writers=4)
 CACHED = Target("--file {disk}/cached --size 256m --direct off",
                 fio="--filename={disk}/cached --size=256m --invalidate=0", writers=1)
 DIRECT = Target("--file {disk}/direct --size 1g --direct on",
@@ -26,6 +27,8 @@ class Row:
     peers: list
     goal: float | None
     pick: object = max  # which of the peers counts, by throughput
+    at_peer_latency: bool = False  # the goal is met only at no more than the peer's mean latency
+    most_latency_ns: float | None = None  # or than this
 
 
 def name(who, rw, bs, width, target):
@@ -49,13 +52,25 @@ def against_gdsio(bs, goal, **workload):
                [gdsio(mode, bs, **workload) for mode in (0, 2)], goal)
 
 
+def at_equal_latency(bs, depth, goal, **workload):
+    return Row(f"{bs}, `--depth {depth}`", gpuio("bounce", bs, f"--depth {depth}", **workload),
+               [gdsio(mode, bs, **workload) for mode in (0, 2)], goal, at_peer_latency=True)
+
+
+def against_other_depths(bs, depths, most_latency_ns):
+    return Row(f"`bounce` {bs}", gpuio("bounce", bs, target=DISK),
+               [gpuio("bounce", bs, f"--depth {depth}", target=DISK) for depth in depths], 0.9,
+               most_latency_ns=most_latency_ns)
+
+
 def like_for_like(bs, batch_depth):
     """The same API, threads and requests in flight on both sides. `batch_depth` is the default."""
     return [
         Row(f"`gds` {bs}", gpuio("gds", bs), [gdsio(0, bs)], 0.95),
         Row(f"`gds-batch` {bs}", gpuio("gds-batch", bs, threads=1), [gdsio(6, bs, batch_depth)], 0.95),
         Row(f"`gds-stream --depth 1` {bs}", gpuio("gds-stream", bs, "--depth 1"), [gdsio(5, bs)], 0.95),
-        Row(f"`bounce --depth 1` {bs}", gpuio("bounce", bs, "--depth 1"), [gdsio(2, bs)], 0.95),
+        Row(f"`bounce --depth 1 --kernel off` {bs}", gpuio("bounce", bs, "--depth 1 --kernel off"),
+            [gdsio(2, bs)], 0.95),
     ]
 
 
@@ -69,9 +84,7 @@ def against_fio(engine, target, fio_flags, goal):
 
 
 def against_fill_once(engine, bs):
-    workload = {"rw": "randwrite", "target": FILE_A_THREAD}
-    return Row(f"`{engine}` {bs}", gpuio(engine, bs, **workload),
-               [gpuio(engine, bs, "--fill once", **workload)], 0.95)
+    return Row(f"`{engine}` {bs}", gpuio(engine, bs, **WRITES), [gpuio(engine, bs, "--fill once", **WRITES)], 0.95)
 
 
 def against_ceilings(bs, flags):
@@ -79,21 +92,27 @@ def against_ceilings(bs, flags):
     return Row(f"`{f'bounce {flags}'.strip()}` {bs}", gpuio("bounce", bs, flags), [COPY, gpuio("psync", bs)], 0.85, min)
 
 
+WRITES = {"rw": "randwrite", "target": FILE_A_THREAD}
 PARTS = {
+    "read_latency": [
+        *(at_equal_latency(*cell) for cell in zip(SIZES, (12, 5, 3, 1), (13, 6, 4, 1.8))),
+        *(at_equal_latency(bs, 1, 2.5) for bs in ("4k", "64k")),
+    ],
+    "write_latency": [at_equal_latency(*cell, **WRITES) for cell in zip(SIZES, (8, 3, 2, 1), (8, 3.5, 2, 1.4))],
+    "curve": [Row("4k", gpuio("bounce", "4k", "--depth 1"),
+                  [*(gpuio("bounce", "4k", f"--depth {depth}") for depth in (2, 4, 8, 32, 256)),
+                   *(gdsio(2, "4k", width) for width in (1, 4, 16, 64))], None)],
     "read": [
         *(against_gdsio(bs, goal) for bs, goal in zip(SIZES, (8, 4, 3.5, 1.5))),
         Row("`bounce` 1m, link", gpuio("bounce", "1m"), [COPY], 0.9),
         Row("`bounce --verify` 1m", gpuio("bounce", "1m", "--verify"), [gpuio("bounce", "1m")], 0.9),
-        *(Row(f"`bounce` {bs}, against launches", gpuio("bounce", bs), [gpuio("bounce", bs, "--kernel on")], None)
-          for bs in ("4k", "64k")),
     ],
     "mapped": [
         Row("`mapped` 4k, one thread", gpuio("mapped", "4k", threads=1), [COPY], 0.85),
         Row("`mapped --verify` 4k", gpuio("mapped", "4k", "--verify", threads=2), [COPY], 0.85),
     ],
     "ceiling": [against_ceilings(bs, flags) for flags in ("", "--scatter") for bs in ALL_SIZES],
-    "write": [against_gdsio(bs, goal, rw="randwrite", target=FILE_A_THREAD)
-              for bs, goal in zip(SIZES, (7, 3, 2, 1.05))],
+    "write": [against_gdsio(bs, goal, **WRITES) for bs, goal in zip(SIZES, (7, 3, 2, 1.05))],
     "fill": [against_fill_once(engine, bs) for engine in ("bounce", "gds") for bs in ("4k", "1m")],
     "like": [
         *like_for_like("4k", 64),
@@ -101,14 +120,15 @@ PARTS = {
         Row("`gds` 4k, path observed", gpuio("gds", "4k"),
             [gpuio("gds", "4k", "--observe-path off")], 0.96),
     ],
-    "disk": [
-        *(Row(f"`bounce` {bs}, one thread", gpuio("bounce", bs, threads=1, target=DISK),
-              [gpuio("io_uring", bs, threads=1, target=DISK)], 0.95) for bs in ("4k", "1m")),
-        *(against_gdsio(bs, None, target=DISK) for bs in ("4k", "1m")),
-    ],
+    "disk": [against_other_depths("4k", (4, 128), 3e6), against_other_depths("1m", (8,), 12e6)],
+    "cached": [Row("`bounce` over `io_uring`", gpuio("bounce", "4k", "--depth 16", target=CACHED_LARGE),
+                   [gpuio("io_uring", "4k", "--depth 16", target=CACHED_LARGE)], 0.9)],
+    "busy": [Row("`bounce` 64k", gpuio("bounce", "64k"), [gpuio("bounce", "64k", "--kernel off")], 0.9)],
     "host": [
         against_fio("null", None, "--size=1g", 4),
         against_fio("io_uring", CACHED, "--fixedbufs --registerfiles", 1.2),
         against_fio("libaio", DIRECT, "", 1),
     ],
 }
+# The program that runs beside a part, which is therefore measured alone.
+BESIDE = {"busy": MATRIX_MULTIPLICATION}

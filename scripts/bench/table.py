@@ -64,7 +64,8 @@ def machine(result):
              *(f"{name} {system[key]}" for name, key in (("driver", "driver"), ("libcufile", "cufile"))
                if system["gpus"] and system[key]),
              *{point["version"] for point in result["points"] if "version" in point}]
-    return f"{', '.join(facts)}; {result['started'][:10]}."
+    rounds = len(result["points"][0]["runs"])
+    return f"{', '.join(facts)}; {rounds} round{'s' * (rounds > 1)} on {result['started'][:10]}."
 
 
 def render(rows, result):
@@ -74,7 +75,9 @@ def render(rows, result):
         ours = points[row.ours.name]
         peer = row.pick((points[each.name] for each in row.peers), key=throughput)
         ratio = throughput(ours) / throughput(peer)
-        goal = f"{row.goal:g}{'' if ratio >= row.goal else ', missed'}" if row.goal else ""
+        bound_ns = median(peer, "latency_ns", "mean") if row.at_peer_latency else row.most_latency_ns
+        met = ratio >= (row.goal or 0) and (not bound_ns or median(ours, "latency_ns", "mean") <= bound_ns)
+        goal = f"{row.goal:g}{'' if met else ', missed'}" if row.goal else ""
         lines.append([row.name, f"**{rounded_down(ratio)}**", goal, by_round(ours, peer), "gpuio",
                       *figures(ours)])
         lines.append(["", "", "", "", peer["name"].partition(":")[0], *figures(peer)])

@@ -1,5 +1,7 @@
 """The contenders. Each makes one run, and returns it as a point of a gpuio result."""
 
+import concurrent.futures
+import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -7,8 +9,10 @@ import json
 import os
 import pathlib
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Iterator
 
 PATIENCE_SECONDS = 120
 
@@ -47,8 +51,7 @@ class Bench:
             return out.read(), max(((b[1] - a[1]) / (b[0] - a[0])
                                     for a, b in zip(samples, samples[10:])), default=None)
 
-    def peer(self, program, words):
-        output, cores = self.call(program, words)
+    def imported(self, output, cores):
         pathlib.Path(self.folders["memory"], "peer.log").write_text(output)
         (point,) = json.loads(self.call("gpuio", "import {memory}/peer.log --json -")[0])["points"]
         point["runs"][0].update(cpu={"cores": cores}, origin=None)
@@ -94,19 +97,21 @@ class Gpuio(Contender):
 
 class Gdsio(Contender):
     def run(self, bench, words):
-        return bench.peer("gdsio", words)
+        output, cores = bench.call("gdsio", words)
+        if "Avg_Latency: -" in output:  # a rare fault of gdsio's
+            output, cores = bench.call("gdsio", words)
+        return bench.imported(output, cores)
 
 
 class Fio(Contender):
     def run(self, bench, words):
-        point = bench.peer("fio", f"{words} --output-format=json")
+        point = bench.imported(*bench.call("fio", f"{words} --output-format=json"))
         return {**point, "version": bench.call("fio", "--version")[0].strip()}
 
 
 COPY_BYTES = 256 << 20
 
 
-@functools.cache
 def pinned_copy():
     """A function that copies COPY_BYTES from pinned memory to GPU 0, and waits."""
     library = ctypes.CDLL("libcuda.so.1")
@@ -129,6 +134,12 @@ class Copy(Contender):
     """The link by itself: no storage, and copies so large that the calls cost nothing."""
 
     def run(self, bench, words):
+        """In a process of its own, since gpuio would take a context that stayed for a GPU in use."""
+        with concurrent.futures.ProcessPoolExecutor(1) as pool:
+            return pool.submit(self.copy_for_a_while).result()
+
+    @staticmethod
+    def copy_for_a_while():
         copy = pinned_copy()
         copy()
         ops, start, cpu_start = 0, time.monotonic(), time.process_time()
@@ -143,3 +154,27 @@ class Copy(Contender):
                 "runs": [{"status": "ok", "seconds": seconds, "read": read, "write": None,
                           "cpu": {"cores": (time.process_time() - cpu_start) / seconds},
                           "warnings": []}]}
+
+
+MATRIX_MULTIPLICATION = """
+import torch
+matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+(matrix @ matrix).sum().item()
+print(flush=True)
+while True:
+    for _ in range(50):
+        matrix @ matrix
+    torch.cuda.synchronize()
+"""
+
+
+@contextlib.contextmanager
+def running(program: str) -> Iterator[None]:
+    """Runs a Python program, which prints a line once it is at work."""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
+        try:
+            if not process.stdout.readline():
+                raise Failure("the program beside the benchmark did not start")
+            yield
+        finally:
+            process.kill()

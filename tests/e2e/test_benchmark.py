@@ -19,11 +19,12 @@ class Benchmark(Case):
                                            timeout=PATIENCE_SECONDS), code)
 
     def test_the_manual_has_the_tables_of_the_kept_results(self):
-        bare, tables = re.subn(r"(?s)(<!-- \w+ -->\n).*?(<!-- end -->)", r"\1\2", MANUAL.read_text())
-        self.assertEqual(tables, len(list((ROOT / "results").glob("*.json"))))
+        bare = re.sub(r"(?s)(<!-- (?!end)\w+ -->\n).*?(<!-- end -->)", r"\1\2", MANUAL.read_text())
+        self.assertLess(len(bare), len(MANUAL.read_text()) / 2)
         (self.dir / "manual.md").write_text(bare)
         self.benchmark()
         self.assertEqual((self.dir / "manual.md").read_text(), MANUAL.read_text())
+        self.assertEqual((self.dir / "latency.svg").read_text(), MANUAL.with_name("latency.svg").read_text())
 
     def test_the_kept_results_open_whole(self):
         for path in (ROOT / "results").glob("*.json"):
