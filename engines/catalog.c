@@ -100,10 +100,13 @@ const struct engine_type *engine_for_host(const struct engine_workload *workload
  * to a server is faster and further away. A target of which nothing is known counts as one link. */
 static uint64_t depth_budget(const struct engine_workload *workload)
 {
-    enum { DRIVE_REQUESTS = 256, DRIVE_BYTES = 8 * MIB, DRIVES_IN_A_LINK = 4 };
+    enum { DRIVE_REQUESTS = 256, DRIVE_BYTES = 8 * MIB, DRIVE_BUFFER_BYTES = 256 * MIB };
+    enum { DRIVES_IN_A_LINK = 4 };
     const uint64_t links = workload->drives ? workload->links : MAX(workload->links, 1);
-    return MAX(workload->drives, links * DRIVES_IN_A_LINK) *
-           MIN(MAX(DRIVE_BYTES / workload->block_bytes, 2), DRIVE_REQUESTS);
+    /* In a mix, each request has a buffer of the largest size. */
+    const uint64_t requests =
+        MIN(DRIVE_BYTES / workload->mean_block_bytes, DRIVE_BUFFER_BYTES / workload->block_bytes);
+    return MAX(workload->drives, links * DRIVES_IN_A_LINK) * MIN(MAX(requests, 2), DRIVE_REQUESTS);
 }
 
 static uint64_t auto_depth(const struct engine_type *type, const struct engine_workload *workload)

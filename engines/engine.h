@@ -35,9 +35,10 @@ struct engine_settings {
 /* What an engine's defaults and checks go by. */
 struct engine_workload {
     uint64_t threads;
-    uint64_t block_bytes, least_block_bytes; /* they differ in a mix or a trace */
-    uint32_t drives, links;                  /* under the target, as far as they are known */
-    uint32_t host_ranks;                     /* which share those */
+    /* The largest block, the smallest and the mean, which differ in a mix or a trace. */
+    uint64_t block_bytes, least_block_bytes, mean_block_bytes;
+    uint32_t drives, links; /* under the target, as far as they are known */
+    uint32_t host_ranks;    /* which share those */
     uint32_t ranks, read_percent;
     uint32_t traced_depth; /* 0 unless a trace sets the depth */
     enum memory_kind memory;

@@ -45,6 +45,7 @@ struct bounce {
     uint32_t group_limit, in_host;
     struct queue waiting, copying; /* of requests, and of groups */
     uint32_t sent;                 /* the end, in `copying`, of the groups that have a ticket */
+    uint32_t unsent;               /* the requests of the groups after those */
     struct io_request **scratch;
     struct io_request **done; /* while reaping */
     uint32_t done_count;
@@ -165,18 +166,6 @@ static struct slot *form_group(struct bounce *bounce)
     }
 }
 
-static bool add_to_copy(struct bounce *bounce, struct slot *group, struct error *error)
-{
-    for (const struct slot *slot = group; slot < group + group->count; slot++)
-        if (!batch_copy_add(&bounce->copy, slot->staged.op,
-                            bounce->staging_on_gpu + slot->staged.buffer_offset,
-                            bounce->config->buffer->base + slot->request->buffer_offset,
-                            slot->staged.size_bytes, error))
-            return false;
-    queue_push(&bounce->copying, group);
-    return true;
-}
-
 static bool send_copy(struct bounce *bounce, struct error *error)
 {
     struct queue *copying = &bounce->copying;
@@ -186,6 +175,23 @@ static bool send_copy(struct bounce *bounce, struct error *error)
         return false;
     for (; bounce->sent != copying->tail; bounce->sent++)
         ((struct slot *)copying->items[bounce->sent & copying->mask])->ticket = ticket;
+    bounce->unsent = 0;
+    return true;
+}
+
+/* Small groups may share a batch, but no batch is larger than a whole group. */
+static bool add_to_copy(struct bounce *bounce, struct slot *group, struct error *error)
+{
+    if (bounce->unsent + group->count > bounce->group_limit && !send_copy(bounce, error))
+        return false;
+    bounce->unsent += group->count;
+    for (const struct slot *slot = group; slot < group + group->count; slot++)
+        if (!batch_copy_add(&bounce->copy, slot->staged.op,
+                            bounce->staging_on_gpu + slot->staged.buffer_offset,
+                            bounce->config->buffer->base + slot->request->buffer_offset,
+                            slot->staged.size_bytes, error))
+            return false;
+    queue_push(&bounce->copying, group);
     return true;
 }
 

@@ -41,8 +41,9 @@ static uint64_t auto_depth(const struct engine_workload *workload,
     const uint64_t block_bytes = MAX(workload->block_bytes, 4 * KIB),
                    asked_bytes = settings->group_bytes == AUTO ? 0 : settings->group_bytes;
     const uint64_t flight_bytes = MAX(methods[settings->kernel].flight_bytes, 2 * asked_bytes);
-    const uint64_t least =
-        block_bytes > methods[settings->kernel].most_group_bytes ? 2 : GROUPS_IN_FLIGHT;
+    const uint64_t least = workload->least_block_bytes > methods[settings->kernel].most_group_bytes
+                               ? 2
+                               : GROUPS_IN_FLIGHT;
     return MIN(MAX(flight_bytes / block_bytes, least), MOST_DEPTH);
 }
 

@@ -186,6 +186,17 @@ static inline uint32_t options_block_bytes(const struct options *options, bool s
     return bytes;
 }
 
+static inline double options_mean_block_bytes(const struct options *options)
+{
+    const struct size_mix *mix = &options->bs_mix;
+    double bytes = 0, weights = 0;
+    for (uint32_t i = 0; i < mix->count; i++) {
+        bytes += (double)mix->shares[i].size_bytes * mix->shares[i].weight;
+        weights += mix->shares[i].weight;
+    }
+    return mix->count ? bytes / weights : (double)options->block_bytes;
+}
+
 /* A power of two divides this if it divides the offset and size of every whole block. */
 static inline uint64_t options_alignment_bits(const struct options *options)
 {

@@ -38,6 +38,7 @@ struct engine_workload job_workload(const struct job *job)
         .threads = options->threads,
         .block_bytes = options_block_bytes(options, false),
         .least_block_bytes = job->script ? 0 : options_block_bytes(options, true),
+        .mean_block_bytes = (uint64_t)options_mean_block_bytes(options),
         .drives = job->storage ? (uint32_t)job->storage->disk_count : 0,
         .links = job->storage ? (uint32_t)MAX(job->storage->nic_count, job->storage->hca_count) : 0,
         .host_ranks = MAX(job->host_ranks, 1),

@@ -36,6 +36,25 @@ class InMemory(Case):
         self.gpuio(words, "--file data --depth 1")
         self.gpuio(words, "--group 1m --file", self.disk / "data")
 
+    def test_reads_that_finish_together_cross_in_no_more_than_a_group(self):
+        """The stand-in fails any transfer of 8 KiB."""
+        self.use_gpu(only_bytes=8 * KIB, fail_at=1)
+        words = "run --engine bounce --bs 4k --depth 64 --size 8m --loops 2 --file", self.disk / "data"
+        for kernel in "off", "persistent":
+            with self.subTest(kernel):
+                self.gpuio(*words, "--group 4k --kernel", kernel)
+        self.gpuio(*words, "--group 8k --kernel off", code=3)
+
+    def test_a_rare_large_block_does_not_set_the_depth_of_a_mix(self):
+        def depth(sizes):
+            (point,) = self.result("run --engine libaio --rw randread --threads 16 --dry-run", sizes,
+                                   "--size 1g --file", self.disk / "data")["points"]
+            return point["jobs"][0]["options"]["depth"]
+
+        if machine.tool(self, "stat", "--file-system", "--format=%T", self.disk) == "tmpfs":
+            self.skipTest("needs a folder on a drive")
+        self.assertEqual(depth("--bs-mix 4k:99+1m:1"), depth("--bs 4k"))
+
     def test_a_replay_of_synchronous_reads_keeps_one_in_flight(self):
         self.use_gpu()
         self.gpuio("run --engine psync --file data --size 8m --threads 8 --bs 1m --trace reads")

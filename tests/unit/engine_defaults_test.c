@@ -13,6 +13,7 @@ static struct engine_workload reads(uint64_t threads, uint64_t block_bytes, uint
     return (struct engine_workload){.threads = threads,
                                     .block_bytes = block_bytes,
                                     .least_block_bytes = block_bytes,
+                                    .mean_block_bytes = block_bytes,
                                     .drives = drives,
                                     .host_ranks = 1,
                                     .ranks = 1,
@@ -53,6 +54,15 @@ Test(depth, of_large_blocks_is_a_budget_of_bytes_with_one_request_for_each_worke
     cr_expect_eq(in_flight("io_uring", reads(4, MIB, 8)), 64);
     cr_expect_eq(in_flight("io_uring", reads(1, 64 * MIB, 1)), 2);
     cr_expect_eq(in_flight("io_uring", reads(16, MIB, 1)), 16);
+}
+
+Test(depth, of_a_mix_goes_by_the_mean_block_until_the_buffers_are_too_large)
+{
+    struct engine_workload workload = reads(1, 64 * KIB, 1);
+    workload.block_bytes = MIB;
+    cr_expect_eq(in_flight("io_uring", workload), 128);
+    workload.block_bytes = 64 * MIB;
+    cr_expect_eq(in_flight("io_uring", workload), 4);
 }
 
 Test(depth, counts_a_link_or_an_unknown_target_as_four_drives)
