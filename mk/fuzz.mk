@@ -18,7 +18,7 @@ $(BUILD)/words: $(wildcard src/dialect/*.c) src/options/option_table.c
 	@mkdir -p $(@D)
 	grep -oh '"[^"]*"' $^ | grep -oE '\$$?[a-z][a-z0-9_-]{1,30}' | sort -u | sed 's/.*/"&"/' >$@
 
-FUZZ_SOURCES = tests/fuzz/jobfile_fuzz.c $(filter-out src/cli/% src/report/% src/compare/%,$(SOURCES))
+FUZZ_SOURCES = tests/fuzz/jobfile_fuzz.c $(filter-out src/cli/% src/procedure/% src/report/% src/compare/%,$(SOURCES))
 $(BUILD)/jobfile-fuzz: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) | $(BUILD)/words
 	@echo "link $@"
 	@$(CC) -pthread $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=file_read -o $@ $^ $(LIBS)

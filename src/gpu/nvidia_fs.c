@@ -61,9 +61,10 @@ static void add(uint64_t read_bytes, uint64_t write_bytes)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's prototype */
 int ioctl(int fd, unsigned long request, ...)
 {
-    static int (*_Atomic next)(int, unsigned long, ...);
+    static void *_Atomic found;
+    int (*next)(int, unsigned long, ...) = found;
     if (!next)
-        next = dlsym(RTLD_NEXT, "ioctl");
+        next = found = dlsym(RTLD_NEXT, "ioctl");
     va_list rest;
     va_start(rest, request);
     void *argument = va_arg(rest, void *);
