@@ -136,6 +136,10 @@ class Case(unittest.TestCase):
         return done
 
 
+def has_sanitizer():
+    return b"san_init" in GPUIO.read_bytes()
+
+
 def end_group(process):
     if process.poll() is None:
         os.killpg(process.pid, signal.SIGKILL)

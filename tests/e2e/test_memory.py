@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import GPU_ENGINES, HOST_ENGINES, PATIENCE_SECONDS, Case
+from harness import GPU_ENGINES, HOST_ENGINES, PATIENCE_SECONDS, Case, has_sanitizer
 
 # Python's own figure for a child starts from the size of Python, which would hide the growth.
 TIME = shutil.which("time")
@@ -23,7 +23,10 @@ class PeakMemory(Case):
         return int(self.checked(done, 0).stderr.splitlines()[-1])
 
     def assert_constant(self, job, small, large):
-        self.assertLess(self.peak_kib(job, large), self.peak_kib(job, small) + SLACK_KIB)
+        # Under AddressSanitizer's allocator the peak of one command varies by 0.7 MiB, and rises as
+        # much again on a loaded machine.
+        slack_kib = 3 * SLACK_KIB if has_sanitizer() else SLACK_KIB
+        self.assertLess(self.peak_kib(job, large), self.peak_kib(job, small) + slack_kib)
 
     def test_the_measure_sees_the_buffers(self):
         job = "--engine psync --rw write --verify --file data --size 16m --bs"

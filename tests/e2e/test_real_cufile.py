@@ -7,7 +7,7 @@ import json
 import os
 import pathlib
 
-from harness import BUILD, GPUIO, MIB, ROOT, Case
+from harness import BUILD, MIB, ROOT, Case, has_sanitizer
 
 DEFAULT = ROOT / ".deps" / "cuda" / "lib" / "libcufile.so.0"
 LIBRARIES = [path for path in map(pathlib.Path, os.environ.get("GPUIO_CUFILES", str(DEFAULT)).split(":"))
@@ -21,7 +21,7 @@ class RealCuFile(Case):
         self.use_gpu(gpu_name="NVIDIA H100")
         if not LIBRARIES:
             self.skipTest("no real libcufile; set GPUIO_CUFILES")
-        if b"san_init" in GPUIO.read_bytes():
+        if has_sanitizer():
             self.skipTest("a sanitizer must be the first library")
         self.root = self.scratch(None)
         self.env.update(GPUIO_SYSROOT=str(self.root), LD_PRELOAD=str(BUILD / "standin" / "nvidia-fs.so"))

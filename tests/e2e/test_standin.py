@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from harness import BUILD, Case
+from harness import Case, has_sanitizer
 
 PRELUDE = """
 import os, struct, threading
@@ -27,8 +27,7 @@ def read(base, offset=0):
 class StandIns(Case):
     def script(self, text, **standin):
         self.use_gpu(gpus=1, **standin)
-        library = (BUILD / "standin" / "libcuda.so.1").read_bytes()
-        if b"__asan_" in library or b"__tsan_" in library:
+        if has_sanitizer():
             self.skipTest("Python cannot load a library that was built with a sanitizer")
         (self.dir / "data").write_bytes(b"x" * 8192)
         return subprocess.run([sys.executable, "-c", PRELUDE + text], cwd=self.dir, env=self.env,
