@@ -60,6 +60,8 @@ def file_system(case, kind, *devices, options="defaults"):
 
 def slow_drives(case, count, delay_ms, parallelism):
     """Devices of 1 GiB that hold no data, and serve that many requests at once."""
+    case.sh("udevadm control --stop-exec-queue")  # or it would read them for minutes
+    case.undo(f"udevadm control --start-exec-queue; {SETTLE}")
     case.sh(f"modprobe null_blk nr_devices={count} gb=1 irqmode=2 completion_nsec={delay_ms * 1000000} "
             f"hw_queue_depth={parallelism} no_sched=1")
     case.undo(retried("modprobe -r null_blk"))
@@ -70,6 +72,14 @@ def raid(case, level, *members):
     case.sh(f"mdadm --create /dev/md0 --quiet --run --assume-clean --level={level} "
             f"--raid-devices={len(members)} {' '.join(map(str, members))}; {SETTLE}")
     case.undo(retried("mdadm --stop --quiet /dev/md0"))
+    return pathlib.PurePosixPath("/dev/md0")
+
+
+def raid_without_superblock(case, *members):
+    """RAID 0 over devices that keep no data."""
+    case.sh("MDADM_NO_UDEV=1 mdadm --build /dev/md0 --quiet --level=0 --chunk=64 "
+            f"--raid-devices={len(members)} {' '.join(map(str, members))}")
+    case.undo(retried("MDADM_NO_UDEV=1 mdadm --stop --quiet /dev/md0"))
     return pathlib.PurePosixPath("/dev/md0")
 
 

@@ -32,7 +32,7 @@ class DefaultDepth(LabCase):
     def test_each_drive_of_an_array_of_eight_is_filled(self):
         self.use_gpus()
         drives = stacks.slow_drives(self, 8, DELAY_MS, parallelism=512)
-        self.start("--engine bounce --threads 4 --file", stacks.raid(self, 0, *drives))
+        self.start("--engine bounce --threads 4 --file", stacks.raid_without_superblock(self, *drives))
         self.await_reads_in_flight(192, *drives)
 
     def test_every_thread_of_an_nfs_server_is_kept_busy(self):
@@ -41,7 +41,8 @@ class DefaultDepth(LabCase):
         folder = stacks.nfs(self, stacks.file_system(self, "xfs", device), "4.2")
         self.gpuio("run --rw write --size 64m --engine psync --file", folder / "data")
         self.assertEqual(self.in_flight("--file", folder / "data"), 1024)
-        self.sh(f"echo 1 >/proc/sys/vm/drop_caches; {stacks.remap_script(disk, 'delay', 20)}")
+        self.sh(f"echo 1 >/proc/sys/vm/drop_caches; {stacks.remap_script(disk, 'delay', DELAY_MS)}")
         self.start("--file", folder / "data")
-        self.await_reads_in_flight(self.sh("cat /proc/fs/nfsd/threads").strip(),
-                                   device.with_name(self.sh(f"basename $(realpath {device})").strip()))
+        self.undo(stacks.remap_script(disk, "linear"))  # or the queue would take minutes to drain
+        # Each of the server's threads then sleeps on the disk, in state D.
+        self.wait_for("(($(grep -hs ' (nfsd) D ' /proc/[0-9]*/stat | wc -l) == $(</proc/fs/nfsd/threads)))")
