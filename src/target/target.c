@@ -8,7 +8,7 @@ static const struct target_type *const types[] = {&device_type, &file_type};
 const struct target_type *target_type_of(const char *path)
 {
     size_t i = 0;
-    while (types[i]->claims && !types[i]->claims(path))
+    while (i + 1 < COUNT_OF(types) && !types[i]->claims(path))
         i++;
     return types[i];
 }

@@ -72,6 +72,7 @@ static bool end_piece(struct batch_copy *copy, bool is_alone, struct error *erro
     return true;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the piece writes to one of them */
 bool batch_copy_add(struct batch_copy *copy, enum operation op, uint8_t *host, uint8_t *device,
                     uint64_t size_bytes, struct error *error)
 {
