@@ -61,10 +61,10 @@ static void add(uint64_t read_bytes, uint64_t write_bytes)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's prototype */
 int ioctl(int fd, unsigned long request, ...)
 {
-    static void *_Atomic found;
-    int (*next)(int, unsigned long, ...) = found;
-    if (!next)
-        next = found = dlsym(RTLD_NEXT, "ioctl");
+    static int (*_Atomic found)(int, unsigned long, ...);
+    if (!found)
+        found = (int (*)(int, unsigned long, ...))dlsym(RTLD_NEXT, "ioctl");
+    int (*const next)(int, unsigned long, ...) = found; /* gcc calls `found` with a plain load */
     va_list rest;
     va_start(rest, request);
     void *argument = va_arg(rest, void *);
