@@ -31,6 +31,12 @@ PATIENCE_SECONDS = 120
 needs_samples = unittest.skipUnless(SAMPLES.is_dir(), "no folder of outside samples")
 
 
+def in_memory(test):
+    """Puts the test's folder on tmpfs. A shared disk can stall for longer than a timed run lasts."""
+    test.folder = "/dev/shm"
+    return test
+
+
 class Case(unittest.TestCase):
     """Each test runs in an empty folder, `self.dir`. It sees no GPU until it calls use_gpu."""
 
@@ -38,7 +44,8 @@ class Case(unittest.TestCase):
     makes_up_results = False  # and so its results need not fit the schema
 
     def setUp(self):
-        self.dir = self.scratch(os.environ.get("GPUIO_TEST_DIR"))
+        self.dir = self.scratch(getattr(getattr(self, self._testMethodName), "folder",
+                                        os.environ.get("GPUIO_TEST_DIR")))
         self.env = {key: value for key, value in os.environ.items()
                     if not key.startswith("STANDIN_")}
         self.env["CUDA_VISIBLE_DEVICES"] = ""
@@ -99,6 +106,14 @@ class Case(unittest.TestCase):
         (point,) = self.result("run", *words, **options)["points"]
         (run,) = point["runs"]
         return run
+
+    def timed_run(self, *words, runtime_ms=300, over_bytes=0):
+        """A run that moves more than that. It is made again, and longer, if the disk stalled."""
+        for factor in 1, 8, 64:
+            run = self.one_run(*words, f"--runtime {runtime_ms * factor}ms")
+            if (run["write"] or run["read"])["bytes"] > over_bytes:
+                return run
+        self.fail(f"too little was moved in {run['seconds']} s")
 
     def saved(self, name="result.json"):
         return json.loads((self.dir / name).read_text())

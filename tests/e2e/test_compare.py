@@ -5,7 +5,7 @@ import subprocess
 import textwrap
 import xml.etree.ElementTree
 
-from harness import BUILD, GIB, KIB, MIB, ROOT
+from harness import BUILD, GIB, KIB, MIB, ROOT, in_memory
 from made_up import HOSTILE, FilesCase, damaged_copies, gdsio_line, point, result, run, runs
 
 
@@ -304,6 +304,7 @@ class Outputs(CompareCase):
 
 
 class RealRuns(FilesCase):
+    @in_memory
     def test_a_slowed_run_fails_the_gate(self):
         job = "run --engine gds --file data --size 256k --bs 64k --repeat 5 --runtime 60ms --json"
         for name, transfer_us in (("base.json", 200), ("new.json", 10000)):

@@ -154,7 +154,7 @@ class Counters(CompareCase):
 class ShippedGate(CompareCase):
     def test_it_passes_against_itself_and_its_latency_has_no_queue(self):
         self.env.update(GPUIO_MIN_BW="1", GPUIO_MIN_IOPS="0", GPUIO_MAX_P99="1h")
-        self.gpuio("run ci-gate --dir d --size 1m --runtime 10ms --warmup 0 --json a.json")
+        self.gpuio("run ci-gate --dir d --size 1m --ops 8 --warmup 0 --json a.json")
         self.assertEqual(self.result("compare a.json a.json")["comparisons"], 8)
         (latency,) = [each for each in self.saved("a.json")["points"] if "latency" in each["name"]]
         options = latency["jobs"][0]["options"]

@@ -109,8 +109,8 @@ class ReadConformance:
 
     def test_timed_run_goes_round_the_file(self):
         self.plant()
-        run = self.run_job("--bs 256k --runtime 300ms --warmup 50ms --verify")
-        self.assertGreater(run["read"]["bytes"], ODD_SIZE)
+        run = self.timed_run(self.words(), "--file data --bs 256k --warmup 50ms --verify", over_bytes=ODD_SIZE)
+        self.assertIn(run["path"]["route"], self.route)
         self.assertAlmostEqual(run["read"]["bytes_per_second"] * run["seconds"]
                                / run["read"]["bytes"], 1, places=3)
         self.assertLessEqual(run["depth"]["reached"], self.depth * 1.01)
@@ -417,13 +417,13 @@ class GpuLoad(Case):
     def loaded_run(self, kind, words):
         """The bounds hold for any GPU. They would catch a kernel whose work was optimised away."""
         self.use_gpu()
-        run = self.one_run("--file data --size 16m --bs 64k --threads 2 --runtime 1s --verify --gpu-load", kind, words)
+        run = self.timed_run("--file data --size 16m --bs 64k --threads 2 --verify --gpu-load", kind, words,
+                             runtime_ms=1000)
         load, most = run["gpu_load"], {"compute": 1e15, "memory": 1e14}[kind]
         self.assertEqual(run["gpus"][0]["gpu_load"], load)
         self.assertTrue(0 < load["rate"] < most and 0 < load["alone_rate"] < most, load)
         self.assertAlmostEqual(load["slowdown"], 1 - load["rate"] / load["alone_rate"])
         self.assertGreaterEqual(run["verified_bytes"], run["read"]["bytes"])
-        self.assertGreater(run["read"]["bytes"], 0)
 
     def test_copies_arrive_whole_beside_the_memory_kernel(self):
         self.loaded_run("memory", "--engine bounce")

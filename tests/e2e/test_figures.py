@@ -9,7 +9,7 @@ import unittest
 
 import machine
 from browser import CHROMIUM, Browser
-from harness import GIB, MIB, ROOT, Case, warning_codes, warning_text
+from harness import GIB, MIB, ROOT, Case, in_memory, warning_codes, warning_text
 from machines import XL270D
 from ranks import RanksCase
 
@@ -126,6 +126,7 @@ class Figures:
         self.assertRegex(warning_text(run, "straggler"), r"like jobs lag; the slowest, job \S+ on slow,")
         self.assertRegex(done.stdout, r"job2 +psync +read .* straggler\n")
 
+    @in_memory
     def test_unlike_jobs_get_a_row_each_and_no_best(self):
         self.use_gpu(transfer_us=20_000)
         for rw in "read", "write":
@@ -188,6 +189,7 @@ class Local(Figures, Case):
                              for job in point["jobs"] for worker in job["workers"]}
                     self.assertGreaterEqual(sum(sizes.values()), GIB, f"{path.name}: {point['name']}")
 
+    @in_memory
     def test_jobs_and_gpus_with_unlike_work_are_no_stragglers(self):
         self.use_gpu(gpus=2, transfer_us=5000)
         gate = "--dir d --size 1m --engine gds --runtime 300ms --fail-on straggler"
@@ -212,12 +214,14 @@ class Local(Figures, Case):
         (self.dir / "result.json").write_text(json.dumps(result))
         self.assertRegex(self.gpuio(sweep, "--resume result.json").stdout, r"\nbest .*direct=on")
 
+    @in_memory
     def test_the_best_of_unlike_jobs_tells_the_latency_of_each(self):
         self.use_gpu()
         (self.dir / "job.ini").write_text(PROBE.format(rw="write").replace("10, 20", "20\nthreads = 1, 2"))
         self.assertRegex(self.gpuio("run job.ini").stdout, r"\nbest .*, probe p99 .*, load p99 ")
 
     @unittest.skipUnless(CHROMIUM, "chromium is not on PATH")
+    @in_memory
     def test_the_report_tells_unlike_jobs_apart(self):
         self.use_gpu(transfer_us=20_000)
         (self.dir / "job.ini").write_text(PROBE.format(rw="read"))
@@ -253,6 +257,7 @@ class Merged(Figures, RanksCase):
         joules = [rank["efficiency"]["gpu_joules"] for rank in run["ranks"]]
         self.assertEqual(run["efficiency"]["gpu_joules"], max(filter(None, joules), default=None))
 
+    @in_memory
     def test_a_slow_gpu_is_a_straggler(self):
         self.use_gpu(gpus=2, transfer_us=1000)
         self.before_each_rank("[ $RANK != 1 ] || export STANDIN_TRANSFER_US=100000")

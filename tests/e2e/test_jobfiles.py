@@ -135,7 +135,7 @@ class ShippedJobs(Case):
                                      {"ok", "skipped"} if skips else {"ok"})
 
     def test_the_gate_passes_and_fails_by_its_bounds(self):
-        brief = "run ci-gate --dir . --size 2m --threads 1 --runtime 50ms --warmup 0 --repeat 1"
+        brief = "run ci-gate --dir . --size 2m --threads 1 --ops 8 --warmup 0 --repeat 1"
         self.env.update(GPUIO_MIN_BW="1", GPUIO_MIN_IOPS="1", GPUIO_MAX_P99="1h")
         self.gpuio(brief)
         self.env["GPUIO_MIN_BW"] = "1p"

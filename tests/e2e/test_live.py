@@ -9,7 +9,7 @@ import termios
 
 import machine
 import pattern
-from harness import KIB, MIB, Case
+from harness import KIB, MIB, Case, in_memory
 from screen import Screen
 
 JOBS = "[global]\nfile = data\nbs = 64k\n[near]\ngpu = 0\n[far]\ngpu = 1\n"
@@ -32,6 +32,7 @@ class View(LiveCase):
         self.finish(process, 0)
         return screen
 
+    @in_memory
     def test_each_job_and_gpu_has_a_row_and_nothing_stays(self):
         self.use_gpu(gpus=2)
         screen = self.show("jobs.ini --engine bounce --runtime 1200ms")

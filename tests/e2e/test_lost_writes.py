@@ -1,6 +1,6 @@
 """--verify finds a write that the storage dropped, in any pass and over any old data."""
 
-from harness import KIB, MIB, Case
+from harness import KIB, MIB, Case, in_memory
 from ranks import RanksCase
 
 # The stand-in counts reads too: each pass is 8 writes, and then 8 reads.
@@ -69,6 +69,7 @@ class Figures(Case):
             self.assertGreaterEqual(figures["seconds"], 40 * figures["latency_ns"]["mean"] / 1e9 * 0.99)
         self.assertEqual(sum(entry["write"]["ops"] for entry in run["series"]), 40)
 
+    @in_memory
     def test_a_timed_run_ends_on_time_and_measures_only_its_writes(self):
         run = self.one_run("--engine psync --file data --size 256k --bs 4k --rw write --verify",
                            "--threads 2 --runtime 1s")
@@ -86,6 +87,7 @@ class Figures(Case):
 class Ranks(RanksCase):
     ranks = 3
 
+    @in_memory
     def test_ranks_that_overlap_check_each_pass_together(self):
         self.before_each_rank("export STANDIN_TRANSFER_US=$((RANK * 300))")
         self.use_gpu()

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pattern
-from harness import GPUIO, KIB, MIB, Case, warning_text
+from harness import GPUIO, KIB, MIB, Case, in_memory, warning_text
 from made_up_trace import MS, stream, write_trace
 from ranks import RanksCase
 
@@ -96,6 +96,7 @@ class Totals(RanksCase):
         run = self.one_run("--dir d --files 4 --size 64k --size-spread 80 --verify --shift", HOST)
         self.assertEqual(run["verified_bytes"], sum(path.stat().st_size for path in (self.dir / "d").iterdir()))
 
+    @in_memory
     def test_a_rank_that_was_asked_for_less_is_no_straggler(self):
         run = self.one_run("--dir d --size 1m --bs 4k --rate-iops 6 --runtime 1s", HOST)
         self.assertEqual([rank["read"]["latency_ns"]["samples"] for rank in run["ranks"]], [2, 2, 1, 1])
@@ -184,6 +185,7 @@ class Agreement(RanksCase):
         self.gpuio("run job.ini --size 64k --bs 4k --expect read.ops>0 --resume result.json")
         self.assertEqual(len(self.saved()["points"][0]["runs"][0]["jobs"]), 2)
 
+    @in_memory
     def test_dry_run_tune_and_resume(self):
         self.gpuio("run --dir d --size 64k --dry-run")
         self.assertEqual(os.listdir(self.dir), [])

@@ -1,6 +1,6 @@
 """Load at an offered rate: what the result says of it. tests/unit/loop_test.c has the schedule."""
 
-from harness import GPU_ENGINES, HOST_ENGINES, Case, warning_codes
+from harness import GPU_ENGINES, HOST_ENGINES, Case, in_memory, warning_codes
 
 SLOW_GDS = "--engine gds --file data --size 1m --bs 64k"
 
@@ -22,6 +22,7 @@ class Rate(Case):
         self.assertAlmostEqual(run["rate"]["offered_iops"] * run["read"]["bytes"] / run["read"]["ops"],
                                16 << 20, delta=1)
 
+    @in_memory
     def test_more_than_can_be_done_is_flagged(self):
         self.use_gpu(transfer_us=10000)
         run = self.one_run(SLOW_GDS, "--rate-iops 1000 --runtime 300ms")
@@ -29,6 +30,7 @@ class Rate(Case):
         self.assertLessEqual(run["rate"]["achieved_iops"], 100)
         self.assertGreater(run["read"]["latency_ns"]["max"], 2 * run["read"]["service_ns"]["p50"])
 
+    @in_memory
     def test_a_saturated_point_is_not_the_best(self):
         self.use_gpu(transfer_us=10000)
         done = self.gpuio("run", SLOW_GDS, "--rate-iops 5,1000 --runtime 400ms")

@@ -9,7 +9,7 @@ import re
 import shlex
 
 import pattern
-from harness import GPU_ENGINES, HOST_ENGINES, MIB, Case
+from harness import GPU_ENGINES, HOST_ENGINES, MIB, Case, in_memory
 
 UNITS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9, "B/s": 1, "KiB/s": 2**10, "MiB/s": 2**20,
          "GiB/s": 2**30}
@@ -40,6 +40,7 @@ class Output(Case):
         self.assertRegex(line, r"IOPS.*depth [\d.]+/8.*cpu [\d.]+.*path host")
         self.assertEqual((int(row["bytes"]), int(row["ops"])), (MIB, 256))
 
+    @in_memory
     def test_the_histogram_and_the_series_add_up_to_the_totals(self):
         run = self.one_run("--file data --bs 4k --threads 2 --runtime 200ms --interval 50ms",
                            "--warmup 50ms")

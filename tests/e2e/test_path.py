@@ -55,9 +55,9 @@ class ObservedPath(CuFileCase):
                 self.assertEqual((path["route"], path["shares"]["p2pdma"]), ("p2p", 1))
 
     def test_only_the_measured_window_counts(self):
-        path = self.path("--engine gds --warmup 400ms --runtime 100ms", route="nvfs",
-                         compat_after_ms=30, transfer_us=100)
-        self.assertEqual(path["route"], "compat")
+        self.use_gpu(route="nvfs", compat_after_ms=30, transfer_us=100)
+        run = self.timed_run("--file data --bs 4k --engine gds --warmup 400ms", over_bytes=MIB // 4)
+        self.assertEqual(run["path"]["route"], "compat")
 
     def test_the_counters_of_the_gpu_in_use_are_found(self):
         for gpu in (0, 2):
@@ -99,7 +99,7 @@ class Require(CuFileCase):
 
     def test_fails_when_the_route_changes_later(self):
         self.use_gpu(route="nvfs", compat_after_ms=1100, transfer_us=500)
-        self.assertIn("mixed", self.gpuio(self.JOB, "--engine gds --runtime 1.4s", code=1).stderr)
+        self.assertIn("mixed", self.gpuio(self.JOB, "--engine gds --runtime 1000s", code=1).stderr)
 
     def test_unknown_is_not_enough(self):
         self.use_gpu(route="p2pdma", cufile_version=1130)

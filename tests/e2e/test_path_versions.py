@@ -59,10 +59,10 @@ class EveryVersion(VersionCase):
         self.assertIn("the path was mixed", done.stderr)
 
     def test_the_warm_up_is_left_out(self):
+        self.use_gpu(route="nvfs", compat_after_ms=30, cufile_version=1140)
         for engine in ("gds", "gds-batch"):
-            self.assertEqual(self.routes(f"--engine {engine} --warmup 600ms --runtime 100ms",
-                                         route="nvfs", compat_after_ms=30, cufile_version=1140),
-                             ["compat"])
+            run = self.timed_run("--file data --size 1m --bs 64k --warmup 600ms --engine", engine, over_bytes=8 * MIB)
+            self.assertEqual(run["path"]["route"], "compat")
 
     def test_the_read_back_does_not_speak_for_the_writes(self):
         self.assertEqual(self.routes("--rw write --verify --engine gds,gds-batch", route="nvfs",

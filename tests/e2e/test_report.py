@@ -3,7 +3,7 @@ import io
 import unittest
 
 from browser import CHROMIUM, Browser
-from harness import FIXTURES, GIB, KIB, MIB
+from harness import FIXTURES, GIB, KIB, MIB, in_memory
 from made_up import HOSTILE, FilesCase, damaged_copies, gdsio_line, point, result, run, runs
 
 
@@ -176,6 +176,7 @@ class Page(FilesCase):
         for start in range(0, len(readable), 40):
             self.show(readable[start:start + 40])
 
+    @in_memory
     def test_a_real_run(self):
         self.use_gpu()
         self.gpuio("run --engine gds,bounce --file data --size 1m --bs 4k,64k --runtime 60ms",

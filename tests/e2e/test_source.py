@@ -59,7 +59,7 @@ class Source(Case):
         self.addCleanup(noise.terminate)
         self.wait_until(lambda: any(machine.process_figure(pid, "io", "read_bytes") > SIZE
                                     for pid in machine.processes_in(self.dir)), "the other reads")
-        run = self.one_run("--engine psync --direct off --bs 64k --rate-bytes 16m --runtime 500ms",
+        run = self.one_run("--engine psync --direct off --bs 64k --rate-bytes 256k --runtime 1s",
                            "--file", path)
         self.assertGreater(max(d["read_bytes"] for d in run["devices"]), run["read"]["bytes"])
         self.assert_source(run, "page-cache", warned=True)

@@ -1,10 +1,11 @@
 """After a warm-up, the window opens on the requests that are in flight."""
 
-from harness import Case
+from harness import Case, in_memory
 from tracefile import Trace
 
 
 class Warmup(Case):
+    @in_memory
     def test_the_queue_is_not_drained_between_the_two(self):
         self.use_gpu(transfer_us=3_000_000)
         run = self.one_run("--engine gds --file data --size 1m --bs 4k --threads 2",
@@ -12,6 +13,7 @@ class Warmup(Case):
         self.assertEqual(run["read"]["latency_ns"]["samples"], 2)
         self.assertEqual([event.op for event in Trace(self.dir / "t").events], ["read"] * 2)
 
+    @in_memory
     def test_a_window_shorter_than_the_latency_sees_arrivals_from_before_it(self):
         self.use_gpu(transfer_us=1_500_000)
         run = self.one_run("--engine gds --file data --size 1m --bs 4k --threads 20 --rate-iops 10",

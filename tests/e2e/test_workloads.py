@@ -7,7 +7,7 @@ import resource
 import unittest
 
 from browser import CHROMIUM, Browser
-from harness import GPU_ENGINES, HOST_ENGINES, KIB, MIB, Case, warning_text
+from harness import GPU_ENGINES, HOST_ENGINES, KIB, MIB, Case, in_memory, warning_text
 from tracefile import Trace
 
 MS = 1000_000
@@ -115,6 +115,7 @@ class Transactions(Traced):
         self.assertGreaterEqual(fed["seconds"], 0.9)  # one GPU takes the batches of both workers
         self.assertIn("too few for the GPU's busy share", warning_text(fed, "few-samples"))
 
+    @in_memory
     def test_the_first_batches_do_not_hide_storage_that_is_too_slow(self):
         self.use_gpu(transfer_us=600_000)
         run = self.one_run("--engine gds --dir d --size 64k --bs 4k --threads 4 --compute 120ms --runtime 1s")
@@ -200,6 +201,7 @@ class Answers(Case):
                          ["transaction.p99", "elapsed"])
 
     @unittest.skipUnless(CHROMIUM, "chromium is not on PATH")
+    @in_memory
     def test_the_report_has_them_and_the_latency_curve(self):
         self.gpuio("run --dir d --size 1m --bs 4k --transaction 4 --rate-iops 1k..4k --runtime 100ms --json r.json")
         self.gpuio("report r.json --html page.html")
