@@ -32,20 +32,20 @@ needs_samples = unittest.skipUnless(SAMPLES.is_dir(), "no folder of outside samp
 
 
 def in_memory(test):
-    """Puts the test's folder on tmpfs. A shared disk can stall for longer than a timed run lasts."""
-    test.folder = "/dev/shm"
+    """Runs a test, or a class, on tmpfs. A shared disk can stall for longer than a timed run lasts."""
+    test.parent_folder = "/dev/shm"
     return test
 
 
 class Case(unittest.TestCase):
     """Each test runs in an empty folder, `self.dir`. It sees no GPU until it calls use_gpu."""
 
+    parent_folder = os.environ.get("GPUIO_TEST_DIR")  # in which `dir` is made
     launcher = ()  # the words before gpuio's own
     makes_up_results = False  # and so its results need not fit the schema
 
     def setUp(self):
-        self.dir = self.scratch(getattr(getattr(self, self._testMethodName), "folder",
-                                        os.environ.get("GPUIO_TEST_DIR")))
+        self.dir = self.scratch(getattr(getattr(self, self._testMethodName), "parent_folder", self.parent_folder))
         self.env = {key: value for key, value in os.environ.items()
                     if not key.startswith("STANDIN_")}
         self.env["CUDA_VISIBLE_DEVICES"] = ""

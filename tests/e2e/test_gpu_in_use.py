@@ -2,7 +2,7 @@
 
 import json
 
-from harness import Case, warning_codes, warning_text
+from harness import Case, in_memory, warning_codes, warning_text
 from ranks import RanksCase
 
 # On a GPU of its own, this takes a kernel.
@@ -85,6 +85,7 @@ class AtTheStart(Neighbours, Case):
         self.refused("run", SCATTERED, "--repeat 2 --resume idle.json", says="now chooses")
 
 
+@in_memory
 class DuringARun(Neighbours, Case):
     def test_our_own_runs_are_no_strangers(self):
         self.use_shared_gpu("graphics")

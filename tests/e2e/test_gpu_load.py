@@ -4,7 +4,7 @@ import csv
 import json
 import time
 
-from harness import Case, warning_text
+from harness import Case, in_memory, warning_text
 from ranks import RanksCase
 
 JOB = "--file data --size 8m --bs 64k --runtime 1s"
@@ -20,6 +20,7 @@ class Rates:
         self.assertAlmostEqual(load["slowdown"], slowdown, places=3)
 
 
+@in_memory
 class OneProcess(Rates, Case):
     def test_each_gpu_is_timed_alone_and_then_in_the_window_only(self):
         self.use_gpu(gpus=3, load_time_percent=200)
@@ -102,6 +103,7 @@ class OneProcess(Rates, Case):
                                  "^--gpu-load: .*CUDA error 21")
 
 
+@in_memory
 class OnRanks(Rates, RanksCase):
     def test_each_gpu_has_one_load_however_many_ranks_share_it(self):
         self.use_gpu(gpus=2, load_time_percent=200)

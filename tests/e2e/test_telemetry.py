@@ -11,7 +11,7 @@ import unittest
 import machine
 import pattern
 from browser import CHROMIUM, Browser
-from harness import GIB, MIB, REAL_GPU, ROOT, Case, warning_codes, warning_text
+from harness import GIB, MIB, REAL_GPU, ROOT, Case, in_memory, warning_codes, warning_text
 
 PROMTOOL = shutil.which("promtool") or shutil.which("promtool", path=ROOT / ".deps" / "bin")
 ON_GPU = "--file data --bs 64k --engine bounce --rate-iops 500 --interval 200ms"
@@ -34,6 +34,7 @@ class TelemetryCase(Case):
         (self.dir / "data").write_bytes(pattern.data(MIB))
 
 
+@in_memory
 class InARun(TelemetryCase):
     def test_the_gpus_in_use_and_their_energy(self):
         self.use_gpu(gpus=3, nvml_throttled_gpu=1, nvml_clock_reasons=POWER_CAP)
@@ -130,6 +131,7 @@ class InARun(TelemetryCase):
             self.assertIn("CPU time of gpuio", text)
 
 
+@in_memory
 class Files(TelemetryCase):
     def prometheus_with(self, text):
         path, seen = self.dir / "p.prom", []
